@@ -1,0 +1,88 @@
+//! Tensors from nothing.
+
+use dimwise_scalar::DType;
+use dimwise_shape::{Axes, Condition, ErrorKind, Requirements, Size, rules};
+use smallvec::smallvec;
+
+use super::{Operand, result_type, where_};
+use crate::ops::{Constant, Input, Positions};
+use crate::{Array, Error, Result, Tensor, Type, operation};
+
+/// An argument for a function.
+#[track_caller]
+pub fn input(name: &str, ty: Type) -> Result<Tensor> {
+    operation("tensor", || Input::declare(name, ty))
+}
+
+/// A tensor whose value is known now.
+#[track_caller]
+pub fn constant(array: Array) -> Result<Tensor> {
+    operation("asarray", || Constant::of(array))
+}
+
+/// A tensor with `value` everywhere.
+#[track_caller]
+pub fn full(axes: Axes, value: impl Into<Operand>, dtype: DType) -> Result<Tensor> {
+    operation("full", || value.into().to_dtype(dtype)?.broadcast_to(axes))
+}
+
+/// A tensor of zeros.
+#[track_caller]
+pub fn zeros(axes: Axes, dtype: DType) -> Result<Tensor> {
+    operation("zeros", || full(axes, 0, dtype))
+}
+
+/// A tensor of ones.
+#[track_caller]
+pub fn ones(axes: Axes, dtype: DType) -> Result<Tensor> {
+    operation("ones", || full(axes, 1, dtype))
+}
+
+/// The numbers from `start` up to but not including `stop`, `step` apart.
+#[track_caller]
+pub fn arange(
+    start: impl Into<Operand>,
+    stop: impl Into<Operand>,
+    step: impl Into<Operand>,
+) -> Result<Tensor> {
+    let bounds = [start.into(), stop.into(), step.into()];
+    operation("arange", || {
+        if bounds.iter().any(|bound| matches!(bound, Operand::Tensor(x) if x.rank() > 0)) {
+            return Err(Error::shape("start, stop and step must be scalars"));
+        }
+        if result_type(&bounds).is_float() { float_range(&bounds) } else { integer_range(&bounds) }
+    })
+}
+
+const ZERO_STEP: &str = "step may not be zero";
+
+fn integer_range([start, stop, step]: &[Operand; 3]) -> Result<Tensor> {
+    let (start, stop, step) = (start.to_size()?, stop.to_size()?, step.to_size()?);
+    let mut needs = Requirements::default();
+    needs
+        .require(Condition::AtMost(Size::ONE, step.abs()), ErrorKind::Value, || ZERO_STEP.into())?;
+    let counts = Positions::of(smallvec![rules::range_length(&start, &stop, &step).into()], needs)?;
+    let scaled = if step.is(1) { counts } else { counts.multiply(step)? };
+    if start.is(0) { Ok(scaled) } else { scaled.add(start) }
+}
+
+fn float_range(bounds: &[Operand; 3]) -> Result<Tensor> {
+    const NO_LENGTH: &str = "the bounds must be finite, and step may not be zero";
+    let [start, stop, step] = bounds.each_ref().map(|bound| bound.to_dtype(DType::F64));
+    let (start, stop, step) = (start?, stop?, step?);
+    let length = match (start.as_number(), stop.as_number(), step.as_number()) {
+        (Some(start), Some(stop), Some(step)) => {
+            let length = Some(((stop - start) / step).ceil()).filter(|length| length.is_finite());
+            Size::from(length.ok_or_else(|| Error::value(NO_LENGTH))? as i64)
+        }
+        _ => {
+            let length = stop.subtract(&start)?.divide(&step)?.ceil()?;
+            length.check(&length.isfinite()?, NO_LENGTH)?.astype(DType::I64)?.to_size()?
+        }
+    };
+    let counts = Positions::of(smallvec![length.max(0).into()], Requirements::default())?;
+    // NumPy steps by the distance between its first two elements, which may be rounded.
+    let second = start.add(&step)?;
+    let stepped = counts.multiply(second.subtract(&start)?)?.add(&start)?;
+    where_(counts.equal(1)?, second, stepped)
+}

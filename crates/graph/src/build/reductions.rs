@@ -1,0 +1,102 @@
+//! Folding axes away.
+
+use dimwise_scalar::{DType, Kind, Reduction};
+use dimwise_shape::Size;
+
+use super::Along;
+use crate::ops::Reduce;
+use crate::{AxisSet, Result, Tensor, operation};
+
+/// The dtype in which NumPy adds up and multiplies elements of `dtype`.
+pub(crate) fn accumulator(dtype: DType) -> DType {
+    match dtype.kind() {
+        Kind::Bool | Kind::Signed => DType::I64,
+        Kind::Unsigned => DType::U64,
+        Kind::Float => dtype,
+    }
+}
+
+impl Tensor {
+    /// Folds some axes with `reduction`, in `dtype`.
+    #[track_caller]
+    pub fn reduce(
+        &self,
+        reduction: Reduction,
+        along: impl Into<Along>,
+        dtype: DType,
+    ) -> Result<Tensor> {
+        operation(reduction.name(), || {
+            self.folding(along.into(), |axes| {
+                Reduce { reduction, axes }.apply(&self.astype(dtype)?)
+            })
+        })
+    }
+
+    /// Runs `fold` on the axes that `along` names, and puts them back with length 1 if it says so.
+    pub(crate) fn folding(
+        &self,
+        along: Along,
+        fold: impl FnOnce(AxisSet) -> Result<Tensor>,
+    ) -> Result<Tensor> {
+        let axes = self.axis_set(&along)?;
+        let folded = fold(axes)?;
+        if !along.keepdims {
+            return Ok(folded);
+        }
+        let mut kept = 0..;
+        folded.arrange(
+            (0..self.rank()).map(|axis| if axes.contains(axis) { None } else { kept.next() }),
+        )
+    }
+
+    /// The number of elements along `axes`.
+    pub(crate) fn count_along(&self, axes: AxisSet) -> Size {
+        axes.iter().map(|axis| self.axes()[axis].size()).product()
+    }
+
+    /// The sum. Booleans and integers add up in 64 bits.
+    #[track_caller]
+    pub fn sum(&self, along: impl Into<Along>) -> Result<Tensor> {
+        self.reduce(Reduction::Sum, along, accumulator(self.dtype()))
+    }
+
+    /// The product. Booleans and integers multiply in 64 bits.
+    #[track_caller]
+    pub fn prod(&self, along: impl Into<Along>) -> Result<Tensor> {
+        self.reduce(Reduction::Product, along, accumulator(self.dtype()))
+    }
+
+    /// The greatest element, or NaN if there is one. The axes may not be empty.
+    #[track_caller]
+    pub fn max(&self, along: impl Into<Along>) -> Result<Tensor> {
+        self.reduce(Reduction::Max, along, self.dtype())
+    }
+
+    /// The least element, or NaN if there is one. The axes may not be empty.
+    #[track_caller]
+    pub fn min(&self, along: impl Into<Along>) -> Result<Tensor> {
+        self.reduce(Reduction::Min, along, self.dtype())
+    }
+
+    /// Whether any element is nonzero.
+    #[track_caller]
+    pub fn any(&self, along: impl Into<Along>) -> Result<Tensor> {
+        operation("any", || self.reduce(Reduction::Sum, along, DType::Bool))
+    }
+
+    /// Whether every element is nonzero.
+    #[track_caller]
+    pub fn all(&self, along: impl Into<Along>) -> Result<Tensor> {
+        operation("all", || self.reduce(Reduction::Product, along, DType::Bool))
+    }
+
+    /// The arithmetic mean. That of integers is a `float64`, and that of nothing is NaN.
+    #[track_caller]
+    pub fn mean(&self, along: impl Into<Along>) -> Result<Tensor> {
+        operation("mean", || {
+            self.folding(along.into(), |axes| {
+                self.to_real()?.sum(axes)?.divide(self.count_along(axes))
+            })
+        })
+    }
+}

@@ -1,0 +1,164 @@
+//! Sizes that come from tensors.
+//!
+//! A length that depends on data is a fresh symbol whose origin is an integer scalar in the graph.
+//! Whatever uses the symbol depends on that scalar.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use dimwise_scalar::{DType, Reduction, ScalarOp};
+use dimwise_shape::{Bounds, Size, Symbol};
+
+use crate::ops::{Map, Op};
+use crate::tensor::release;
+use crate::{Error, Result, Tensor, operation};
+
+/// The most nodes and elements that are read to recover a symbolic size from a tensor.
+const MAX_TRACED: usize = 256;
+
+struct Measure(Option<Tensor>);
+
+impl Drop for Measure {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(release);
+    }
+}
+
+/// The `int64` scalar whose value a fresh symbol stands for.
+pub(crate) fn measured_by(symbol: &Symbol) -> Option<&Tensor> {
+    symbol.origin()?.downcast_ref::<Measure>()?.0.as_ref()
+}
+
+/// A symbol for `value`, which is the same symbol whenever `stem` and `subject` are the same.
+pub(crate) fn measure(
+    stem: &str,
+    subject: &Tensor,
+    value: Tensor,
+    bounds: Bounds,
+    ceiling: Option<Size>,
+) -> Size {
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    let serial = subject.serial().get_or_init(|| NEXT.fetch_add(1, Ordering::Relaxed));
+    let origin = Arc::new(Measure(Some(value.by_position())));
+    Symbol::fresh(&format!("{stem}_{serial}"), bounds, ceiling, Some(origin)).into()
+}
+
+impl Tensor {
+    /// The number of true elements of a mask.
+    pub(crate) fn true_count(&self) -> Result<Size> {
+        if let Some(mask) = self.as_constant() {
+            return Ok(mask.bytes().iter().filter(|&&byte| byte != 0).count().into());
+        }
+        Ok(measure("count", self, self.sum(..)?, Bounds::LENGTH, Some(self.size())))
+    }
+
+    /// This integer scalar as a size, to slice by or to give a new tensor its length.
+    ///
+    /// Arithmetic on sizes stays symbolic. Any other value becomes a fresh symbol.
+    #[track_caller]
+    pub fn to_size(&self) -> Result<Size> {
+        operation("size", || {
+            let range = self.dtype().integer_range().filter(|_| self.dtype().is_integer());
+            let (Some((min, max)), 0) = (range, self.rank()) else {
+                return Err(Error::dtype(format!("a size must be an integer, not {}", self.ty())));
+            };
+            if let Some(size) = self.symbolic_scalar() {
+                return Ok(size);
+            }
+            if let Some(mask) = self.counted_mask() {
+                return mask.true_count();
+            }
+            let stem = match self.op() {
+                Op::Input(input) => &input.name,
+                _ => "value",
+            };
+            let bounds = Bounds { min: min as i64, max: max.min(i64::MAX.into()) as i64 };
+            let value = match self.dtype() {
+                DType::U64 => self.minimum(i64::MAX)?,
+                _ => self.clone(),
+            };
+            Ok(measure(stem, self, value.astype(DType::I64)?, bounds, None))
+        })
+    }
+
+    /// The mask whose sum this is.
+    fn counted_mask(&self) -> Option<&Tensor> {
+        let Op::Reduce(reduce) = self.op() else { return None };
+        let cast = &self.inputs()[0];
+        let is_count = reduce.reduction == Reduction::Sum
+            && *cast.op() == Op::Map(Map(ScalarOp::Cast(DType::I64)))
+            && cast.inputs()[0].dtype() == DType::Bool;
+        is_count.then(|| &cast.inputs()[0])
+    }
+
+    /// The value of a scalar that is computed from sizes and constants alone.
+    pub(crate) fn symbolic_scalar(&self) -> Option<Size> {
+        let contents = trace(self, &mut { MAX_TRACED }).filter(|_| self.rank() == 0)?;
+        contents.into_iter().next().filter(Size::is_valid)
+    }
+}
+
+/// The elements of a short integer vector or scalar, as sizes.
+fn trace(tensor: &Tensor, fuel: &mut usize) -> Option<Vec<Size>> {
+    let count = usize::try_from(tensor.size().as_int()?).ok()?;
+    *fuel = fuel.checked_sub(count.max(1))?;
+    if tensor.rank() > 1 || !tensor.demands().is_empty() || !tensor.dtype().is_integer() {
+        return None;
+    }
+    if let Some(constant) = tensor.as_constant() {
+        return constant
+            .integers()
+            .map(|value| i64::try_from(value).ok().map(Size::from))
+            .collect();
+    }
+    // Narrower integers wrap around, which sizes do not.
+    if tensor.dtype() != DType::I64 {
+        return None;
+    }
+    let inputs: Vec<_> = tensor.inputs().iter().map(|x| trace(x, fuel)).collect::<Option<_>>()?;
+    match tensor.op() {
+        Op::SizeValue(value) => Some(vec![value.0.clone()]),
+        Op::Concatenate(_) => Some(inputs.concat()),
+        Op::Reduce(reduce) if reduce.reduction == Reduction::Sum => {
+            Some(vec![inputs[0].iter().sum()])
+        }
+        Op::Reduce(reduce) if reduce.reduction == Reduction::Product => {
+            Some(vec![inputs[0].iter().product()])
+        }
+        Op::Select(select) if inputs.len() == 1 => (0..count as i64)
+            .map(|at| {
+                let Some(coordinate) = select.0.coordinates.first() else {
+                    return inputs[0].first().cloned();
+                };
+                let position = &coordinate.start
+                    + coordinate.steps.iter().map(|(_, step)| step * at).sum::<Size>();
+                inputs[0].get(usize::try_from(position.as_int()?).ok()?).cloned()
+            })
+            .collect(),
+        Op::Map(map) => (0..count)
+            .map(|at| {
+                let operand = |n: usize| inputs[n].get(at).or(inputs[n].first());
+                size_arithmetic(map.0, operand(0)?, operand(inputs.len() - 1)?)
+            })
+            .collect(),
+        _ => None,
+    }
+}
+
+fn size_arithmetic(op: ScalarOp, a: &Size, b: &Size) -> Option<Size> {
+    // A tensor divided by zero is zero, but a size divided by zero is invalid.
+    let divides = b.bounds().min > 0 || b.bounds().max < 0;
+    Some(match op {
+        ScalarOp::Add => a + b,
+        ScalarOp::Subtract => a - b,
+        ScalarOp::Multiply => a * b,
+        ScalarOp::FloorDivide if divides => a.floor_div(b),
+        ScalarOp::Remainder if divides => a.modulo(b),
+        ScalarOp::Minimum => a.min(b),
+        ScalarOp::Maximum => a.max(b),
+        ScalarOp::Negative => -a,
+        ScalarOp::Abs => a.abs(),
+        ScalarOp::Cast(_) => a.clone(),
+        _ => return None,
+    })
+}

@@ -1,0 +1,120 @@
+//! The primitives. Each has one file, which holds its type rule and all that rewrites ask of it.
+
+use dimwise_shape::Size;
+
+use crate::{Signature, Tensor};
+
+/// What every op must say of itself. No rule has a default.
+pub(crate) trait Primitive {
+    /// The name in printed graphs and messages.
+    fn name(&self) -> &'static str;
+
+    /// Which axes of `node` are batch axes, or `None` if the op is not batched.
+    fn signature(&self, node: &Tensor) -> Option<Signature>;
+
+    /// The op with its parameters, applied to operands with these names.
+    fn describe(&self, operands: &[String]) -> String;
+}
+
+/// `name(a, b, extra)`.
+fn call(name: &str, operands: &[String], extra: impl IntoIterator<Item = String>) -> String {
+    let arguments: Vec<String> = operands.iter().cloned().chain(extra).collect();
+    format!("{name}({})", arguments.join(", "))
+}
+
+macro_rules! ops {
+    ($($module:ident::$op:ident,)*) => {
+        $(mod $module; pub use $module::$op;)*
+
+        /// What a node computes.
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        pub enum Op {
+            $(#[doc = concat!("See [`", stringify!($op), "`].")] $op($op),)*
+        }
+
+        $(impl From<$op> for Op {
+            fn from(op: $op) -> Op {
+                Op::$op(op)
+            }
+        })*
+
+        impl Op {
+            pub(crate) fn primitive(&self) -> &dyn Primitive {
+                match self { $(Op::$op(op) => op,)* }
+            }
+        }
+    };
+}
+
+ops! {
+    input::Input,
+    constant::Constant,
+    size_value::SizeValue,
+    positions::Positions,
+    key::Key,
+    map::Map,
+    check::Check,
+    select::Select,
+    scatter::Scatter,
+    reshape::Reshape,
+    concatenate::Concatenate,
+    reduce::Reduce,
+    cumulate::Cumulate,
+    arg_extreme::ArgExtreme,
+    sort::Sort,
+    search_sorted::SearchSorted,
+    nonzero::Nonzero,
+    matmul::MatMul,
+    cholesky::Cholesky,
+    draw::Draw,
+    sample::Sample,
+}
+
+pub use scatter::Update;
+
+impl Op {
+    /// The op's name, such as `add` or `multivariate_normal`.
+    pub fn name(&self) -> &'static str {
+        self.primitive().name()
+    }
+
+    /// Visits the sizes among the op's parameters.
+    pub(crate) fn for_each_size(&self, visit: &mut dyn FnMut(&Size)) {
+        match self {
+            Op::SizeValue(SizeValue(size)) => visit(size),
+            Op::Select(Select(map)) | Op::Scatter(Scatter { map, .. }) => map.for_each_size(visit),
+            _ => {}
+        }
+    }
+
+    /// Replaces the sizes among the op's parameters.
+    pub(crate) fn replace_sizes(&mut self, replace: &dyn Fn(&Size) -> Size) {
+        match self {
+            Op::SizeValue(SizeValue(size)) => *size = replace(size),
+            Op::Select(Select(map)) | Op::Scatter(Scatter { map, .. }) => {
+                map.replace_sizes(replace)
+            }
+            _ => {}
+        }
+    }
+
+    /// An op with a [movable](Signature::is_movable) signature, its core axes starting at `first`.
+    pub(crate) fn with_core_at(&self, first: usize) -> Op {
+        let mut op = self.clone();
+        match &mut op {
+            Op::Concatenate(Concatenate { axis }) | Op::Cumulate(Cumulate { axis, .. }) => {
+                *axis = first
+            }
+            Op::Reduce(Reduce { axes, .. }) => *axes = (first..first + axes.len()).collect(),
+            _ => {}
+        }
+        op
+    }
+}
+
+impl Tensor {
+    /// Which of this node's axes are batch axes, if its op is batched.
+    pub fn signature(&self) -> Option<Signature> {
+        self.op().primitive().signature(self)
+    }
+}

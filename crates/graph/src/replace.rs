@@ -1,0 +1,116 @@
+//! Swapping parts of a graph for others.
+
+use dimwise_shape::{Axis, Condition, Part, Size, Symbol};
+use rustc_hash::FxHashMap;
+
+use crate::measure::measure;
+use crate::tensor::Inputs;
+use crate::{Error, Graph, NodeMap, Result, Tensor, operation};
+
+impl Graph {
+    /// The outputs, computed with each first tensor of `pairs` replaced by the second.
+    ///
+    /// A replacement must have the same dtype, and axes that pair with the old ones.
+    #[track_caller]
+    pub fn replace(&self, pairs: &[(Tensor, Tensor)]) -> Result<Vec<Tensor>> {
+        operation("replace", || {
+            let given: NodeMap<&Tensor> = pairs.iter().map(|(old, new)| (old.id(), new)).collect();
+            let mut rebuilder = Rebuilder::new(self);
+            for node in self.nodes() {
+                let new = match given.get(&node.id()) {
+                    Some(new) => conform(
+                        new,
+                        &rebuilder.with_new_sizes(node, node.inputs().iter().cloned().collect()),
+                    )?,
+                    None => rebuilder.rebuild(node),
+                };
+                rebuilder.record(node, new);
+            }
+            let outputs = self.outputs().iter();
+            Ok(outputs.map(|old| rebuilder.get(old).with_by_name(old.is_by_name())).collect())
+        })
+    }
+}
+
+/// `new`, required to have the type of `old`.
+fn conform(new: &Tensor, old: &Tensor) -> Result<Tensor> {
+    if new.dtype() != old.dtype() {
+        return Err(Error::dtype(format!("{} cannot stand for {}", new.ty(), old.ty())));
+    }
+    let paired = new
+        .by_position()
+        .specify_shape(&old.axes().iter().cloned().map(Some).collect::<Vec<_>>())?;
+    paired.with_axes(old.ty().axes.clone(), Default::default())
+}
+
+/// Copies a graph node by node. A size that depends on a changed node becomes a new symbol.
+pub(crate) struct Rebuilder<'a> {
+    measured: NodeMap<Vec<&'a Symbol>>,
+    nodes: NodeMap<Tensor>,
+    symbols: FxHashMap<Symbol, Size>,
+}
+
+impl<'a> Rebuilder<'a> {
+    pub fn new(graph: &'a Graph) -> Rebuilder<'a> {
+        let mut measured: NodeMap<Vec<_>> = NodeMap::default();
+        for (symbol, value) in graph.measures() {
+            measured.entry(value.id()).or_default().push(symbol);
+        }
+        Rebuilder { measured, nodes: NodeMap::default(), symbols: FxHashMap::default() }
+    }
+
+    /// What `old` has become.
+    pub fn get(&self, old: &Tensor) -> Tensor {
+        self.nodes.get(&old.id()).unwrap_or(old).clone()
+    }
+
+    /// Notes that `old` has become `new`.
+    pub fn record(&mut self, old: &Tensor, new: Tensor) {
+        if new.id() == old.id() {
+            return;
+        }
+        for symbol in self.measured.remove(&old.id()).into_iter().flatten() {
+            let stem = symbol.name().rsplit_once('_').map_or("value", |(stem, _)| stem);
+            let ceiling = symbol.ceiling().map(|ceiling| self.size(ceiling));
+            let size = measure(stem, &new, new.clone(), symbol.bounds(), ceiling);
+            self.symbols.insert(symbol.clone(), size);
+        }
+        self.nodes.insert(old.id(), new);
+    }
+
+    /// `node` on what its inputs and sizes have become.
+    pub fn rebuild(&self, node: &Tensor) -> Tensor {
+        self.with_new_sizes(node, node.inputs().iter().map(|input| self.get(input)).collect())
+    }
+
+    fn size(&self, size: &Size) -> Size {
+        if size.depends_on_data() {
+            size.substitute(&|old| self.symbols.get(old).cloned())
+        } else {
+            size.clone()
+        }
+    }
+
+    fn with_new_sizes(&self, node: &Tensor, inputs: Inputs) -> Tensor {
+        let same_inputs = inputs.iter().map(Tensor::id).eq(node.inputs().iter().map(Tensor::id));
+        if same_inputs && !node.fresh_symbols().iter().any(|old| self.symbols.contains_key(old)) {
+            return node.clone();
+        }
+        let mut op = node.op().clone();
+        op.replace_sizes(&|size| self.size(size));
+        let axis = |axis: &Axis| match axis.part() {
+            Part::Stepped { start, step } if start.depends_on_data() || step.depends_on_data() => {
+                axis.resized(self.size(axis.size()))
+            }
+            _ => axis.restated(self.size(axis.size())),
+        };
+        let ty = node.ty().with_axes(node.axes().iter().map(axis).collect());
+        let mut demands = node.demands().to_vec();
+        for demand in &mut demands {
+            let (Condition::Equal(a, b) | Condition::AtMost(a, b) | Condition::Divisible(a, b)) =
+                &mut demand.requirement.condition;
+            (*a, *b) = (self.size(a), self.size(b));
+        }
+        Tensor::assemble(op, inputs, ty, demands, node.site().clone())
+    }
+}

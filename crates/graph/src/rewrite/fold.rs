@@ -1,0 +1,81 @@
+//! Computes at compile time what depends on constants alone.
+
+use std::sync::Arc;
+
+use dimwise_shape::Requirements;
+
+use super::Log;
+use super::driver::substitute;
+use crate::ops::{Constant, Op};
+use crate::{Array, Graph, NodeMap, NodeSet, Result, Tensor};
+
+/// Computes tensors that have no inputs. A back end supplies it, so there is no second evaluator.
+pub type Evaluator = fn(&[Tensor]) -> Result<Vec<Array>>;
+
+/// A result this small is worth storing even if it comes from less.
+const SMALL: i64 = 64;
+/// Nothing is computed on the way that is both larger than this and much larger than its sources.
+const LARGE: i64 = 1 << 20;
+
+/// The number of elements of a node, and that of the largest constant that it comes from.
+#[derive(Clone, Copy)]
+struct Footprint {
+    own: i64,
+    source: i64,
+}
+
+fn footprint(node: &Tensor, known: &NodeMap<Footprint>) -> Option<Footprint> {
+    let mut source = match node.op() {
+        Op::Input(_) | Op::Key(_) => return None,
+        Op::Constant(_) => node.size().as_int()?,
+        _ => 0,
+    };
+    for input in node.inputs() {
+        source = source.max(known.get(&input.id())?.source);
+    }
+    let mut is_static = true;
+    node.for_each_size(&mut |size| is_static &= size.as_int().is_some());
+    let own = is_static.then(|| node.size().as_int())??;
+    (own <= LARGE.max(source.saturating_mul(4))).then_some(Footprint { own, source })
+}
+
+fn is_worth_storing(node: &Tensor, Footprint { own, source }: Footprint) -> bool {
+    match node.op() {
+        Op::Constant(_) | Op::Positions(_) => false,
+        // A view costs nothing to run.
+        Op::Select(_) if node.inputs().len() == 1 => own <= SMALL,
+        _ => own <= source.max(SMALL),
+    }
+}
+
+/// The graph with constant parts computed, or `None` if it has none.
+pub(super) fn run(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<Option<Graph>> {
+    let mut constant = NodeMap::default();
+    for node in graph.nodes() {
+        if let Some(footprint) = footprint(node, &constant) {
+            constant.insert(node.id(), footprint);
+        }
+    }
+    let mut needed: NodeSet = graph.roots().map(Tensor::id).collect();
+    let mut targets = Vec::new();
+    for node in graph.nodes().iter().rev() {
+        match constant.get(&node.id()) {
+            _ if !needed.contains(&node.id()) => {}
+            Some(&footprint) if is_worth_storing(node, footprint) => targets.push(node.clone()),
+            _ => needed.extend(node.inputs().iter().map(Tensor::id)),
+        }
+    }
+    // What fails here is left in the graph, to fail at the call as it would without rewrites.
+    let Some(Ok(values)) = (!targets.is_empty()).then(|| evaluate(&targets)) else {
+        return Ok(None);
+    };
+    let mut replacements = NodeMap::default();
+    for (node, value) in targets.iter().zip(values) {
+        let fold = || {
+            Tensor::new(Constant(Arc::new(value)), [], node.ty().clone(), Requirements::default())
+        };
+        replacements.insert(node.id(), node.site().clone().enter(fold)?);
+        log.count("fold constants");
+    }
+    substitute(graph, &replacements).map(Some)
+}

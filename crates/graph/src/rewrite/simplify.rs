@@ -1,0 +1,163 @@
+//! Local rewrites that never change a result by more than rounding.
+
+use dimwise_scalar::{DType, ScalarOp};
+use dimwise_shape::Requirements;
+
+use super::driver::{Rule, has_same_type};
+use crate::build::zeros;
+use crate::ops::{Map, Op, Reshape, SizeValue};
+use crate::{Result, Selection, Tensor};
+
+macro_rules! rules {
+    ($($apply:ident $name:literal),*) => { &[$(Rule { name: $name, apply: $apply }),*] };
+}
+
+/// The rules that may apply to a node with this op.
+pub(super) fn rules(op: &Op) -> &'static [Rule] {
+    use ScalarOp::{
+        Add, Cast, Divide, Invert, Log1p, LogAddExp, Multiply, Negative, Power, Subtract, Where,
+    };
+    match op {
+        Op::Map(Map(Add | Subtract | Multiply | Divide)) => {
+            rules![drop_neutral_operand "drop neutral operands", fold_size "fold sizes"]
+        }
+        Op::Map(Map(Negative | Invert)) => rules![cancel_involution "cancel double negations"],
+        Op::Map(Map(Power)) => rules![expand_power "expand constant powers"],
+        Op::Map(Map(Log1p | LogAddExp)) => rules![use_softplus "use softplus"],
+        Op::Map(Map(Where)) => rules![decide_where "decide constant conditions"],
+        Op::Map(Map(Cast(_))) => rules![skip_widening "skip widening casts"],
+        Op::Map(_) | Op::Reduce(_) => rules![fold_size "fold sizes"],
+        Op::Check(_) => rules![drop_passed_check "drop checks that pass"],
+        Op::Select(_) => {
+            rules![drop_identity "drop identities", merge_views "merge views", fold_size "fold sizes"]
+        }
+        Op::Reshape(_) => rules![merge_reshapes "merge reshapes"],
+        Op::Concatenate(_) => rules![drop_empty_pieces "drop empty pieces"],
+        _ => &[],
+    }
+}
+
+impl Tensor {
+    /// The operands, if this node applies `op`.
+    pub(super) fn operands_of<const N: usize>(&self, op: ScalarOp) -> Option<&[Tensor; N]> {
+        self.inputs().try_into().ok().filter(|_| *self.op() == Op::Map(Map(op)))
+    }
+
+    /// The one value of a constant scalar, or of a broadcast of one.
+    pub(super) fn uniform_value(&self) -> Option<f64> {
+        match (self.op(), self.inputs()) {
+            (Op::Select(_), [source]) => source.as_number(),
+            _ => self.as_number(),
+        }
+    }
+}
+
+/// `x*1`, `x/1` and `x - 0` are `x`. For floats `x + 0` is not: it turns -0 into 0.
+fn drop_neutral_operand(node: &Tensor) -> Result<Option<Tensor>> {
+    let (Op::Map(Map(op)), [a, b]) = (node.op(), node.inputs()) else { return Ok(None) };
+    let neutral: f64 = match op {
+        ScalarOp::Multiply | ScalarOp::Divide => 1.0,
+        ScalarOp::Add if node.dtype().is_float() => -0.0,
+        _ => 0.0,
+    };
+    let is_neutral =
+        |x: &Tensor| x.uniform_value().is_some_and(|value| value.to_bits() == neutral.to_bits());
+    let commutes = matches!(op, ScalarOp::Add | ScalarOp::Multiply);
+    Ok(if is_neutral(b) { Some(a) } else { (commutes && is_neutral(a)).then_some(b) }.cloned())
+}
+
+fn cancel_involution(node: &Tensor) -> Result<Option<Tensor>> {
+    let inner = &node.inputs()[0];
+    Ok((inner.op() == node.op()).then(|| inner.inputs()[0].clone()))
+}
+
+/// Small whole powers are cheaper as products.
+fn expand_power(node: &Tensor) -> Result<Option<Tensor>> {
+    let [x, exponent] = node.inputs() else { return Ok(None) };
+    let is_float = x.dtype().is_float();
+    Ok(Some(match exponent.uniform_value() {
+        Some(1.0) => x.clone(),
+        Some(2.0) => x.multiply(x)?,
+        Some(3.0) => x.multiply(x)?.multiply(x)?,
+        Some(-1.0) if is_float => x.reciprocal()?,
+        _ => return Ok(None),
+    }))
+}
+
+/// `logaddexp(0, x)` is `softplus(x)`, and so is `log1p(exp(x))` wherever it does not overflow.
+fn use_softplus(node: &Tensor) -> Result<Option<Tensor>> {
+    let x = match node.inputs() {
+        [x] => x.operands_of(ScalarOp::Exp).map(|[x]| x),
+        [zero, x] | [x, zero] if zero.uniform_value() == Some(0.0) => Some(x),
+        _ => None,
+    };
+    x.map(Tensor::softplus).transpose()
+}
+
+fn decide_where(node: &Tensor) -> Result<Option<Tensor>> {
+    let [condition, if_true, if_false] = node.inputs() else { return Ok(None) };
+    Ok(condition.uniform_value().map(|holds| if holds != 0.0 { if_true } else { if_false }.clone()))
+}
+
+/// A cast from a wider copy of `x` is a cast from `x`.
+fn skip_widening(node: &Tensor) -> Result<Option<Tensor>> {
+    let wide = &node.inputs()[0];
+    let Some([x]) = wide.operands_of(ScalarOp::Cast(wide.dtype())) else { return Ok(None) };
+    let same_family = x.dtype().is_float() == wide.dtype().is_float() || x.dtype() == DType::Bool;
+    let is_lossless = same_family && x.dtype().promote(wide.dtype()) == wide.dtype();
+    is_lossless.then(|| x.astype(node.dtype())).transpose()
+}
+
+/// Integer arithmetic on sizes becomes one size.
+fn fold_size(node: &Tensor) -> Result<Option<Tensor>> {
+    let size =
+        (node.rank() == 0 && node.dtype() == DType::I64).then(|| node.symbolic_scalar()).flatten();
+    size.map(|size| SizeValue::of(&size, Requirements::default())).transpose()
+}
+
+fn drop_passed_check(node: &Tensor) -> Result<Option<Tensor>> {
+    let [value, holds] = node.inputs() else { return Ok(None) };
+    let passes = match holds.as_constant() {
+        Some(mask) => !mask.bytes().contains(&0),
+        None => holds.uniform_value() == Some(1.0),
+    };
+    Ok(passes.then(|| value.clone()))
+}
+
+fn drop_identity(node: &Tensor) -> Result<Option<Tensor>> {
+    Ok(Selection::of(node)
+        .filter(|(source, selection)| selection.keeps_all_of(source))
+        .map(|(source, _)| source.clone()))
+}
+
+/// A selection from a view is one selection.
+fn merge_views(node: &Tensor) -> Result<Option<Tensor>> {
+    let Some((view, outer)) = Selection::of(node) else { return Ok(None) };
+    let Some((source, inner)) = Selection::of(view).filter(|_| view.inputs().len() == 1) else {
+        return Ok(None);
+    };
+    // Sizes that grow too complex to merge are no reason to fail.
+    Ok(outer.after(&inner).and_then(|merged| merged.apply(source)).ok())
+}
+
+fn merge_reshapes(node: &Tensor) -> Result<Option<Tensor>> {
+    let inner = &node.inputs()[0];
+    if has_same_type(node, inner) {
+        return Ok(Some(inner.clone()));
+    }
+    let merged =
+        || Reshape::apply(&inner.inputs()[0], node.ty().axes.clone(), Requirements::default());
+    matches!(inner.op(), Op::Reshape(_)).then(merged).transpose()
+}
+
+fn drop_empty_pieces(node: &Tensor) -> Result<Option<Tensor>> {
+    let Op::Concatenate(join) = node.op() else { return Ok(None) };
+    let is_empty = |piece: &&Tensor| piece.axes()[join.axis].size().is(0);
+    let pieces: Vec<_> = node.inputs().iter().filter(|piece| !is_empty(piece)).cloned().collect();
+    match &pieces[..] {
+        [] => zeros(node.ty().axes.clone(), node.dtype()).map(Some),
+        [only] => Ok(Some(only.clone())),
+        _ if pieces.len() == node.inputs().len() => Ok(None),
+        _ => Ok(Some(node.with_inputs(pieces.into()))),
+    }
+}
