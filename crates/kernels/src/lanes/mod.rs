@@ -1,0 +1,7 @@
+//! Kernels that work along whole rows.
+
+mod scan;
+mod sort;
+
+pub use scan::{arg_extreme, cumulate, nonzero};
+pub use sort::{argsort, search_sorted, sort};

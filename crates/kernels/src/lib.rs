@@ -1,0 +1,39 @@
+//! SIMD kernels behind a non-generic API: elementwise maps, reductions, random draws, memory
+//! movement, linear algebra and sorting. This crate knows nothing of graphs.
+//!
+//! Buffers are byte slices aligned for their dtype. A boolean is one byte, 0 or 1. Offsets and
+//! strides count elements, and strides may be negative or zero. A buffer that is misaligned or too
+//! short for the call is a bug in the caller, and panics.
+//!
+//! ```
+//! use dimwise_kernels::{Kernel, Level};
+//! use dimwise_scalar::{DType, ScalarOp};
+//!
+//! let sqrt = Kernel::map(Level::best(), ScalarOp::Sqrt, DType::F64).unwrap();
+//! let mut roots = [0.0f64; 2];
+//! let squares = bytemuck::cast_slice(&[9.0f64, 16.0]);
+//! sqrt.run(&[squares], bytemuck::cast_slice_mut(&mut roots)).unwrap();
+//! assert_eq!(roots, [3.0, 4.0]);
+//! ```
+
+mod copy;
+mod element;
+mod lanes;
+mod level;
+mod linalg;
+mod map;
+mod math;
+mod mover;
+mod parallel;
+mod random;
+mod reduce;
+mod simd;
+
+pub use copy::{Strided, copy_strided};
+pub use lanes::{arg_extreme, argsort, cumulate, nonzero, search_sorted, sort};
+pub use level::Level;
+pub use linalg::{Matrix, cholesky, matmul};
+pub use map::{Fault, Kernel};
+pub use mover::{Mover, add_scaled, ramp, scatter_add};
+pub use random::stream_key;
+pub use reduce::Reducer;

@@ -1,0 +1,96 @@
+//! The choice of a kernel for a matrix product, and its split into fixed blocks.
+
+use dimwise_scalar::DType;
+
+use super::products::{Arithmetic, Logic, by_dots, by_rows};
+use super::{Matrix, large};
+use crate::Level;
+use crate::element::{cast_mut, typed};
+use crate::parallel::for_chunks;
+
+/// Up to this `k` and `n`, every element is summed in order of `k`, whatever the layout or `m`.
+const SMALL: usize = 32;
+/// The multiplications that are worth a task of their own.
+const TASK: usize = 1 << 18;
+
+/// Writes the products of `batch` matrices `a` (`m` by `k`) and `b` (`k` by `n`) in C order.
+///
+/// Integers wrap, and booleans give the "or" of "and"s. The result does not depend on `parallel`.
+/// When `k` and `n` are at most 32, a row of it depends on that row of `a` and on `b` alone.
+pub fn matmul(
+    level: Level,
+    dtype: DType,
+    [mut batch, mut m, k, n]: [usize; 4],
+    mut a: Matrix,
+    b: Matrix,
+    out: &mut [u8],
+    parallel: bool,
+) {
+    let row = n * dtype.bytes();
+    assert_eq!(out.len(), batch * m * row, "the output is not of the product's size");
+    if out.is_empty() || k == 0 {
+        return out.fill(0);
+    }
+    if b.batch_stride == 0 && (m == 1 || a.batch_stride == a.row_stride.wrapping_mul(m as isize)) {
+        a.row_stride = if m == 1 { a.batch_stride } else { a.row_stride };
+        (batch, m) = (1, batch * m);
+    }
+    // Each block of rows packs `b` anew, so a large product needs tall blocks.
+    let rows = (TASK / (k * n)).max(if n == 1 { 64 } else { 512 }).next_multiple_of(64);
+    let matrices = (TASK / (m * k * n)).clamp(1, batch);
+    for_chunks(out, matrices * m * row, parallel, &|chunk, out| {
+        let (a, b) = (a.starting_at(chunk * matrices, 0, 0), b.starting_at(chunk * matrices, 0, 0));
+        if matrices > 1 {
+            return multiply(level, dtype, [out.len() / (m * row), m, k, n], a, b, out);
+        }
+        // Columns of `a` are read whole, which short blocks would break up.
+        let rows = if a.row_stride == 1 { rows.max(2048) } else { rows };
+        for_chunks(out, rows * row, parallel, &|block, out| {
+            let a = a.starting_at(0, block * rows, 0);
+            multiply(level, dtype, [1, out.len() / row, k, n], a, b, out);
+        });
+    });
+}
+
+fn multiply(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matrix, out: &mut [u8]) {
+    let [batch, m, k, n] = shape;
+    let small = k <= SMALL && n <= SMALL;
+    if n == 1 && m > 1 && a.row_stride == 1 {
+        // The transposed product has the same layout, and long rows.
+        return along_rows(level, dtype, [batch, 1, k, m], b.transposed(), a.transposed(), out);
+    }
+    if small || !dtype.is_float() || (m == 1 && n > 1 && b.column_stride == 1) {
+        return along_rows(level, dtype, shape, a, b, out);
+    }
+    typed!(float dtype, T => for (i, out) in cast_mut::<T>(out).chunks_mut(m * n).enumerate() {
+        let (a, b) = (a.starting_at(i, 0, 0), b.starting_at(i, 0, 0));
+        match (a.column_stride, b.row_stride) {
+            (1, 1) if n == 1 => by_dots(level, k, a, b, out),
+            (1, 1) if m == 1 => by_dots(level, k, b.transposed(), a.transposed(), out),
+            _ => large::multiply([m, k, n], a, b, out),
+        }
+    });
+}
+
+/// Multiplies with [`by_rows`], first making the rows of `b` contiguous if they are not.
+fn along_rows(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matrix, out: &mut [u8]) {
+    let [batch, _, k, n] = shape;
+    let mut packed = Vec::new();
+    let b = if b.column_stride == 1 || n == 1 {
+        b
+    } else {
+        let (count, batch_stride) = if b.batch_stride == 0 { (1, 0) } else { (batch, k * n) };
+        let size = count * k * n * dtype.bytes();
+        packed.resize(size.div_ceil(8), 0u64);
+        let bytes = &mut bytemuck::cast_slice_mut(&mut packed)[..size];
+        b.pack(level, dtype.bytes(), [count, k, n], bytes);
+        let (batch_stride, row_stride) = (batch_stride as isize, n as isize);
+        Matrix { bytes, offset: 0, batch_stride, row_stride, column_stride: 1 }
+    };
+    match dtype {
+        DType::Bool => by_rows::<u8, Logic>(level, shape, a, b, out),
+        _ => {
+            typed!(wrapping dtype, T => by_rows::<T, Arithmetic>(level, shape, a, b, cast_mut(out)))
+        }
+    }
+}

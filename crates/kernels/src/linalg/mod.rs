@@ -1,0 +1,60 @@
+//! Batched matrix products and factorisations.
+
+mod cholesky;
+mod large;
+mod matmul;
+mod products;
+mod semidefinite;
+
+pub use cholesky::cholesky;
+pub use matmul::matmul;
+
+use crate::element::{Element, cast, step};
+
+/// A batch of matrices. Its offset and strides count elements.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a> {
+    /// The memory that holds every element.
+    pub bytes: &'a [u8],
+    /// Where the first element of the first matrix is.
+    pub offset: usize,
+    /// The distance from one matrix to the next.
+    pub batch_stride: isize,
+    /// The distance from one row to the next.
+    pub row_stride: isize,
+    /// The distance from one column to the next.
+    pub column_stride: isize,
+}
+
+impl<'a> Matrix<'a> {
+    /// The part that starts at this matrix, row and column.
+    #[inline(always)]
+    fn starting_at(self, batch: usize, row: usize, column: usize) -> Self {
+        let matrix = step(self.offset, batch, self.batch_stride);
+        let offset = step(step(matrix, row, self.row_stride), column, self.column_stride);
+        Matrix { offset, ..self }
+    }
+
+    #[inline(always)]
+    fn transposed(self) -> Self {
+        Matrix { row_stride: self.column_stride, column_stride: self.row_stride, ..self }
+    }
+
+    #[inline(always)]
+    fn elements<T: Element>(self) -> &'a [T] {
+        cast(self.bytes)
+    }
+
+    /// An element of the first matrix.
+    #[inline(always)]
+    fn get<T: Element>(self, row: usize, column: usize) -> T {
+        self.elements()[self.starting_at(0, row, column).offset]
+    }
+
+    /// Copies the batch to `out` in C order.
+    fn pack(self, level: crate::Level, width: usize, shape: [usize; 3], out: &mut [u8]) {
+        let strides = &[self.batch_stride, self.row_stride, self.column_stride];
+        let view = crate::Strided { bytes: self.bytes, offset: self.offset, strides };
+        crate::copy_strided(level, width, &shape, view, out, false);
+    }
+}

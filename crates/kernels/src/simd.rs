@@ -1,0 +1,128 @@
+//! Loads and stores that the portable SIMD layer lacks. All use of raw pointers is here.
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
+
+/// The bytes in the widest register of any level, which is also a cache line.
+pub(crate) const LINE: usize = 64;
+
+/// The bytes in a register of `S`.
+#[inline(always)]
+pub(crate) const fn register_bytes<S: Simd>() -> usize {
+    <S::u8s as SimdBase<S>>::LEN
+}
+
+/// The first register's worth of `from`, with zeros for what `from` lacks.
+#[inline(always)]
+pub(crate) fn load<S: Simd, V>(simd: S, from: &[V::Element]) -> V
+where
+    V: SimdBase<S, Element: Pod, ByteVector = S::u8s>,
+{
+    match from.get(..V::LEN) {
+        Some(whole) => V::from_slice(simd, whole),
+        None => V::from_bytes(load_short(simd, cast_slice(from))),
+    }
+}
+
+/// The first register's worth of `from`, with lanes of `padding` for what `from` lacks.
+#[inline(always)]
+pub(crate) fn load_or<S: Simd, V>(simd: S, from: &[V::Element], padding: V) -> V
+where
+    V: SimdBase<S, Element: Pod, ByteVector = S::u8s>,
+{
+    let present = byte_numbers(simd).simd_lt(size_of_val(from).min(LINE) as u8);
+    V::from_bytes(present.select(load::<S, V>(simd, from).to_bytes(), padding.to_bytes()))
+}
+
+/// 0, 1, 2 and so on.
+#[inline(always)]
+pub(crate) fn byte_numbers<S: Simd>(simd: S) -> S::u8s {
+    const NUMBERS: [u8; LINE] = {
+        let (mut numbers, mut i) = ([0; LINE], 0);
+        while i < LINE {
+            numbers[i] = i as u8;
+            i += 1;
+        }
+        numbers
+    };
+    S::u8s::from_slice(simd, &NUMBERS[..register_bytes::<S>()])
+}
+
+/// Writes as many of the first lanes of `value` as `to` has room for.
+#[inline(always)]
+pub(crate) fn store<S: Simd, V>(value: V, to: &mut [V::Element])
+where
+    V: SimdBase<S, Element: Pod, ByteVector = S::u8s>,
+{
+    match to.get_mut(..V::LEN) {
+        Some(whole) => value.store_slice(whole),
+        None => store_short::<S>(value.to_bytes(), cast_slice_mut(to)),
+    }
+}
+
+/// All ones in the first `bytes / 4` lanes of 32 bits.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn word_mask(avx2: fearless_simd::Avx2, bytes: usize) -> __m256i {
+    let lanes = fearless_simd::i32x8::from_slice(avx2, &[0, 4, 8, 12, 16, 20, 24, 28]);
+    ((lanes - bytes as i32) >> 31).into()
+}
+
+/// `from` is shorter than a register.
+#[inline(always)]
+fn load_short<S: Simd>(simd: S, from: &[u8]) -> S::u8s {
+    let mut bytes = [0; LINE];
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx512().is_some() {
+        // SAFETY: the token proves AVX-512, and the mask covers only bytes of `from`.
+        let loaded =
+            unsafe { _mm512_maskz_loadu_epi8((1 << from.len()) - 1, from.as_ptr().cast()) };
+        return S::u8s::from_slice(simd, bytemuck::bytes_of(&loaded));
+    } else if let (Some(avx2), 0) = (simd.level().as_avx2(), from.len() % 4) {
+        let mask = word_mask(avx2, from.len());
+        // SAFETY: the token proves AVX2, and the mask covers only bytes of `from`.
+        let loaded = unsafe { _mm256_maskload_epi32(from.as_ptr().cast(), mask) };
+        return S::u8s::from_slice(simd, bytemuck::bytes_of(&loaded));
+    }
+    copy_short(from, &mut bytes[..from.len()]);
+    S::u8s::from_slice(simd, &bytes[..register_bytes::<S>()])
+}
+
+/// `to` is shorter than a register.
+#[inline(always)]
+fn store_short<S: Simd>(value: S::u8s, to: &mut [u8]) {
+    #[cfg(target_arch = "x86_64")]
+    if value.token().level().as_avx512().is_some() {
+        let value = bytemuck::pod_read_unaligned(value.as_slice());
+        // SAFETY: the token proves AVX-512, and the mask covers only bytes of `to`.
+        return unsafe {
+            _mm512_mask_storeu_epi8(to.as_mut_ptr().cast(), (1 << to.len()) - 1, value)
+        };
+    }
+    copy_short(&value.as_slice()[..to.len()], to);
+}
+
+/// Copies fewer than 32 bytes as two overlapping moves, which beats a call to `memcpy`.
+#[inline(always)]
+fn copy_short(from: &[u8], to: &mut [u8]) {
+    match to.len() {
+        16.. => copy_ends::<16>(from, to),
+        8.. => copy_ends::<8>(from, to),
+        4.. => copy_ends::<4>(from, to),
+        2.. => copy_ends::<2>(from, to),
+        1 => to[0] = from[0],
+        0 => {}
+    }
+}
+
+/// Copies from `N` to `2 * N` bytes between slices of one length.
+#[inline(always)]
+pub(crate) fn copy_ends<const N: usize>(from: &[u8], to: &mut [u8]) {
+    let last = to.len() - N;
+    to[..N].copy_from_slice(&from[..N]);
+    to[last..].copy_from_slice(&from[last..last + N]);
+}
