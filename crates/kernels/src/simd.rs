@@ -1,4 +1,4 @@
-//! Loads and stores that the portable SIMD layer lacks. All use of raw pointers is here.
+//! The few instructions that the portable SIMD layer lacks.
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]
@@ -6,6 +6,8 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
+
+use crate::element::Float;
 
 /// The bytes in the widest register of any level, which is also a cache line.
 pub(crate) const LINE: usize = 64;
@@ -34,8 +36,11 @@ pub(crate) fn load_or<S: Simd, V>(simd: S, from: &[V::Element], padding: V) -> V
 where
     V: SimdBase<S, Element: Pod, ByteVector = S::u8s>,
 {
-    let present = byte_numbers(simd).simd_lt(size_of_val(from).min(LINE) as u8);
-    V::from_bytes(present.select(load::<S, V>(simd, from).to_bytes(), padding.to_bytes()))
+    if let Some(whole) = from.get(..V::LEN) {
+        return V::from_slice(simd, whole);
+    }
+    let present = byte_numbers(simd).simd_lt(size_of_val(from) as u8);
+    V::from_bytes(present.select(load_short(simd, cast_slice(from)), padding.to_bytes()))
 }
 
 /// 0, 1, 2 and so on.
@@ -125,4 +130,26 @@ pub(crate) fn copy_ends<const N: usize>(from: &[u8], to: &mut [u8]) {
     let last = to.len() - N;
     to[..N].copy_from_slice(&from[..N]);
     to[last..].copy_from_slice(&from[last..last + N]);
+}
+
+/// `x` times two to the power `n`, if the level has an instruction for it.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(crate) fn scale<S: Simd, T: Float>(x: T::Floats<S>, n: T::Floats<S>) -> Option<T::Floats<S>> {
+    #[cfg(target_arch = "x86_64")]
+    if x.token().level().as_avx512().is_some() {
+        use bytemuck::{cast, pod_read_unaligned as read};
+        let (a, b) = (cast_slice(x.as_slice()), cast_slice(n.as_slice()));
+        // SAFETY: the token proves AVX-512.
+        let scaled: __m512 = unsafe {
+            if T::DOUBLE {
+                cast(_mm512_scalef_pd(read(a), read(b)))
+            } else {
+                _mm512_scalef_ps(read(a), read(b))
+            }
+        };
+        let bytes = S::u8s::from_slice(x.token(), bytemuck::bytes_of(&scaled));
+        return Some(Bytes::from_bytes(bytes));
+    }
+    None
 }

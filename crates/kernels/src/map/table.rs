@@ -5,16 +5,9 @@ use dimwise_scalar::{DType, Kind, ScalarOp};
 use super::division::{Division, integer_power};
 use super::{Fault, Function, cast, lanewise, serial, vectorised};
 use crate::Level;
-use crate::element::{self, Element, typed};
+use crate::element::{self, Element, Float, typed};
 use crate::level::dispatch;
-use crate::math::{self, scalar};
-
-/// The row of a function that is computed in `f64`, one lane at a time.
-macro_rules! scalar_math {
-    ($dtype:ident, $scalar:expr) => {
-        typed!(float $dtype, T => |_, args, out| math::serial::<T, _>($scalar, args, out))
-    };
-}
+use crate::math::{exponential, formula, gamma, gaussian, logarithm, scalar, trigonometric};
 
 /// The code of `op` for a `dtype` in its domain.
 pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
@@ -29,7 +22,7 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
         FloorDivide => typed!(any dtype, T => serial!(|a: T, b: T| a.floor_divmod(b).0)),
         Remainder => typed!(any dtype, T => serial!(|a: T, b: T| a.floor_divmod(b).1)),
         Fmod => typed!(any dtype, T => serial!(|a: T, b: T| a.fmod(b))),
-        Power if kind == Kind::Float => scalar_math!(dtype, |[a, b]| libm::pow(a, b)),
+        Power if kind == Kind::Float => formula!(dtype, logarithm::power, libm::pow, a, b),
         Power => typed!(integer dtype, T => |_, args, out| {
             lanewise!(args, out, |a: T, b: T| integer_power(a, i128::from(b) as u64));
             first_fault(element::cast::<T>(args[1]).iter().map(|&b| i128::from(b) < 0))
@@ -83,44 +76,46 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
         }
         Sqrt => typed!(float dtype, T => vectorised!(|x: T| x.sqrt())),
 
-        Cbrt => scalar_math!(dtype, |[x]| libm::cbrt(x)),
-        Hypot => scalar_math!(dtype, |[a, b]| libm::hypot(a, b)),
-        Exp => scalar_math!(dtype, |[x]| libm::exp(x)),
-        Exp2 => scalar_math!(dtype, |[x]| libm::exp2(x)),
-        Expm1 => scalar_math!(dtype, |[x]| libm::expm1(x)),
-        Log => scalar_math!(dtype, |[x]| libm::log(x)),
-        Log2 => scalar_math!(dtype, |[x]| libm::log2(x)),
-        Log10 => scalar_math!(dtype, |[x]| libm::log10(x)),
-        Log1p => scalar_math!(dtype, |[x]| libm::log1p(x)),
-        LogAddExp => scalar_math!(dtype, |[a, b]| scalar::logaddexp(a, b)),
-        Sin => scalar_math!(dtype, |[x]| libm::sin(x)),
-        Cos => scalar_math!(dtype, |[x]| libm::cos(x)),
-        Tan => scalar_math!(dtype, |[x]| libm::tan(x)),
-        Arcsin => scalar_math!(dtype, |[x]| libm::asin(x)),
-        Arccos => scalar_math!(dtype, |[x]| libm::acos(x)),
-        Arctan => scalar_math!(dtype, |[x]| libm::atan(x)),
-        Arctan2 => scalar_math!(dtype, |[y, x]| libm::atan2(y, x)),
-        Sinh => scalar_math!(dtype, |[x]| libm::sinh(x)),
-        Cosh => scalar_math!(dtype, |[x]| libm::cosh(x)),
-        Tanh => scalar_math!(dtype, |[x]| libm::tanh(x)),
-        Arcsinh => scalar_math!(dtype, |[x]| libm::asinh(x)),
-        Arccosh => scalar_math!(dtype, |[x]| scalar::arccosh(x)),
-        Arctanh => scalar_math!(dtype, |[x]| libm::atanh(x)),
+        Cbrt => formula!(dtype, logarithm::cbrt, libm::cbrt, x),
+        Hypot => formula!(dtype, logarithm::hypot, libm::hypot, a, b),
+        Exp => formula!(dtype, exponential::exp, libm::exp, x),
+        Exp2 => formula!(dtype, exponential::exp2, libm::exp2, x),
+        Expm1 => formula!(dtype, exponential::expm1, libm::expm1, x),
+        Log => formula!(dtype, logarithm::log, libm::log, x),
+        Log2 => formula!(dtype, logarithm::log2, libm::log2, x),
+        Log10 => formula!(dtype, logarithm::log10, libm::log10, x),
+        Log1p => formula!(dtype, logarithm::log1p, libm::log1p, x),
+        LogAddExp => formula!(dtype, exponential::logaddexp, scalar::logaddexp, a, b),
+        Sin => formula!(dtype, trigonometric::sin, libm::sin, x),
+        Cos => formula!(dtype, trigonometric::cos, libm::cos, x),
+        Tan => formula!(dtype, trigonometric::tan, libm::tan, x),
+        Arcsin => formula!(dtype, trigonometric::arcsin, libm::asin, x),
+        Arccos => formula!(dtype, trigonometric::arccos, libm::acos, x),
+        Arctan => formula!(dtype, trigonometric::arctan, libm::atan, x),
+        Arctan2 => formula!(dtype, trigonometric::arctan2, libm::atan2, y, x),
+        Sinh => formula!(dtype, exponential::sinh, libm::sinh, x),
+        Cosh => formula!(dtype, exponential::cosh, libm::cosh, x),
+        Tanh => formula!(dtype, exponential::tanh, libm::tanh, x),
+        Arcsinh => formula!(dtype, logarithm::arcsinh, libm::asinh, x),
+        Arccosh => formula!(dtype, logarithm::arccosh, scalar::arccosh, x),
+        Arctanh => formula!(dtype, logarithm::arctanh, libm::atanh, x),
 
-        Erf => scalar_math!(dtype, |[x]| libm::erf(x)),
-        Erfc => scalar_math!(dtype, |[x]| libm::erfc(x)),
-        Erfcx => scalar_math!(dtype, |[x]| xsf::erfcx(x)),
-        Ndtr => scalar_math!(dtype, |[x]| xsf::ndtr(x)),
-        LogNdtr => scalar_math!(dtype, |[x]| xsf::log_ndtr(x)),
-        Ndtri => scalar_math!(dtype, |[x]| xsf::ndtri(x)),
-        GammaLn => scalar_math!(dtype, |[x]| scalar::gammaln(x)),
-        Digamma => scalar_math!(dtype, |[x]| xsf::digamma(x)),
-        BetaLn => scalar_math!(dtype, |[a, b]| xsf::betaln(a, b)),
-        Expit => scalar_math!(dtype, |[x]| scalar::expit(x)),
-        Logit => scalar_math!(dtype, |[x]| xsf::logit(x)),
-        Softplus => scalar_math!(dtype, |[x]| scalar::logaddexp(x, 0.0)),
-        XLogY => scalar_math!(dtype, |[x, y]| scalar::scaled(x, y, libm::log)),
-        XLog1pY => scalar_math!(dtype, |[x, y]| scalar::scaled(x, y, libm::log1p)),
+        Erf => formula!(dtype, gaussian::erf, libm::erf, x),
+        Erfc => formula!(dtype, gaussian::erfc, libm::erfc, x),
+        Erfcx => formula!(dtype, gaussian::erfcx, xsf::erfcx, x),
+        Ndtr => formula!(dtype, gaussian::ndtr, xsf::ndtr, x),
+        LogNdtr => formula!(dtype, gaussian::log_ndtr, xsf::log_ndtr, x),
+        Ndtri => formula!(dtype, gaussian::ndtri, xsf::ndtri, x),
+        GammaLn => formula!(dtype, gamma::gammaln, scalar::gammaln, x),
+        Digamma => formula!(dtype, gamma::digamma, xsf::digamma, x),
+        BetaLn => {
+            typed!(float dtype, T => serial!(|a: T, b: T| T::narrow(xsf::betaln(a.widen(), b.widen()))))
+        }
+        Expit => formula!(dtype, exponential::expit, scalar::expit, x),
+        Logit => formula!(dtype, logarithm::logit, xsf::logit, x),
+        Softplus => formula!(dtype, exponential::softplus, scalar::softplus, x),
+        XLogY => formula!(dtype, logarithm::xlogy, scalar::xlogy, x, y),
+        XLog1pY => formula!(dtype, logarithm::xlog1py, scalar::xlog1py, x, y),
 
         WrapIndex => wrap_index,
         Cast(target) => cast::function(dtype, target),

@@ -1,20 +1,85 @@
 //! Transcendental functions.
+//!
+//! Each has a vector formula for the arguments that real work has, and a scalar function for all.
+//! A formula gives up on a lane by making it NaN, and the scalar function then redoes that lane.
 
+mod coefficients;
+pub(crate) mod exponential;
+pub(crate) mod gamma;
+pub(crate) mod gaussian;
+pub(crate) mod logarithm;
+mod pair;
 pub(crate) mod scalar;
+pub(crate) mod trigonometric;
+pub(crate) mod vector;
 
-use crate::Fault;
+use fearless_simd::prelude::*;
+
 use crate::element::{Float, cast, cast_mut};
+use crate::simd::{load_or, store};
+use vector::Vector;
 
-/// Applies `scalar` to each lane.
-#[inline(never)]
-pub(crate) fn serial<T: Float, const N: usize>(
-    scalar: fn([f64; N]) -> f64,
-    args: &[&[u8]],
+/// The code of a function of floats, from its vector formula, its scalar function and the names
+/// of its one or two operands.
+macro_rules! formula {
+    ($dtype:ident, $vector:path, $scalar:path, $x:ident $(, $y:ident)?) => {
+        typed!(float $dtype, T => |level, args, out| {
+            let args = [args[0], args[args.len() - 1]];
+            let unfinished = dispatch!(
+                level,
+                simd => $crate::math::apply::<_, T>(
+                    simd,
+                    args,
+                    out,
+                    #[inline(always)] |[$x, $($y,)? ..]| $vector($x $(, $y)?),
+                ),
+                else {
+                    out.fill($crate::math::NAN_BYTE);
+                    true
+                }
+            );
+            if unfinished {
+                $crate::math::finish::<T>(args, out, |[$x, $($y,)? ..]| $scalar($x $(, $y)?));
+            }
+            Ok(())
+        })
+    };
+}
+pub(crate) use formula;
+
+/// A float of either width that is made of this byte is NaN.
+pub(crate) const NAN_BYTE: u8 = 0xff;
+
+/// Runs `formula` over a tile, and tells whether any result is NaN.
+#[inline(always)]
+pub(crate) fn apply<S: Simd, T: Float>(
+    simd: S,
+    [x, y]: [&[u8]; 2],
     out: &mut [u8],
-) -> Result<(), Fault> {
-    let args: [&[T]; N] = std::array::from_fn(|i| cast(args[i]));
-    for (lane, out) in cast_mut::<T>(out).iter_mut().enumerate() {
-        *out = T::narrow(scalar(args.map(|arg| arg[lane].widen())));
+    formula: impl Fn([Vector<S, T>; 2]) -> Vector<S, T>,
+) -> bool {
+    let out = cast_mut::<T>(out);
+    let (x, y) = (&cast::<T>(x)[..out.len()], &cast::<T>(y)[..out.len()]);
+    // Padding that stays out of the scalar function, but for `arccosh`.
+    let padding = T::Floats::<S>::splat(simd, T::narrow(0.5));
+    let mut unfinished = padding.simd_ne(padding);
+    let mut start = 0;
+    while start < out.len() {
+        let (x, y) = (load_or(simd, &x[start..], padding), load_or(simd, &y[start..], padding));
+        let Vector(result) = formula([Vector(x), Vector(y)]);
+        unfinished |= result.simd_ne(result);
+        store(result, &mut out[start..]);
+        start += T::Floats::<S>::LEN;
     }
-    Ok(())
+    unfinished.any_true()
+}
+
+/// Redoes with `scalar`, in `f64`, the lanes of `out` that are NaN.
+#[inline(never)]
+pub(crate) fn finish<T: Float>([x, y]: [&[u8]; 2], out: &mut [u8], scalar: fn([f64; 2]) -> f64) {
+    for ((out, x), y) in cast_mut::<T>(out).iter_mut().zip(cast::<T>(x)).zip(cast::<T>(y)) {
+        if out.is_nan() {
+            *out = T::narrow(scalar([x.widen(), y.widen()]));
+        }
+    }
 }

@@ -19,7 +19,14 @@ pub(crate) fn gammaln(x: f64) -> f64 {
     if x.is_finite() { libm::lgamma(x) } else { x }
 }
 
-/// `x * log(y)`, but zero where `x` is zero and `y` is a number.
-pub(crate) fn scaled(x: f64, y: f64, log: fn(f64) -> f64) -> f64 {
-    if x == 0.0 && !y.is_nan() { 0.0 } else { x * log(y) }
+pub(crate) fn softplus(x: f64) -> f64 {
+    logaddexp(x, 0.0)
+}
+
+pub(crate) fn xlogy(x: f64, y: f64) -> f64 {
+    if x == 0.0 && !y.is_nan() { 0.0 } else { x * libm::log(y) }
+}
+
+pub(crate) fn xlog1py(x: f64, y: f64) -> f64 {
+    if x == 0.0 && !y.is_nan() { 0.0 } else { x * libm::log1p(y) }
 }

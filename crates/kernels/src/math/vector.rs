@@ -1,0 +1,241 @@
+//! A register of floats with the notation of scalars, so that one formula serves every level and
+//! both precisions.
+
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use fearless_simd::prelude::*;
+
+use crate::element::Float;
+use crate::simd;
+
+type Bits<S, T> = <<T as Float>::Floats<S> as SimdFloat<S>>::Bits;
+
+/// A truth value for each lane of a [`Vector`].
+pub(crate) type Mask<S, T> = <<T as Float>::Floats<S> as SimdBase<S>>::Mask;
+
+/// A register of `T`. Where it takes an operand, that may be a constant.
+#[derive(Clone, Copy)]
+pub(crate) struct Vector<S: Simd, T: Float>(pub(crate) T::Floats<S>);
+
+/// The coefficients of one approximation, for each precision.
+pub(super) struct Polynomial<const SINGLE: usize, const DOUBLE: usize> {
+    pub(super) single: [f64; SINGLE],
+    pub(super) double: [f64; DOUBLE],
+}
+
+/// A [`Vector`], or a constant for every lane of one.
+pub(crate) trait Operand<S: Simd, T: Float>: Copy {
+    fn beside(self, other: Vector<S, T>) -> T::Floats<S>;
+}
+
+impl<S: Simd, T: Float> Operand<S, T> for Vector<S, T> {
+    #[inline(always)]
+    fn beside(self, _: Self) -> T::Floats<S> {
+        self.0
+    }
+}
+
+impl<S: Simd, T: Float> Operand<S, T> for f64 {
+    #[inline(always)]
+    fn beside(self, other: Vector<S, T>) -> T::Floats<S> {
+        SimdBase::splat(other.0.token(), T::narrow(self))
+    }
+}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident)*) => {$(
+        impl<S: Simd, T: Float, O: Operand<S, T>> $trait<O> for Vector<S, T> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: O) -> Self {
+                Vector(self.0.$method(other.beside(self)))
+            }
+        }
+
+        impl<S: Simd, T: Float> $trait<Vector<S, T>> for f64 {
+            type Output = Vector<S, T>;
+
+            #[inline(always)]
+            fn $method(self, other: Vector<S, T>) -> Vector<S, T> {
+                Vector(self.beside(other).$method(other.0))
+            }
+        }
+    )*};
+}
+operators!(Add add Sub sub Mul mul Div div);
+
+impl<S: Simd, T: Float> Neg for Vector<S, T> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn neg(self) -> Self {
+        Vector(-self.0)
+    }
+}
+
+macro_rules! comparisons {
+    ($($name:ident $method:ident)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name(self, other: impl Operand<S, T>) -> Mask<S, T> {
+            self.0.$method(other.beside(self))
+        }
+    )*};
+}
+
+macro_rules! on_bits {
+    ($($name:ident $operator:tt)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name(self, other: impl Operand<S, T>) -> Self {
+            Self::from_bits(self.0.to_bits() $operator other.beside(self).to_bits())
+        }
+    )*};
+}
+
+impl<S: Simd, T: Float> Vector<S, T> {
+    /// Two to the power of the fraction's width: from here up, floats are whole.
+    const WHOLE: f64 = 1.0 / T::EPSILON;
+    const FRACTION_BITS: u32 = if T::DOUBLE { 52 } else { 23 };
+    const BIAS: f64 = by_precision::<T>(127.0, 1023.0);
+
+    comparisons!(lt simd_lt gt simd_gt ge simd_ge eq simd_eq ne simd_ne);
+    on_bits!(and_bits & or_bits | xor_bits ^ add_bits + sub_bits -);
+
+    #[inline(always)]
+    fn from_bits(bits: Bits<S, T>) -> Self {
+        Vector(SimdFloat::from_bits(bits))
+    }
+
+    #[inline(always)]
+    pub(crate) fn shift_left(self, bits: u32) -> Self {
+        Self::from_bits(self.0.to_bits() << bits)
+    }
+
+    #[inline(always)]
+    pub(crate) fn shift_right(self, bits: u32) -> Self {
+        Self::from_bits(self.0.to_bits() >> bits)
+    }
+
+    /// `value` in every lane.
+    #[inline(always)]
+    pub(crate) fn constant(self, value: f64) -> Self {
+        Vector(value.beside(self))
+    }
+
+    /// `self * factor + term`, rounded once.
+    #[inline(always)]
+    pub(crate) fn fma(self, factor: impl Operand<S, T>, term: impl Operand<S, T>) -> Self {
+        Vector(self.0.mul_add_precise(factor.beside(self), term.beside(self)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn abs(self) -> Self {
+        Vector(self.0.abs())
+    }
+
+    #[inline(always)]
+    pub(crate) fn sqrt(self) -> Self {
+        Vector(self.0.sqrt())
+    }
+
+    #[inline(always)]
+    pub(crate) fn floor(self) -> Self {
+        Vector(self.0.floor())
+    }
+
+    /// `self`, negated where the sign bit of `other` is set.
+    #[inline(always)]
+    pub(crate) fn times_sign(self, other: Self) -> Self {
+        self.xor_bits(other.and_bits(-0.0))
+    }
+
+    /// `other` where `mask` is true, and `self` elsewhere.
+    #[inline(always)]
+    pub(crate) fn unless(self, mask: Mask<S, T>, other: impl Operand<S, T>) -> Self {
+        Vector(mask.select(other.beside(self), self.0))
+    }
+
+    /// Gives up on the lanes where `mask` is false, which leaves them to the scalar function.
+    #[inline(always)]
+    pub(crate) fn only_if(self, mask: Mask<S, T>) -> Self {
+        self.constant(f64::NAN).unless(mask, self)
+    }
+
+    /// The lesser of the two, or NaN if `self` is.
+    #[inline(always)]
+    pub(crate) fn at_most(self, limit: impl Operand<S, T>) -> Self {
+        self.unless(self.gt(limit), limit)
+    }
+
+    /// The greater of the two, or NaN if `self` is.
+    #[inline(always)]
+    pub(crate) fn at_least(self, limit: impl Operand<S, T>) -> Self {
+        self.unless(self.lt(limit), limit)
+    }
+
+    /// The whole number nearest `self * factor`, and a float whose low bits are that integer.
+    #[inline(always)]
+    pub(crate) fn nearest_multiple(self, factor: f64) -> (Self, Self) {
+        let shifted = self.fma(factor, 1.5 * Self::WHOLE);
+        (shifted - 1.5 * Self::WHOLE, shifted)
+    }
+
+    /// Two to the power `self`, which is whole and within the normal exponents.
+    #[inline(always)]
+    pub(crate) fn power_of_two(self) -> Self {
+        (self + (Self::WHOLE + Self::BIAS)).shift_left(Self::FRACTION_BITS)
+    }
+
+    /// `self`, which is near 1, times two to the whole power `n`. The result may overflow or be
+    /// subnormal.
+    #[inline(always)]
+    pub(crate) fn scale(self, n: Self) -> Self {
+        match simd::scale::<S, T>(self.0, n.0) {
+            Some(scaled) => Vector(scaled),
+            None => {
+                let (half, _) = n.nearest_multiple(0.5);
+                self * half.power_of_two() * (n - half).power_of_two()
+            }
+        }
+    }
+
+    /// Writes a positive normal number as `m * 2^e`, with `m` from √½ to √2. Gives `(m, e)`.
+    #[inline(always)]
+    pub(crate) fn split_exponent(self) -> (Self, Self) {
+        let shifted = self.add_bits(self.constant(1.0).sub_bits(std::f64::consts::FRAC_1_SQRT_2));
+        let mantissa = self.sub_bits(shifted.and_bits(f64::INFINITY)).add_bits(1.0);
+        let biased = shifted.shift_right(Self::FRACTION_BITS).or_bits(Self::WHOLE);
+        (mantissa, biased - (Self::WHOLE + Self::BIAS))
+    }
+
+    /// Where `self` is positive, normal and finite.
+    #[inline(always)]
+    pub(crate) fn is_ordinary(self) -> Mask<S, T> {
+        let least = by_precision::<T>(f32::MIN_POSITIVE as f64, f64::MIN_POSITIVE);
+        self.ge(least) & self.lt(f64::INFINITY)
+    }
+
+    /// The value of `polynomial` at `self`.
+    #[inline(always)]
+    pub(super) fn through<const A: usize, const B: usize>(self, of: &Polynomial<A, B>) -> Self {
+        if T::DOUBLE { self.horner(&of.double) } else { self.horner(&of.single) }
+    }
+
+    /// Two interleaved chains halve the latency. The constant term comes last, for accuracy.
+    #[inline(always)]
+    fn horner<const N: usize>(self, coefficients: &[f64; N]) -> Self {
+        let square = self * self;
+        let mut chains = [self.constant(coefficients[N - 1]), self.constant(coefficients[N - 2])];
+        let mut degree = N - 3;
+        while degree > 0 {
+            chains = [chains[1], chains[0].fma(square, coefficients[degree])];
+            degree -= 1;
+        }
+        chains[0].fma(self, chains[1]).fma(self, coefficients[0])
+    }
+}
+
+/// The first value for `f32`, the second for `f64`.
+pub(super) const fn by_precision<T: Float>(single: f64, double: f64) -> f64 {
+    if T::DOUBLE { double } else { single }
+}

@@ -1,0 +1,156 @@
+"""Fit the polynomials of the vector math, and write `src/math/coefficients.rs`.
+
+Each is the Chebyshev interpolant of least degree that meets its tolerance. Needs mpmath.
+"""
+
+import textwrap
+from pathlib import Path
+
+import mpmath as mp
+
+mp.mp.dps = 80
+DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
+
+
+def atanh_tail(z, terms):
+    """What is left of 2 atanh(s) / s, with z = s * s, after `terms` terms, over z**terms."""
+    return 2 * sum(z**k / (2 * (k + terms) + 1) for k in range(80))
+
+
+def odd_tail(function):
+    """P such that function(x) = x + x**3 P(x * x)."""
+    return lambda z: (function(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
+
+
+def erfcx_part(t):
+    u = (t + 1) / 2
+    x = 4 * u / (1 - u)
+    return ((1 + 2 * x) * mp.exp(x * x) * mp.erfc(x) - 1) / u
+
+
+def ndtri_ratio(w):
+    q = mp.sqrt(-mp.expm1(-w))
+    return mp.sqrt(2) * mp.erfinv(q) / q
+
+
+def stirling_tail(z):
+    x = 1 / mp.sqrt(z)
+    return (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2) * x
+
+
+def digamma_tail(z):
+    x = 1 / mp.sqrt(z)
+    return (mp.log(x) - 1 / (2 * x) - mp.digamma(x)) / z
+
+
+# Name, meaning, function, interval, and the absolute tolerance in units of half an epsilon.
+FITS = [
+    ("EXP", "`(exp(r) - 1 - r) / r²`", lambda r: (mp.expm1(r) - r) / r**2, (-0.3467, 0.3466), 0.3),
+    ("LOG", "`(2 atanh(s) / s - 2) / s²` in `s²`", lambda z: atanh_tail(z, 1), (0, 0.0295), 8),
+    ("LOG_WIDE", "As `LOG`", lambda z: atanh_tail(z, 1), (0, 0.1112), 3),
+    (
+        "LOG_FINE",
+        "`(2 atanh(s) - 2s - 2s³/3) / s⁵` in `s²`",
+        lambda z: atanh_tail(z, 2),
+        (0, 0.0295),
+        0.2,
+    ),
+    ("SIN", "`(sin(r) - r) / r³` in `r²`", odd_tail(mp.sin), (0, 0.63), 0.25),
+    (
+        "COS",
+        "`(cos(r) - 1 + r²/2) / r⁴` in `r²`",
+        lambda z: (mp.cos(mp.sqrt(z)) - 1 + z / 2) / z**2,
+        (0, 0.63),
+        0.25,
+    ),
+    ("ATAN", "`(atan(t) - t) / t³` in `t²`", odd_tail(mp.atan), (0, 0.1716), 1),
+    (
+        "ERF",
+        "`erf(x) / x - 1` in `x²`",
+        lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1,
+        (0, 1),
+        0.1,
+    ),
+    (
+        "ERFCX",
+        "`((1 + 2x) erfcx(x) - 1) / u` in `2u - 1`, with `u = x / (x + 4)`",
+        erfcx_part,
+        (-1, 1),
+        0.4,
+    ),
+    (
+        "NDTRI",
+        "`ndtri(p) / (2p - 1)` in `w - 3`, with `w = -log(4p (1 - p))`",
+        lambda t: ndtri_ratio(t + 3),
+        (-3, 3.25),
+        0.5,
+    ),
+    (
+        "NDTRI_TAIL",
+        "`ndtri(p) / (2p - 1) / √w` in `1/√w - 0.25`",
+        lambda t: ndtri_ratio((t + 0.25) ** -2) * (t + 0.25),
+        (-0.125, 0.15),
+        0.5,
+    ),
+    (
+        "GAMMALN",
+        "`gammaln(2 + t) / (t (t + 1))` in `t + 1/4`",
+        lambda v: mp.loggamma(1.75 + v) / ((v - 0.25) * (v + 0.75)),
+        (-0.5, 0.5),
+        0.1,
+    ),
+    ("STIRLING", "`x` times the rest of Stirling's series, in `1/x²`", stirling_tail, (0, 1 / 64), 8),
+    (
+        "DIGAMMA",
+        "`y digamma(y) / (y - root)` in `y - 3/2`",
+        lambda v: (v + 1.5) * mp.digamma(v + 1.5) / (v + 1.5 - DIGAMMA_ROOT),
+        (-0.5, 0.5),
+        0.2,
+    ),
+    ("DIGAMMA_TAIL", "`x² (log(x) - 1/2x - digamma(x))` in `1/x²`", digamma_tail, (0, 1 / 64), 16),
+]
+
+
+def fit(function, interval, tolerance):
+    """The coefficients, constant term first."""
+    low, high = map(mp.mpf, interval)
+    count = 48
+    angles = [mp.pi * (k + 0.5) / count for k in range(count)]
+    values = [function((low + high) / 2 + (high - low) / 2 * mp.cos(a)) for a in angles]
+    series = [2 * mp.fdot(values, [mp.cos(j * a) for a in angles]) / count for j in range(count)]
+    terms = next(n for n in range(3, count) if sum(map(abs, series[n:])) < tolerance)
+
+    def truncated(x):
+        t = (2 * x - low - high) / (high - low)
+        return series[0] / 2 + sum(series[j] * mp.chebyt(j, t) for j in range(1, terms))
+
+    points = mp.linspace(low, high, terms)
+    powers = mp.matrix([[x**j for j in range(terms)] for x in points])
+    return list(mp.lu_solve(powers, [truncated(x) for x in points]))
+
+
+def main():
+    lines = [
+        "//! Written by `tools/fit.py`. Constant terms come first.",
+        "",
+        "use super::vector::Polynomial;",
+    ]
+    for name, meaning, function, interval, tolerance in FITS:
+        single, double = (fit(function, interval, tolerance / 2**bits) for bits in (24, 53))
+        lines += [
+            "",
+            f"/// {meaning}, on `[{interval[0]}, {interval[1]}]`.",
+            "#[rustfmt::skip]",
+            f"pub(super) const {name}: Polynomial<{len(single)}, {len(double)}> = Polynomial {{",
+        ]
+        for field, coefficients in ("single", single), ("double", double):
+            text = " ".join(f"{float(c)!r}," for c in coefficients)
+            body = textwrap.wrap(text, 92, break_on_hyphens=False)
+            lines += [f"    {field}: [", *(" " * 8 + line for line in body), "    ],"]
+        lines.append("};")
+    target = Path(__file__).parent.parent / "src" / "math" / "coefficients.rs"
+    target.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
