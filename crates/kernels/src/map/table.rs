@@ -1,0 +1,159 @@
+//! One row for each scalar op.
+
+use dimwise_scalar::{DType, Kind, ScalarOp};
+
+use super::division::{Division, integer_power};
+use super::{Fault, Function, cast, lanewise, serial, vectorised};
+use crate::Level;
+use crate::element::{self, Element, Float, typed};
+use crate::level::dispatch;
+use crate::math::{exponential, formula, gamma, gaussian, logarithm, scalar, trigonometric};
+
+/// The code of `op` for a `dtype` in its domain.
+pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
+    use ScalarOp::*;
+    let (width, kind) = (dtype.bytes(), dtype.kind());
+    match op {
+        Add if kind == Kind::Bool => function(BitwiseOr, dtype),
+        Add => typed!(wrapping dtype, T => vectorised!(|a: T, b: T| a.plus(b))),
+        Subtract => typed!(wrapping dtype, T => vectorised!(|a: T, b: T| a.minus(b))),
+        Multiply => typed!(wrapping dtype, T => vectorised!(|a: T, b: T| a.times(b))),
+        Divide => typed!(float dtype, T => vectorised!(|a: T, b: T| a / b)),
+        FloorDivide => typed!(any dtype, T => serial!(|a: T, b: T| a.floor_divmod(b).0)),
+        Remainder => typed!(any dtype, T => serial!(|a: T, b: T| a.floor_divmod(b).1)),
+        Fmod => typed!(any dtype, T => serial!(|a: T, b: T| a.fmod(b))),
+        Power if kind == Kind::Float => formula!(dtype, logarithm::power, libm::pow, a, b),
+        Power => typed!(integer dtype, T => |_, args, out| {
+            lanewise!(args, out, |a: T, b: T| integer_power(a, i128::from(b) as u64));
+            first_fault(element::cast::<T>(args[1]).iter().map(|&b| i128::from(b) < 0))
+        }),
+        Negative => typed!(wrapping dtype, T => vectorised!(|x: T| x.negated())),
+        Abs => typed!(any dtype, T => vectorised!(|x: T| x.magnitude())),
+        Sign => typed!(any dtype, T => vectorised!(|x: T| x.sign())),
+        Reciprocal if kind == Kind::Float => typed!(float dtype, T => vectorised!(|x: T| 1.0 / x)),
+        Reciprocal => {
+            typed!(integer dtype, T => serial!(|x: T| if x.magnitude() == 1 { x } else { 0 }))
+        }
+        Maximum => typed!(any dtype, T => vectorised!(|a: T, b: T| a.greater(b))),
+        Minimum => typed!(any dtype, T => vectorised!(|a: T, b: T| a.lesser(b))),
+
+        Equal => typed!(wrapping dtype, T => vectorised!(|a: T, b: T| u8::from(a == b))),
+        NotEqual => typed!(wrapping dtype, T => vectorised!(|a: T, b: T| u8::from(a != b))),
+        Less => typed!(any dtype, T => less::<T>),
+        LessEqual => typed!(any dtype, T => less_equal::<T>),
+        Greater => typed!(any dtype, T => |level, x, out| less::<T>(level, &[x[1], x[0]], out)),
+        GreaterEqual => {
+            typed!(any dtype, T => |level, x, out| less_equal::<T>(level, &[x[1], x[0]], out))
+        }
+        IsNan => typed!(float dtype, T => vectorised!(|x: T| u8::from(x.is_nan()))),
+        IsInf => typed!(float dtype, T => vectorised!(|x: T| u8::from(x.is_infinite()))),
+        IsFinite => typed!(float dtype, T => vectorised!(|x: T| u8::from(x.is_finite()))),
+        SignBit => typed!(float dtype, T => vectorised!(|x: T| u8::from(x.is_sign_negative()))),
+        Where => typed!(width width, T => vectorised!(|condition: u8, a: T, b: T| {
+            // A plain `if` becomes a choice of address, and so a gather.
+            b ^ ((a ^ b) & T::from(condition != 0).wrapping_neg())
+        })),
+
+        BitwiseAnd => typed!(width width, T => vectorised!(|a: T, b: T| a & b)),
+        BitwiseOr => typed!(width width, T => vectorised!(|a: T, b: T| a | b)),
+        BitwiseXor => typed!(width width, T => vectorised!(|a: T, b: T| a ^ b)),
+        Invert if kind == Kind::Bool => vectorised!(|x: u8| x ^ 1),
+        Invert => typed!(width width, T => vectorised!(|x: T| !x)),
+        LeftShift => typed!(width width, T => {
+            vectorised!(|a: T, b: T| if b < T::BITS as T { a << b } else { 0 })
+        }),
+        RightShift => typed!(integer dtype, T => vectorised!(|a: T, b: T| {
+            if (0..T::BITS as T).contains(&b) { a >> b } else { a >> (T::BITS - 1) >> 1 }
+        })),
+
+        Floor => typed!(float dtype, T => vectorised!(|x: T| x.floor())),
+        Ceil => typed!(float dtype, T => vectorised!(|x: T| x.ceil())),
+        Trunc => typed!(float dtype, T => vectorised!(|x: T| x.trunc())),
+        Rint => typed!(float dtype, T => vectorised!(|x: T| x.round_ties_even())),
+        CopySign => typed!(float dtype, T => vectorised!(|a: T, b: T| a.copysign(b))),
+        NextAfter => {
+            typed!(float dtype, T => serial!(|a: T, b: T| libm::Libm::<T>::nextafter(a, b)))
+        }
+        Sqrt => typed!(float dtype, T => vectorised!(|x: T| x.sqrt())),
+
+        Cbrt => formula!(dtype, logarithm::cbrt, libm::cbrt, x),
+        Hypot => formula!(dtype, logarithm::hypot, libm::hypot, a, b),
+        Exp => formula!(dtype, exponential::exp, libm::exp, x),
+        Exp2 => formula!(dtype, exponential::exp2, libm::exp2, x),
+        Expm1 => formula!(dtype, exponential::expm1, libm::expm1, x),
+        Log => formula!(dtype, logarithm::log, libm::log, x),
+        Log2 => formula!(dtype, logarithm::log2, libm::log2, x),
+        Log10 => formula!(dtype, logarithm::log10, libm::log10, x),
+        Log1p => formula!(dtype, logarithm::log1p, libm::log1p, x),
+        LogAddExp => formula!(dtype, exponential::logaddexp, scalar::logaddexp, a, b),
+        Sin => formula!(dtype, trigonometric::sin, libm::sin, x),
+        Cos => formula!(dtype, trigonometric::cos, libm::cos, x),
+        Tan => formula!(dtype, trigonometric::tan, libm::tan, x),
+        Arcsin => formula!(dtype, trigonometric::arcsin, libm::asin, x),
+        Arccos => formula!(dtype, trigonometric::arccos, libm::acos, x),
+        Arctan => formula!(dtype, trigonometric::arctan, libm::atan, x),
+        Arctan2 => formula!(dtype, trigonometric::arctan2, libm::atan2, y, x),
+        Sinh => formula!(dtype, exponential::sinh, libm::sinh, x),
+        Cosh => formula!(dtype, exponential::cosh, libm::cosh, x),
+        Tanh => formula!(dtype, exponential::tanh, libm::tanh, x),
+        Arcsinh => formula!(dtype, logarithm::arcsinh, libm::asinh, x),
+        Arccosh => formula!(dtype, logarithm::arccosh, scalar::arccosh, x),
+        Arctanh => formula!(dtype, logarithm::arctanh, libm::atanh, x),
+
+        Erf => formula!(dtype, gaussian::erf, libm::erf, x),
+        Erfc => formula!(dtype, gaussian::erfc, libm::erfc, x),
+        Erfcx => formula!(dtype, gaussian::erfcx, xsf::erfcx, x),
+        Ndtr => formula!(dtype, gaussian::ndtr, xsf::ndtr, x),
+        LogNdtr => formula!(dtype, gaussian::log_ndtr, xsf::log_ndtr, x),
+        Ndtri => formula!(dtype, gaussian::ndtri, xsf::ndtri, x),
+        GammaLn => formula!(dtype, gamma::gammaln, scalar::gammaln, x),
+        Digamma => formula!(dtype, gamma::digamma, xsf::digamma, x),
+        BetaLn => {
+            typed!(float dtype, T => serial!(|a: T, b: T| T::narrow(xsf::betaln(a.widen(), b.widen()))))
+        }
+        Expit => formula!(dtype, exponential::expit, scalar::expit, x),
+        Logit => formula!(dtype, logarithm::logit, xsf::logit, x),
+        Softplus => formula!(dtype, exponential::softplus, scalar::softplus, x),
+        XLogY => formula!(dtype, logarithm::xlogy, scalar::xlogy, x, y),
+        XLog1pY => formula!(dtype, logarithm::xlog1py, scalar::xlog1py, x, y),
+
+        WrapIndex => wrap_index,
+        Cast(target) => cast::function(dtype, target),
+    }
+}
+
+/// The code of `a * b + c` for a float `dtype`.
+pub(super) fn multiply_add(dtype: DType) -> Function {
+    typed!(float dtype, T => vectorised!(|a: T, b: T, c: T| a * b + c))
+}
+
+#[inline(never)]
+fn less<T: Element>(level: Level, args: &[&[u8]], out: &mut [u8]) -> Result<(), Fault> {
+    vectorised!(|a: T, b: T| u8::from(a < b))(level, args, out)
+}
+
+#[inline(never)]
+fn less_equal<T: Element>(level: Level, args: &[&[u8]], out: &mut [u8]) -> Result<(), Fault> {
+    vectorised!(|a: T, b: T| u8::from(a <= b))(level, args, out)
+}
+
+fn wrap_index(level: Level, args: &[&[u8]], out: &mut [u8]) -> Result<(), Fault> {
+    let signs = dispatch!(level, _ => {
+        let mut signs = 0;
+        lanewise!(args, out, |index: i64, len: i64| {
+            let wrapped = index.wrapping_add(len & (index >> 63));
+            signs |= wrapped | !wrapped.wrapping_sub(len);
+            wrapped
+        });
+        signs
+    });
+    if signs >= 0 {
+        return Ok(());
+    }
+    let lanes = element::cast::<i64>(out).iter().zip(element::cast::<i64>(args[1]));
+    first_fault(lanes.map(|(index, &len)| !(0..len).contains(index)))
+}
+
+fn first_fault(mut refused: impl Iterator<Item = bool>) -> Result<(), Fault> {
+    refused.position(|refused| refused).map_or(Ok(()), |lane| Err(Fault { lane }))
+}
