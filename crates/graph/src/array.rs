@@ -140,9 +140,9 @@ impl Array {
         })
     }
 
-    /// Gives up the memory.
-    pub fn into_buffer(self) -> Buffer {
-        self.buffer
+    /// The elements' bytes, to write to. A boolean must stay 0 or 1.
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.buffer
     }
 
     /// Borrows the array.

@@ -3,6 +3,7 @@
 use dimwise_shape::{Axis, Condition, Part, Size, Symbol};
 use rustc_hash::FxHashMap;
 
+use crate::build::{Operand, result_type};
 use crate::measure::measure;
 use crate::tensor::Inputs;
 use crate::{Error, Graph, NodeMap, Result, Tensor, operation};
@@ -12,9 +13,9 @@ impl Graph {
     ///
     /// A replacement must have the same dtype, and axes that pair with the old ones.
     #[track_caller]
-    pub fn replace(&self, pairs: &[(Tensor, Tensor)]) -> Result<Vec<Tensor>> {
+    pub fn replace(&self, pairs: &[(Tensor, Operand)]) -> Result<Vec<Tensor>> {
         operation("replace", || {
-            let given: NodeMap<&Tensor> = pairs.iter().map(|(old, new)| (old.id(), new)).collect();
+            let given: NodeMap<&Operand> = pairs.iter().map(|(old, new)| (old.id(), new)).collect();
             let mut rebuilder = Rebuilder::new(self);
             for node in self.nodes() {
                 let new = match given.get(&node.id()) {
@@ -33,7 +34,11 @@ impl Graph {
 }
 
 /// `new`, required to have the type of `old`.
-fn conform(new: &Tensor, old: &Tensor) -> Result<Tensor> {
+fn conform(new: &Operand, old: &Tensor) -> Result<Tensor> {
+    let new = new.to_dtype(match new {
+        Operand::Tensor(tensor) => tensor.dtype(),
+        number => result_type([number, &old.into()]),
+    })?;
     if new.dtype() != old.dtype() {
         return Err(Error::dtype(format!("{} cannot stand for {}", new.ty(), old.ty())));
     }

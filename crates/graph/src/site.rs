@@ -50,6 +50,11 @@ pub fn operation<T>(name: &'static str, build: impl FnOnce() -> Result<T>) -> Re
 impl Site {
     /// Runs `build` with this as the site of every node that it makes and of its error.
     pub fn enter<T>(self, build: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.around(|| build().map_err(|error| error.at(&Site::current())))
+    }
+
+    /// Runs `build` with this as the site of every node that it makes.
+    pub fn around<T>(self, build: impl FnOnce() -> T) -> T {
         struct Restore(Option<Site>);
         impl Drop for Restore {
             fn drop(&mut self) {
@@ -57,11 +62,12 @@ impl Site {
             }
         }
         let _outer = Restore(CURRENT.replace(Some(self)));
-        build().map_err(|error| error.at(&Site::current()))
+        build()
     }
 
+    /// The site of the nodes that are being made.
     #[track_caller]
-    pub(crate) fn current() -> Site {
+    pub fn current() -> Site {
         let source = Source::Rust(Location::caller());
         CURRENT.with_borrow(Clone::clone).unwrap_or(Site { operation: "build", source })
     }

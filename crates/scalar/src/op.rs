@@ -57,6 +57,11 @@ macro_rules! scalar_ops {
                 match self { $(ScalarOp::$variant => $name,)* ScalarOp::Cast(_) => "astype" }
             }
 
+            /// The op of this name.
+            pub fn named(name: &str) -> Option<ScalarOp> {
+                match name { $($name => Some(ScalarOp::$variant),)* _ => None }
+            }
+
             /// The number of operands.
             pub const fn arity(self) -> usize {
                 match self { $(ScalarOp::$variant => $arity,)* ScalarOp::Cast(_) => 1 }

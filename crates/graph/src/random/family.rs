@@ -19,6 +19,8 @@ pub enum Family {
 const NEGATIVE_SCALE: &str = "scale may not be negative";
 
 impl Family {
+    /// Every family.
+    pub const ALL: &[Family] = &[Family::Normal, Family::MultivariateNormal];
     /// NumPy's name for the family.
     pub fn name(self) -> &'static str {
         match self {

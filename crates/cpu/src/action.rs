@@ -1,0 +1,78 @@
+//! The things that a plan does at each call.
+
+use std::sync::Arc;
+
+use dimwise_graph::Result;
+use dimwise_graph::ops::Key;
+use dimwise_kernels::{Level, Reducer, Strided, ramp, stream_key};
+
+use crate::machine;
+use crate::memory::Memory;
+use crate::nest::Nest;
+use crate::place::{Place, copy_elements, for_each_offset};
+use crate::program::Program;
+use crate::routine::Routine;
+
+pub(crate) enum Action {
+    /// Writes an `int64` to a region.
+    Size(usize, i64),
+    /// Writes a stream's key to a region.
+    Key(usize, Key),
+    /// Copies a place to the start of a region, in row-major order.
+    Copy(usize, Place),
+    /// Fills a region with the result of a reduction over nothing.
+    Identity(usize, Reducer),
+    Loop(Arc<Program>, Nest),
+    Routine(Routine),
+}
+
+impl Action {
+    /// A guess at the time, in units of one addition.
+    pub fn work(&self) -> usize {
+        match self {
+            Action::Size(..) | Action::Key(..) | Action::Identity(..) => 0,
+            Action::Copy(_, source) => source.count().saturating_mul(2),
+            Action::Loop(_, nest) => nest.work,
+            Action::Routine(routine) => routine.work(),
+        }
+    }
+
+    pub fn run(&self, level: Level, seed: u64, memory: &mut Memory) -> Result<()> {
+        let mut write = |region, bytes: [u8; 8]| {
+            memory.lend([], region, |[], out| out[..8].copy_from_slice(&bytes))
+        };
+        match self {
+            Action::Size(region, value) => write(*region, value.to_ne_bytes()),
+            Action::Key(region, key) => {
+                write(*region, stream_key(seed, &key.generator, key.stream).to_ne_bytes())
+            }
+            Action::Copy(region, source) => copy(level, source, *region, memory),
+            Action::Identity(region, reducer) => {
+                memory.lend([], *region, |[], out| reducer.identity(out))
+            }
+            Action::Loop(program, nest) => machine::run(program, nest, memory)?,
+            Action::Routine(routine) => routine.run(level, memory),
+        }
+        Ok(())
+    }
+}
+
+fn copy(level: Level, source: &Place, target: usize, memory: &mut Memory) {
+    let Place { region, width, offset, shape, strides } = source;
+    let bytes = source.count() * width;
+    match *region {
+        _ if bytes == 0 => {}
+        Some(region) => memory.lend([region], target, |[bytes_in], out| {
+            let source = Strided { bytes: bytes_in, offset: *offset as usize, strides };
+            copy_elements(level, *width, shape, source, &mut out[..bytes]);
+        }),
+        None => memory.lend([], target, |[], out| {
+            let ((&len, outer), step) =
+                (shape.split_last().unwrap_or((&1, &[])), strides.last().unwrap_or(&0));
+            let mut rows = bytemuck::cast_slice_mut(&mut out[..bytes]).chunks_exact_mut(len);
+            for_each_offset(outer, [strides], [*offset], |[start]| {
+                ramp(level, start as i64, *step as i64, rows.next().unwrap_or_default());
+            });
+        }),
+    }
+}

@@ -1,0 +1,85 @@
+//! What a function checks, rewrote and runs, in words.
+
+use dimwise_shape::describe_shape;
+
+use crate::Function;
+use crate::fusion::{Sink, Value};
+use crate::schedule::Step;
+use dimwise_graph::ops::Op;
+
+fn section(title: &str, body: &str) -> String {
+    let lines: Vec<_> = body.lines().map(|line| format!("  {line}\n")).collect();
+    format!("{title}:\n{}", if lines.is_empty() { "  none\n".into() } else { lines.concat() })
+}
+
+impl Function {
+    /// The requirements, the rewrites done and declined, the graph that runs, its kernels and the
+    /// memory that they write.
+    pub fn explain(&self) -> String {
+        let demands = self.contract.demands().iter();
+        let demands: Vec<_> = demands
+            .map(|demand| format!("{}  ({})", demand.requirement.condition, demand.site))
+            .collect();
+
+        let (nodes, names) = (&self.schedule.values.nodes, self.lowered.names());
+        let name = |value: Value| &names[&nodes[value].id()];
+        let (mut kernels, mut stored) = (Vec::new(), Vec::new());
+        for step in &self.schedule.steps {
+            match step {
+                Step::Measure(symbol, _) => {
+                    kernels.push(format!("read {symbol}, and check what depends on it"))
+                }
+                Step::Whole(value) if nodes[*value].inputs().is_empty() => {}
+                Step::Whole(value) => match nodes[*value].op() {
+                    Op::Select(_) => {}
+                    Op::Reshape(_) => kernels.push(format!(
+                        "reshape to {}, copying only if the strides need it",
+                        name(*value)
+                    )),
+                    op => {
+                        kernels.push(format!("{} to {}", op.name(), name(*value)));
+                        stored.push(*value);
+                    }
+                },
+                Step::Loop(group, program) => {
+                    let is_collected = |sink: &&Sink| !matches!(sink, Sink::Store(_));
+                    let values =
+                        group.members.iter().copied().chain(
+                            group.sinks.iter().filter(is_collected).map(|sink| sink.target()),
+                        );
+                    let ops: Vec<_> = values.map(|value| nodes[value].op().name()).collect();
+                    let shape = describe_shape(nodes[group.space].axes());
+                    kernels.push(format!(
+                        "loop over {shape} in {} registers: {}",
+                        program.registers,
+                        ops.join(", ")
+                    ));
+                    stored.extend(
+                        group
+                            .sinks
+                            .iter()
+                            .map(|sink| sink.target())
+                            .filter(|&value| !self.schedule.is_in_place[value]),
+                    );
+                }
+            }
+        }
+        stored.sort_unstable();
+        stored.dedup();
+        let usage =
+            |value: Value| if self.schedule.escapes[value] { "for a result" } else { "scratch" };
+        let memory: Vec<_> = stored
+            .into_iter()
+            .map(|value| format!("{}: {}, {}", name(value), nodes[value].ty(), usage(value)))
+            .collect();
+
+        [
+            section("Requirements", &demands.join("\n")),
+            section("Rewrites", &self.log.to_string()),
+            section("Graph", &self.lowered.to_string()),
+            section(&format!("Kernels ({})", self.schedule.level.name()), &kernels.join("\n")),
+            section("Memory", &memory.join("\n")),
+        ]
+        .concat()
+    }
+}

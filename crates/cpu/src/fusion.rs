@@ -1,0 +1,252 @@
+//! Decides which nodes share a loop, and which are stored in between.
+//!
+//! Work runs in numbered stages, and what one stage stores the next may load. Whatever leaves a
+//! loop (a stored value, a reduction, a scatter) is a sink. Sinks run as early as they can, and those
+//! of one stage and shape share a loop. Elementwise nodes run as late as they can, in the first loop
+//! that needs them, so that they seldom touch memory.
+
+use dimwise_graph::ops::Op;
+use dimwise_graph::{Graph, NodeMap, Tensor};
+use dimwise_shape::{Axis, Size};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// A node's position in the graph's order.
+pub(crate) type Value = usize;
+
+/// How the back end treats an op.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It has a place in memory from the start of its stage: a leaf, a view or a routine's result.
+    Whole,
+    /// A loop computes it tile by tile, and stores it only if it must.
+    Elementwise,
+    /// Loops write it from tiles of its operands.
+    Collected,
+}
+
+pub(crate) fn role(node: &Tensor) -> Role {
+    match node.op() {
+        Op::Select(_) if node.inputs().len() > 1 => Role::Elementwise,
+        Op::Map(_) | Op::Check(_) | Op::Sample(_) => Role::Elementwise,
+        Op::Reduce(_) | Op::Concatenate(_) | Op::Scatter(_) => Role::Collected,
+        Op::Input(_)
+        | Op::Constant(_)
+        | Op::SizeValue(_)
+        | Op::Positions(_)
+        | Op::Key(_)
+        | Op::Select(_)
+        | Op::Reshape(_)
+        | Op::Cumulate(_)
+        | Op::ArgExtreme(_)
+        | Op::Sort(_)
+        | Op::SearchSorted(_)
+        | Op::Nonzero(_)
+        | Op::MatMul(_)
+        | Op::Cholesky(_)
+        | Op::Draw(_) => Role::Whole,
+    }
+}
+
+/// Something that a loop writes to memory.
+#[derive(Clone, Copy)]
+pub(crate) enum Sink {
+    /// An elementwise node's own value.
+    Store(Value),
+    /// This operand of a concatenation.
+    Piece(Value, usize),
+    Reduce(Value),
+    Scatter(Value),
+}
+
+impl Sink {
+    pub fn target(self) -> Value {
+        let (Sink::Store(value)
+        | Sink::Piece(value, _)
+        | Sink::Reduce(value)
+        | Sink::Scatter(value)) = self;
+        value
+    }
+}
+
+/// The work of one loop.
+pub(crate) struct Group {
+    pub stage: usize,
+    /// A node that has the loop's shape.
+    pub space: Value,
+    /// The elementwise nodes that it computes, in order.
+    pub members: Vec<Value>,
+    pub sinks: Vec<Sink>,
+}
+
+/// A graph with its nodes numbered.
+pub(crate) struct Values {
+    pub nodes: Vec<Tensor>,
+    pub inputs: Vec<SmallVec<[Value; 3]>>,
+    numbers: NodeMap<Value>,
+}
+
+impl Values {
+    pub fn new(graph: &Graph) -> Values {
+        let nodes = graph.nodes().to_vec();
+        let numbers: NodeMap<Value> = nodes.iter().map(Tensor::id).zip(0..).collect();
+        let inputs =
+            nodes.iter().map(|node| node.inputs().iter().map(|x| numbers[&x.id()]).collect());
+        Values { inputs: inputs.collect(), nodes, numbers }
+    }
+
+    pub fn number(&self, node: &Tensor) -> Value {
+        self.numbers[&node.id()]
+    }
+
+    /// The number of a node that may not be in the graph.
+    pub fn find(&self, node: &Tensor) -> Option<Value> {
+        self.numbers.get(&node.id()).copied()
+    }
+
+    /// The node whose shape is that of the loop in which `user` reads its operand number `at`, or
+    /// `None` if it needs that operand whole.
+    fn space_of_operand(&self, user: Value, at: usize) -> Option<Value> {
+        match (self.nodes[user].op(), role(&self.nodes[user])) {
+            (_, Role::Whole) => None,
+            (Op::Select(_) | Op::Scatter(_), _) if at == 0 => None,
+            (Op::Scatter(_), _) => Some(self.inputs[user][1]),
+            (_, Role::Collected) => Some(self.inputs[user][at]),
+            (_, Role::Elementwise) => Some(user),
+        }
+    }
+
+    /// Whether `user` can compute its operand number `at` in its own loop without repeating work.
+    fn fuses(&self, user: Value, at: usize) -> bool {
+        let operand = &self.nodes[self.inputs[user][at]];
+        role(operand) == Role::Elementwise
+            && self.space_of_operand(user, at).is_some_and(|space| {
+                let own = operand.axes().iter().rev().chain(std::iter::repeat(&Axis::UNIT));
+                self.nodes[space]
+                    .axes()
+                    .iter()
+                    .rev()
+                    .zip(own)
+                    .all(|(a, b)| a.is_unit() || !b.is_unit())
+            })
+    }
+}
+
+pub(crate) struct Fusion {
+    /// The first stage in which each node can be computed.
+    pub stages: Vec<usize>,
+    pub groups: Vec<Group>,
+}
+
+impl Fusion {
+    pub fn new(graph: &Graph, values: &Values) -> Fusion {
+        let mut grouping = Grouping { values, groups: Vec::new(), by_key: FxHashMap::default() };
+        let stages = earliest_stages(graph, values);
+        let mut is_loaded = vec![false; values.nodes.len()];
+        graph.roots().for_each(|root| is_loaded[values.number(root)] = true);
+        let mut wanted_by: Vec<SmallVec<[usize; 2]>> = vec![SmallVec::new(); values.nodes.len()];
+
+        for (value, node) in values.nodes.iter().enumerate().rev() {
+            let (stage, inputs) = (stages[value], &values.inputs[value]);
+            let homes: SmallVec<[usize; 2]> = match (node.op(), role(node)) {
+                (_, Role::Whole) => SmallVec::new(),
+                (_, Role::Elementwise) => grouping.place(
+                    value,
+                    stage,
+                    is_loaded[value],
+                    std::mem::take(&mut wanted_by[value]),
+                ),
+                (Op::Concatenate(_), _) => (inputs.iter().enumerate())
+                    .map(|(at, &piece)| grouping.add(stage, piece, Sink::Piece(value, at)))
+                    .collect(),
+                (Op::Scatter(_), _) => {
+                    [grouping.add(stage, inputs[1], Sink::Scatter(value))].into_iter().collect()
+                }
+                _ => [grouping.add(stage, inputs[0], Sink::Reduce(value))].into_iter().collect(),
+            };
+            for (at, &input) in inputs.iter().enumerate() {
+                match node.op() {
+                    _ if !values.fuses(value, at) => is_loaded[input] = true,
+                    Op::Concatenate(_) => wanted_by[input].push(homes[at]),
+                    _ => wanted_by[input].extend_from_slice(&homes),
+                }
+            }
+        }
+        let mut groups = grouping.groups;
+        for group in &mut groups {
+            group.members.reverse();
+            group.sinks.reverse();
+        }
+        Fusion { stages, groups }
+    }
+
+    /// The first stage in which a node can be loaded.
+    pub fn stored_by(stages: &[usize], values: &Values, value: Value) -> usize {
+        stages[value] + usize::from(role(&values.nodes[value]) != Role::Whole)
+    }
+}
+
+fn earliest_stages(graph: &Graph, values: &Values) -> Vec<usize> {
+    let measures: FxHashMap<_, _> =
+        graph.measures().iter().map(|(symbol, node)| (symbol, values.number(node))).collect();
+    let mut stages = Vec::with_capacity(values.nodes.len());
+    for (value, node) in values.nodes.iter().enumerate() {
+        let stored_by = |input| Fusion::stored_by(&stages, values, input);
+        let inputs = values.inputs[value].iter().enumerate();
+        let inputs =
+            inputs.map(
+                |(at, &input)| {
+                    if values.fuses(value, at) { stages[input] } else { stored_by(input) }
+                },
+            );
+        let sizes = node
+            .fresh_symbols()
+            .into_iter()
+            .filter_map(|symbol| measures.get(&symbol).copied())
+            .map(stored_by);
+        stages.push(inputs.chain(sizes).max().unwrap_or(0));
+    }
+    stages
+}
+
+struct Grouping<'a> {
+    values: &'a Values,
+    groups: Vec<Group>,
+    by_key: FxHashMap<(usize, SmallVec<[Size; 3]>), usize>,
+}
+
+impl Grouping<'_> {
+    /// Adds `sink` to the loop of this stage that has the shape of `space`.
+    fn add(&mut self, stage: usize, space: Value, sink: Sink) -> usize {
+        let shape = self.values.nodes[space].ty().sizes().skip_while(|size| size.is(1));
+        let group = *self.by_key.entry((stage, shape.cloned().collect())).or_insert_with(|| {
+            self.groups.push(Group { stage, space, members: Vec::new(), sinks: Vec::new() });
+            self.groups.len() - 1
+        });
+        self.groups[group].sinks.push(sink);
+        group
+    }
+
+    /// Puts an elementwise node in the earliest of the loops that want it, and stores it for the rest.
+    fn place(
+        &mut self,
+        value: Value,
+        stage: usize,
+        is_loaded: bool,
+        mut wanted_by: SmallVec<[usize; 2]>,
+    ) -> SmallVec<[usize; 2]> {
+        if is_loaded {
+            wanted_by.push(self.add(stage, value, Sink::Store(value)));
+        }
+        wanted_by.sort_unstable();
+        wanted_by.dedup();
+        let (wanted, first) =
+            (wanted_by.len(), wanted_by.iter().map(|&group| self.groups[group].stage).min());
+        wanted_by.retain(|group| Some(self.groups[*group].stage) == first);
+        if !is_loaded && wanted_by.len() < wanted {
+            self.groups[wanted_by[0]].sinks.push(Sink::Store(value));
+        }
+        wanted_by.iter().for_each(|&group| self.groups[group].members.push(value));
+        wanted_by
+    }
+}

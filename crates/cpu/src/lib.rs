@@ -1,0 +1,25 @@
+//! The CPU back end.
+//!
+//! Compiling a function knows no sizes: `fusion` groups nodes into loops, `program` turns each group
+//! into instructions over tiles, and `schedule` puts the steps in order. The first call with a new
+//! set of shapes and strides makes a `plan`, which fixes each loop's `nest` and each value's place
+//! in `memory`. Running the plan drives the tile `machine` and the whole-array `routine`s.
+
+mod action;
+mod explain;
+mod function;
+mod fusion;
+mod machine;
+mod memory;
+mod nest;
+mod place;
+mod plan;
+mod program;
+mod routine;
+mod schedule;
+mod threads;
+
+pub use dimwise_kernels::Level;
+pub use function::{Call, Function, Options, rewrite};
+pub use place::copy_view;
+pub use threads::{set_threads, threads};

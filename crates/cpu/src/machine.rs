@@ -1,0 +1,459 @@
+//! The tile machine: runs a program over every tile of a nest.
+#![allow(unsafe_code)]
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use dimwise_graph::ops::{Map, Op};
+use dimwise_graph::{Buffer, Error, Result, Tensor};
+use dimwise_kernels::{Fault, Mover, Reducer, add_scaled, ramp, scatter_add};
+use dimwise_scalar::ScalarOp;
+use rayon::prelude::*;
+use smallvec::{SmallVec, smallvec};
+
+use crate::memory::{Memory, Region};
+use crate::nest::{Nest, Split, Use};
+use crate::program::{IndexTile, Instruction, Program, Register, TILE_BYTES};
+use crate::threads::with_threads;
+
+/// How many tiles' folds are collected before they are folded in turn. Two levels keep long sums
+/// accurate.
+const MAX_PENDING: usize = 64;
+
+/// Runs one loop.
+pub(crate) fn run(program: &Program, nest: &Nest, memory: &mut Memory) -> Result<()> {
+    let memory = *memory;
+    let Some(Split { level, chunks }) = nest.split else {
+        return run_task(program, nest, memory, None, &[]);
+    };
+    // A reduction that folds the split level gets one partial result for each task.
+    let mut partials = Vec::new();
+    for instruction in &program.body {
+        if let Instruction::Accumulate { operand, reducer, .. } = instruction
+            && let (Use::Reduce(count), 0) =
+                (nest.operands[*operand].usage, nest.levels[level].strides[*operand])
+        {
+            let bytes = count * nest.operands[*operand].width;
+            partials.push((*operand, *reducer, bytes, Buffer::new(chunks * bytes)?));
+        }
+    }
+    let regions: Vec<_> = partials
+        .iter_mut()
+        .map(|(operand, _, bytes, all)| (*operand, *bytes, Region::writing(all)))
+        .collect();
+    let length = nest.levels[level].length as u128;
+    let task = |chunk: usize| {
+        let [start, end] =
+            [chunk, chunk + 1].map(|at| (length * at as u128 / chunks as u128) as usize);
+        let own = regions
+            .iter()
+            .map(|&(operand, bytes, all)| (operand, all.slice(chunk * bytes..(chunk + 1) * bytes)));
+        run_task(
+            program,
+            nest,
+            memory,
+            Some((level, start..end)),
+            &own.collect::<SmallVec<[_; 4]>>(),
+        )
+    };
+    let failure = |chunk| task(chunk).err();
+    let failure = with_threads(nest.work, |parallel| {
+        if parallel {
+            (0..chunks).into_par_iter().find_map_first(failure)
+        } else {
+            (0..chunks).find_map(failure)
+        }
+    });
+    failure.map_or(Ok(()), Err)?;
+
+    for (operand, reducer, bytes, mut all) in partials {
+        let mut left = chunks;
+        while left > 1 {
+            let (low, high) = all[..left * bytes].split_at_mut(left.div_ceil(2) * bytes);
+            reducer.accumulate(&mut low[..high.len()], high);
+            left = left.div_ceil(2);
+        }
+        let result =
+            nest.operands[operand].region.map_or(Region::EMPTY, |region| memory.region(region));
+        // SAFETY: all tasks are over, and this loop alone writes its result.
+        unsafe { result.slice(0..bytes).write() }.copy_from_slice(&all[..bytes]);
+    }
+    Ok(())
+}
+
+/// Where one operand stands.
+#[derive(Clone, Copy)]
+struct Cursor {
+    /// `None` for positions.
+    region: Option<Region>,
+    offset: isize,
+    stride: isize,
+    pending: Pending,
+}
+
+/// Folds of whole tiles that are all bound for one element of a result.
+#[derive(Clone, Copy, Default)]
+struct Pending {
+    count: usize,
+    offset: isize,
+    overwrites: bool,
+    /// Which tile of the machine's storage holds them.
+    tile: usize,
+}
+
+/// What a thread keeps from one loop to the next.
+#[derive(Default)]
+struct Scratch {
+    storage: Option<Buffer>,
+    registers: Vec<Region>,
+    cursors: Vec<Cursor>,
+}
+
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
+
+/// Runs the part of a loop in which one level covers `range`. `partials` stand in for some results.
+fn run_task(
+    program: &Program,
+    nest: &Nest,
+    memory: Memory,
+    range: Option<(usize, Range<usize>)>,
+    partials: &[(usize, Region)],
+) -> Result<()> {
+    SCRATCH.with_borrow_mut(|Scratch { storage, registers, cursors }| {
+        // After the registers come one spare tile, and one for each operand that may be folded into.
+        let mut tiles = program.registers + 1;
+        cursors.clear();
+        cursors.extend(nest.operands.iter().map(|operand| {
+            let pending = Pending { tile: tiles, ..Pending::default() };
+            tiles += usize::from(matches!(operand.usage, Use::Reduce(_) | Use::Scatter));
+            let region = operand.region.map(|region| memory.region(region));
+            Cursor { region, offset: operand.offset, stride: operand.lane_stride, pending }
+        }));
+        partials.iter().for_each(|&(operand, region)| cursors[operand].region = Some(region));
+        let storage = match storage {
+            Some(storage) if storage.len() >= tiles * TILE_BYTES => storage,
+            _ => storage.insert(Buffer::new(tiles * TILE_BYTES)?),
+        };
+        registers.resize(program.registers, Region::EMPTY);
+        let storage = Region::writing(storage);
+        let mut machine =
+            Machine { program, nest, storage, registers, cursors, len: nest.tile, advanced: 0 };
+        // SAFETY: `memory` is alive, the storage is this thread's own, and `Nest` splits a loop only
+        // where the ranges that its tasks write stay apart.
+        unsafe { machine.run(range) }
+    })
+}
+
+struct Machine<'a> {
+    program: &'a Program,
+    nest: &'a Nest,
+    storage: Region,
+    /// Where each register's tile is: in the storage, or in an operand that is contiguous.
+    registers: &'a mut [Region],
+    cursors: &'a mut [Cursor],
+    /// The length of the current tile.
+    len: usize,
+    /// A bit for each level that has left its first position.
+    advanced: u64,
+}
+
+// Every unsafe method here needs what `run_task` states. Beyond that, an instruction never writes
+// the register of one of its arguments, and no operand is both read and written.
+#[allow(unsafe_op_in_unsafe_fn)]
+impl Machine<'_> {
+    unsafe fn run(&mut self, range: Option<(usize, Range<usize>)>) -> Result<()> {
+        let Machine { program, nest, .. } = *self;
+        self.execute(&program.prologue)?;
+        if nest.levels.is_empty() {
+            self.execute(&program.body)?;
+        } else {
+            self.visit_tiles(range)?;
+        }
+        for instruction in &program.body {
+            if let Instruction::Accumulate { from, operand, reducer, .. } = instruction {
+                self.flush(*operand, reducer, from.width);
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn visit_tiles(&mut self, range: Option<(usize, Range<usize>)>) -> Result<()> {
+        let Machine { program, nest, .. } = *self;
+        let mut ranges: SmallVec<[_; 6]> =
+            nest.levels.iter().map(|level| 0..level.length).collect();
+        let mut counters: SmallVec<[usize; 6]> = smallvec![0; ranges.len()];
+        if let Some((level, range)) = range {
+            self.step(level, range.start as isize);
+            (counters[level], ranges[level]) = (range.start, range);
+        }
+        let (ranges, counters) = (&ranges[..], &mut counters[..]);
+        'tiles: loop {
+            if let Some(level) = nest.tile_level {
+                self.len = nest.tile.min(nest.lanes - counters[level] * nest.tile);
+            }
+            self.execute(&program.body)?;
+            for (level, range) in ranges.iter().enumerate().rev() {
+                if counters[level] + 1 < range.end {
+                    counters[level] += 1;
+                    self.advanced |= 1 << level;
+                    self.step(level, 1);
+                    continue 'tiles;
+                }
+                counters[level] = range.start;
+                self.advanced &= !(1 << level);
+                self.step(level, 1 - range.len() as isize);
+            }
+            return Ok(());
+        }
+    }
+
+    #[inline]
+    fn step(&mut self, level: usize, by: isize) {
+        for (cursor, stride) in self.cursors.iter_mut().zip(&self.nest.levels[level].strides) {
+            cursor.offset = cursor.offset.wrapping_add(stride.wrapping_mul(by));
+        }
+    }
+
+    /// Room for the current tile in the storage's tile `number`.
+    #[inline]
+    fn own_tile(&self, number: usize, width: usize) -> Region {
+        self.storage.slice(number * TILE_BYTES..number * TILE_BYTES + self.len * width)
+    }
+
+    #[inline]
+    fn spare_tile(&self, width: usize) -> Region {
+        self.own_tile(self.program.registers, width)
+    }
+
+    #[inline]
+    unsafe fn read<'t>(&self, register: Register) -> &'t [u8] {
+        self.registers[register.number].slice(0..self.len * register.width).read()
+    }
+
+    /// The memory that the current tile of an operand spans, and where in it the tile starts.
+    #[inline]
+    fn span(&self, operand: usize, width: usize) -> (Region, usize) {
+        let Cursor { region, offset, stride, .. } = self.cursors[operand];
+        let reach = stride.unsigned_abs() * (self.len - 1);
+        let first = if stride < 0 { reach } else { 0 };
+        (region.unwrap_or(Region::EMPTY).elements(offset - first as isize, reach + 1, width), first)
+    }
+
+    #[inline]
+    unsafe fn execute(&mut self, instructions: &[Instruction]) -> Result<()> {
+        for instruction in instructions {
+            match instruction {
+                Instruction::Load { to, operand, mover } => self.load(*to, *operand, 0, mover),
+                Instruction::Apply { to, kernel, arguments, stored_in, node } => {
+                    let out = match stored_in.filter(|&operand| self.cursors[operand].stride == 1) {
+                        Some(operand) => self.span(operand, to.width).0,
+                        None => self.own_tile(to.number, to.width),
+                    };
+                    let mut tiles: [&[u8]; 4] = [&[]; 4];
+                    tiles
+                        .iter_mut()
+                        .zip(arguments)
+                        .for_each(|(tile, &argument)| *tile = self.read(argument));
+                    let tiles = &tiles[..arguments.len()];
+                    kernel
+                        .run(tiles, out.write())
+                        .map_err(|fault| explain_fault(node, tiles, fault))?;
+                    self.registers[to.number] = out;
+                }
+                Instruction::Check { holds, node } => {
+                    if let (Op::Check(check), 0) =
+                        (node.op(), self.read(*holds).iter().fold(1, |all, holds| all & holds))
+                    {
+                        return Err(Error::value(&*check.message).at(node.site()));
+                    }
+                }
+                Instruction::Store { from, operand, mover } => {
+                    self.store(self.read(*from), from.width, *operand, mover)
+                }
+                Instruction::Accumulate { from, operand, mover, reducer, starts_empty } => {
+                    let is_first = self.advanced & self.nest.operands[*operand].still_levels == 0;
+                    self.accumulate(*from, *operand, mover, reducer, *starts_empty && is_first);
+                }
+                Instruction::Gather { to, operand, mover, indices } => {
+                    self.gather(*to, *operand, mover, indices)?
+                }
+                Instruction::Scatter { from, operand, mover, indices, adds } => {
+                    let (tile, offsets) =
+                        (self.read(*from), self.offsets(*operand, indices, self.spare_tile(8)));
+                    let target = self.cursors[*operand].region.unwrap_or(Region::EMPTY).write();
+                    let written = match adds {
+                        Some(dtype) => scatter_add(*dtype, tile, offsets, target),
+                        None => mover.scatter(tile, offsets, target),
+                    };
+                    written.map_err(out_of_range)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Loads the current tile of an operand, moved by `shift`. A contiguous one is not copied.
+    #[inline]
+    unsafe fn load(&mut self, to: Register, operand: usize, shift: isize, mover: &Mover) {
+        let Cursor { region, offset, stride, .. } = self.cursors[operand];
+        let offset = offset + shift;
+        if let (Some(region), true) = (region, stride == 1 || self.nest.tile == 1) {
+            self.registers[to.number] = region.elements(offset, self.len, to.width);
+            return;
+        }
+        let tile = self.own_tile(to.number, to.width);
+        match region {
+            None => ramp(
+                self.program.level,
+                offset as i64,
+                stride as i64,
+                bytemuck::cast_slice_mut(tile.write()),
+            ),
+            Some(region) if stride == 0 => {
+                mover.fill(region.elements(offset, 1, to.width).read(), tile.write())
+            }
+            Some(region) => mover.load(region.read(), offset as usize, stride, tile.write()),
+        }
+        self.registers[to.number] = tile;
+    }
+
+    #[inline]
+    unsafe fn store(&self, tile: &[u8], width: usize, operand: usize, mover: &Mover) {
+        let (span, first) = self.span(operand, width);
+        if span.starts_at(tile.as_ptr()) {
+            return;
+        }
+        match self.cursors[operand].stride {
+            0 => span.write().copy_from_slice(&tile[tile.len() - width..]),
+            1 => span.write().copy_from_slice(tile),
+            stride => mover.store(tile, span.write(), first, stride),
+        }
+    }
+
+    #[inline]
+    unsafe fn accumulate(
+        &mut self,
+        from: Register,
+        operand: usize,
+        mover: &Mover,
+        reducer: &Reducer,
+        overwrites: bool,
+    ) {
+        let (tile, Cursor { offset, stride, pending, .. }) =
+            (self.read(from), self.cursors[operand]);
+        match stride {
+            0 => {
+                if pending.offset != offset || pending.count == MAX_PENDING {
+                    self.flush(operand, reducer, from.width);
+                }
+                let pending = &mut self.cursors[operand].pending;
+                if pending.count == 0 {
+                    (pending.offset, pending.overwrites) = (offset, overwrites);
+                }
+                let start = pending.tile * TILE_BYTES + pending.count * from.width;
+                pending.count += 1;
+                reducer.fold(tile, self.storage.slice(start..start + from.width).write());
+            }
+            _ if overwrites => self.store(tile, from.width, operand, mover),
+            1 => reducer.accumulate(self.span(operand, from.width).0.write(), tile),
+            _ => {
+                let ((span, first), sum) =
+                    (self.span(operand, from.width), self.spare_tile(from.width).write());
+                mover.load(span.read(), first, stride, sum);
+                reducer.accumulate(sum, tile);
+                mover.store(sum, span.write(), first, stride);
+            }
+        }
+    }
+
+    /// Folds an operand's pending folds into their element of the result.
+    unsafe fn flush(&mut self, operand: usize, reducer: &Reducer, width: usize) {
+        let Cursor { region: Some(region), pending, .. } = &mut self.cursors[operand] else {
+            return;
+        };
+        let (count, start) = (std::mem::take(&mut pending.count), pending.tile * TILE_BYTES);
+        if count == 0 {
+            return;
+        }
+        let folds = self.storage.slice(start..start + count * width).read();
+        let result = region.elements(pending.offset, 1, width).write();
+        match (pending.overwrites, count) {
+            (true, 1) => result.copy_from_slice(folds),
+            (true, _) => reducer.fold(folds, result),
+            (false, _) => {
+                let mut total = 0u64;
+                let total = &mut bytemuck::bytes_of_mut(&mut total)[..width];
+                reducer.fold(folds, total);
+                reducer.accumulate(result, total);
+            }
+        }
+    }
+
+    /// The offset of each element of the current tile of a gather or a scatter, worked out in `room`.
+    unsafe fn offsets<'t>(&self, operand: usize, indices: &[IndexTile], room: Region) -> &'t [i64] {
+        let (Cursor { offset, stride, .. }, scales) =
+            (self.cursors[operand], &self.nest.operands[operand].index_strides);
+        let tile = |index: &IndexTile| bytemuck::cast_slice(self.read(index.register));
+        if let (0, 0, [1]) = (offset, stride, &scales[..]) {
+            return tile(&indices[0]);
+        }
+        let offsets = bytemuck::cast_slice_mut(room.write());
+        ramp(self.program.level, offset as i64, stride as i64, offsets);
+        indices.iter().zip(scales).for_each(|(index, &scale)| {
+            add_scaled(self.program.level, offsets, tile(index), scale)
+        });
+        offsets
+    }
+
+    unsafe fn gather(
+        &mut self,
+        to: Register,
+        operand: usize,
+        mover: &Mover,
+        indices: &[IndexTile],
+    ) -> Result<()> {
+        // Indices that stay the same along the tile pick a whole row, which is a plain load.
+        if indices
+            .iter()
+            .all(|index| index.operand.is_some_and(|operand| self.cursors[operand].stride == 0))
+        {
+            let scaled = indices.iter().zip(&self.nest.operands[operand].index_strides);
+            let shift = scaled.map(|(index, scale)| {
+                bytemuck::cast_slice::<_, i64>(self.read(index.register))[0] * scale
+            });
+            self.load(to, operand, shift.sum::<i64>() as isize, mover);
+            return Ok(());
+        }
+        let (offsets, tile) = (
+            self.offsets(operand, indices, self.spare_tile(8)),
+            self.own_tile(to.number, to.width),
+        );
+        match self.cursors[operand].region {
+            Some(region) => {
+                mover.gather(region.read(), offsets, tile.write()).map_err(out_of_range)?
+            }
+            None => tile.write().copy_from_slice(bytemuck::cast_slice(offsets)),
+        }
+        self.registers[to.number] = tile;
+        Ok(())
+    }
+}
+
+fn out_of_range(_: Fault) -> Error {
+    Error::index("an index is out of range")
+}
+
+#[cold]
+fn explain_fault(node: &Tensor, arguments: &[&[u8]], Fault { lane }: Fault) -> Error {
+    let error = match node.op() {
+        Op::Map(Map(ScalarOp::WrapIndex)) => {
+            let [index, length] =
+                [0, 1].map(|at| bytemuck::cast_slice::<_, i64>(arguments[at])[lane]);
+            Error::index(format!("index {index} is out of range for an axis of length {length}"))
+        }
+        _ => Error::value("integers cannot be raised to a negative power"),
+    };
+    error.at(node.site())
+}

@@ -1,0 +1,116 @@
+//! The memory of one call, as numbered regions.
+//!
+//! The borrow checker cannot follow a plan, so this module and the tile machine hold raw pointers.
+//! Every access is checked against its region's bounds. What the plan must see to is aliasing:
+//!
+//! - only slots are written, never inputs or constants;
+//! - no action reads a region that it writes, other than through that same write;
+//! - tasks that run at the same time write to ranges that do not overlap.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+/// A span of bytes that outlives the call.
+#[derive(Clone, Copy)]
+pub(crate) struct Region {
+    start: *mut u8,
+    len: usize,
+    is_writable: bool,
+}
+
+// SAFETY: a region is only an address; the rules above govern what is done with it.
+unsafe impl Send for Region {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Region {}
+
+impl Region {
+    /// No bytes, at an address that is aligned for every dtype.
+    pub const EMPTY: Region =
+        Region { start: std::ptr::dangling_mut::<u64>().cast(), len: 0, is_writable: true };
+
+    pub fn reading(bytes: &[u8]) -> Region {
+        if bytes.is_empty() {
+            Region::EMPTY
+        } else {
+            Region { start: bytes.as_ptr().cast_mut(), len: bytes.len(), is_writable: false }
+        }
+    }
+
+    pub fn writing(bytes: &mut [u8]) -> Region {
+        Region { start: bytes.as_mut_ptr(), len: bytes.len(), is_writable: true }
+    }
+
+    /// Some of the bytes.
+    #[inline]
+    pub fn slice(self, range: Range<usize>) -> Region {
+        assert!(
+            range.start <= range.end && range.end <= self.len,
+            "a plan reached outside its memory"
+        );
+        Region { start: self.start.wrapping_add(range.start), len: range.len(), ..self }
+    }
+
+    /// `count` elements of `width` bytes, from the one at `offset` on.
+    #[inline]
+    pub fn elements(self, offset: isize, count: usize, width: usize) -> Region {
+        let start = (offset as usize).wrapping_mul(width);
+        self.slice(start..start.wrapping_add(count * width))
+    }
+
+    #[inline]
+    pub fn starts_at(self, address: *const u8) -> bool {
+        self.start.cast_const() == address
+    }
+
+    /// # Safety
+    /// The memory must be alive, and nothing may write to it while the slice is in use.
+    #[inline]
+    pub unsafe fn read<'a>(self) -> &'a [u8] {
+        // SAFETY: the span came from a slice, and the caller vouches for the rest.
+        unsafe { std::slice::from_raw_parts(self.start, self.len) }
+    }
+
+    /// # Safety
+    /// The memory must be alive, and nothing else may touch it while the slice is in use.
+    #[inline]
+    pub unsafe fn write<'a>(self) -> &'a mut [u8] {
+        assert!(self.is_writable, "a plan wrote to an input or a constant");
+        // SAFETY: the span came from a mutable slice, and the caller vouches for the rest.
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
+    }
+}
+
+/// The regions of a call that is under way, all of which are alive.
+#[derive(Clone, Copy)]
+pub(crate) struct Memory<'a>(&'a [Region]);
+
+impl<'a> Memory<'a> {
+    /// # Safety
+    /// Every region must stay alive for `'a`, no two writable ones may overlap, and nothing else may
+    /// touch a writable one or write to any.
+    pub unsafe fn new(regions: &'a [Region]) -> Memory<'a> {
+        Memory(regions)
+    }
+
+    pub fn region(self, number: usize) -> Region {
+        self.0[number]
+    }
+
+    /// Lends one region to write and some others to read, for as long as `work` runs.
+    pub fn lend<const N: usize, T>(
+        &mut self,
+        sources: [usize; N],
+        target: usize,
+        work: impl FnOnce([&[u8]; N], &mut [u8]) -> T,
+    ) -> T {
+        assert!(!sources.contains(&target), "a plan reads what it writes");
+        // SAFETY: the regions are alive and distinct, and actions run one at a time.
+        unsafe { work(sources.map(|source| self.0[source].read()), self.0[target].write()) }
+    }
+
+    /// The `int64` at `offset` of a region.
+    pub fn read_integer(&mut self, region: usize, offset: isize) -> i64 {
+        // SAFETY: the region is alive, and actions run one at a time.
+        bytemuck::pod_read_unaligned(unsafe { self.0[region].elements(offset, 1, 8).read() })
+    }
+}

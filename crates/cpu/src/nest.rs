@@ -1,0 +1,206 @@
+//! The order in which one loop visits its elements, once all sizes and strides are known.
+//!
+//! A tile runs along one axis. Each other axis is a level of the nest, and so are the tiles
+//! themselves.
+
+use dimwise_graph::Strides;
+use smallvec::SmallVec;
+
+use crate::place::IndexStrides;
+use crate::program::Program;
+use crate::threads::PARALLEL_FROM;
+
+/// Short inner axes are looped over within a tile's reach only up to this many positions.
+const MAX_INNER: usize = 64;
+/// What an instruction costs for a tile of any length, and a strided move for each element, in
+/// units of one addition.
+const DISPATCH_COST: usize = 60;
+const STRIDED_COST: usize = 5;
+const CACHE_LINE: usize = 64;
+const MAX_CHUNKS: usize = 128;
+
+/// What a loop does with an operand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Use {
+    Read,
+    /// Each element is written once.
+    Write,
+    /// Tiles are folded into a contiguous result with this many elements.
+    Reduce(usize),
+    /// Any element may be written at any time.
+    Scatter,
+}
+
+/// One operand of a loop.
+pub(crate) struct Operand {
+    pub region: Option<usize>,
+    pub width: usize,
+    pub usage: Use,
+    pub offset: isize,
+    pub index_strides: IndexStrides,
+    /// The stride within a tile.
+    pub lane_stride: isize,
+    /// A bit for each level along which the offset stays the same.
+    pub still_levels: u64,
+}
+
+/// An axis or a level: its length, and each operand's stride along it.
+#[derive(Clone)]
+pub(crate) struct Run {
+    pub length: usize,
+    pub strides: SmallVec<[isize; 8]>,
+    /// Whether the order of writes along it decides which one wins.
+    is_ordered: bool,
+}
+
+/// How a loop is cut into tasks. It depends on sizes alone, so results do not depend on threads.
+#[derive(Clone, Copy)]
+pub(crate) struct Split {
+    pub level: usize,
+    pub chunks: usize,
+}
+
+pub(crate) struct Nest {
+    pub operands: Vec<Operand>,
+    /// Outermost first.
+    pub levels: Vec<Run>,
+    /// The level that steps from tile to tile, unless there is just one.
+    pub tile_level: Option<usize>,
+    /// The length of the axis that tiles run along, and of a full tile.
+    pub lanes: usize,
+    pub tile: usize,
+    pub split: Option<Split>,
+    pub work: usize,
+}
+
+impl Nest {
+    /// Plans a loop over `shape`, which has elements. `strides` has each operand's strides.
+    pub fn new(
+        program: &Program,
+        shape: &[usize],
+        ordered: &[bool],
+        mut operands: Vec<Operand>,
+        strides: &[Strides],
+    ) -> Nest {
+        let run = |axis: usize| Run {
+            length: shape[axis],
+            strides: strides.iter().map(|strides| strides[axis]).collect(),
+            is_ordered: ordered[axis],
+        };
+        let mut levels: Vec<Run> =
+            (0..shape.len()).filter(|&axis| shape[axis] > 1).map(run).collect();
+        if levels.iter().filter(|run| run.is_ordered).count() < 2 {
+            let span = |run: &Run| {
+                run.strides.iter().zip(&operands).fold(0usize, |sum, (stride, operand)| {
+                    sum.saturating_add(stride.unsigned_abs().saturating_mul(operand.width))
+                })
+            };
+            levels.sort_by_cached_key(|run| std::cmp::Reverse(span(run)));
+        }
+        levels.dedup_by(merge_into_outer);
+
+        let count = shape.iter().fold(1usize, |count, &length| count.saturating_mul(length));
+        let (mut lanes, mut tile, mut tile_level) = (1, 1, None);
+        if let Some(mut axis) = best_tile_axis(program, &levels) {
+            axis = keep_cache_lines(&mut levels, axis, &operands);
+            (lanes, tile) = (levels[axis].length, levels[axis].length.min(program.tile));
+            for (operand, stride) in operands.iter_mut().zip(&mut levels[axis].strides) {
+                operand.lane_stride = *stride;
+                *stride *= tile as isize;
+            }
+            levels[axis].length = lanes.div_ceil(tile);
+            if lanes > tile {
+                tile_level = Some(axis);
+            } else {
+                levels.remove(axis);
+            }
+        }
+        for (at, operand) in operands.iter_mut().enumerate() {
+            let still = levels.iter().enumerate().filter(|(_, level)| level.strides[at] == 0);
+            operand.still_levels = still.map(|(level, _)| 1 << level).sum();
+        }
+        let work = count.saturating_mul(program.cost);
+        let split = best_split(&levels, &operands, count, work);
+        Nest { operands, levels, tile_level, lanes, tile, split, work }
+    }
+}
+
+/// Merges two axes along which every operand moves evenly.
+fn merge_into_outer(inner: &mut Run, outer: &mut Run) -> bool {
+    let is_even = |(a, b): (&isize, &isize)| b.checked_mul(inner.length as isize) == Some(*a);
+    let merges = outer.strides.iter().zip(&inner.strides).all(is_even);
+    if merges {
+        *outer = Run {
+            length: outer.length * inner.length,
+            is_ordered: outer.is_ordered || inner.is_ordered,
+            ..inner.clone()
+        };
+    }
+    merges
+}
+
+/// The innermost axis, unless it is so short that a longer one pays for its strided moves.
+fn best_tile_axis(program: &Program, axes: &[Run]) -> Option<usize> {
+    let cost = |axis: &Run| {
+        let strided = axis.strides.iter().filter(|stride| !matches!(stride, 0 | 1)).count();
+        (program.body.len() * DISPATCH_COST) as f64 / axis.length.min(program.tile) as f64
+            + (strided * STRIDED_COST) as f64
+    };
+    let is_candidate = |&at: &usize| {
+        let inner = &axes[at + 1..];
+        inner
+            .iter()
+            .try_fold(1usize, |count, axis| count.checked_mul(axis.length))
+            .is_some_and(|count| count <= MAX_INNER)
+            && !(axes[at].is_ordered && inner.iter().any(|axis| axis.is_ordered))
+    };
+    (0..axes.len())
+        .rev()
+        .take_while(is_candidate)
+        .min_by(|&a, &b| cost(&axes[a]).total_cmp(&cost(&axes[b])))
+}
+
+/// Where a tile takes one element from each cache line of a transposed operand, moves the axis along
+/// those lines inside the tile's, so that the next tiles use the rest. Gives the tile axis's position.
+fn keep_cache_lines(axes: &mut [Run], tile_axis: usize, operands: &[Operand]) -> usize {
+    let is_transposed = |outer: &Run| {
+        let strides = outer.strides.iter().zip(&axes[tile_axis].strides).zip(operands);
+        !outer.is_ordered
+            && strides.into_iter().any(|((outer, lane), operand)| {
+                operand.region.is_some()
+                    && outer.unsigned_abs() == 1
+                    && lane.unsigned_abs() * operand.width >= CACHE_LINE
+            })
+    };
+    let Some(outer) = axes[..tile_axis].iter().position(is_transposed) else { return tile_axis };
+    axes[outer..=tile_axis].rotate_left(1);
+    tile_axis - 1
+}
+
+/// The outermost level that gives enough tasks whose writes stay apart.
+///
+/// Where the level is one that a reduction folds, each task gets a result of its own.
+fn best_split(levels: &[Run], operands: &[Operand], count: usize, work: usize) -> Option<Split> {
+    let wanted = (4 * work.min(usize::MAX / 4) / PARALLEL_FROM).min(MAX_CHUNKS);
+    let chunks = |level: &Run| {
+        let limits =
+            operands.iter().zip(&level.strides).map(|(operand, stride)| match operand.usage {
+                Use::Read => usize::MAX,
+                Use::Scatter => 1,
+                Use::Reduce(results) if *stride == 0 => count / 16 / results,
+                Use::Write | Use::Reduce(_)
+                    if stride.unsigned_abs() > operand.lane_stride.unsigned_abs() =>
+                {
+                    usize::MAX
+                }
+                Use::Write | Use::Reduce(_) => 1,
+            });
+        limits.fold(wanted.min(level.length), usize::min)
+    };
+    let splits =
+        levels.iter().map(chunks).enumerate().map(|(level, chunks)| Split { level, chunks });
+    splits
+        .rev()
+        .max_by_key(|split| split.chunks.min(16))
+        .filter(|split| work >= PARALLEL_FROM && split.chunks > 1)
+}

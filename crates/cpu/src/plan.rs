@@ -1,0 +1,386 @@
+//! Turns a schedule into actions, for known sizes and strides.
+//!
+//! Planning stops at each size that depends on data, and goes on once the actions so far have run.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use dimwise_graph::ops::{Op, Update};
+use dimwise_graph::{Array, Bindings, Error, IndexMap, Lengths, Result, Strides};
+use dimwise_kernels::Reducer;
+use dimwise_scalar::DType;
+use dimwise_shape::Symbol;
+use rustc_hash::FxHashMap;
+
+use crate::action::Action;
+use crate::fusion::{Group, Sink, Value};
+use crate::nest::{Nest, Operand, Use};
+use crate::place::{IndexStrides, Place};
+use crate::program::{Access, Program};
+use crate::routine::{Routine, takes_strides};
+use crate::schedule::{Schedule, Step};
+
+/// A region that the call must allocate.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot {
+    pub region: usize,
+    pub bytes: usize,
+    /// Whether it may become a result, and so must have exactly this size.
+    pub escapes: bool,
+}
+
+/// A result of the function: all of one slot.
+pub(crate) struct Output {
+    pub region: usize,
+    pub dtype: DType,
+    pub shape: Lengths,
+}
+
+pub(crate) enum Ending {
+    Return(Vec<Output>),
+    /// Read this symbol's value from this place, and plan on.
+    Measure(Symbol, Place),
+}
+
+/// Actions that can be planned without looking at any more data.
+pub(crate) struct Segment {
+    pub slots: Vec<Slot>,
+    pub actions: Vec<Action>,
+    pub ending: Ending,
+}
+
+#[derive(Clone)]
+pub(crate) struct Planner {
+    pub bindings: Bindings,
+    next_step: usize,
+    places: Vec<Option<Place>>,
+    /// The slot that each value gives back when it dies.
+    owned: Vec<Option<Slot>>,
+    /// Slots that are not in use, as their size and region.
+    free: BTreeSet<(usize, usize)>,
+    next_region: usize,
+    /// The slots that may still become results.
+    escaping: Vec<Slot>,
+}
+
+impl Planner {
+    /// Starts a plan in which some values have their places already, in the first `regions` regions.
+    pub fn new(bindings: Bindings, places: Vec<Option<Place>>, regions: usize) -> Planner {
+        let owned = vec![None; places.len()];
+        Planner {
+            bindings,
+            next_step: 0,
+            places,
+            owned,
+            free: BTreeSet::new(),
+            next_region: regions,
+            escaping: Vec::new(),
+        }
+    }
+
+    pub fn next_segment(&mut self, schedule: &Schedule) -> Result<Segment> {
+        let mut pass = Pass {
+            schedule,
+            state: self,
+            slots: Vec::new(),
+            actions: Vec::new(),
+            temporary: Vec::new(),
+            piece_starts: FxHashMap::default(),
+        };
+        let ending = pass.plan_steps()?;
+        Ok(Segment { slots: pass.slots, actions: pass.actions, ending })
+    }
+}
+
+struct Pass<'a> {
+    schedule: &'a Schedule,
+    state: &'a mut Planner,
+    slots: Vec<Slot>,
+    actions: Vec<Action>,
+    /// Slots that only the current step needs.
+    temporary: Vec<Slot>,
+    piece_starts: FxHashMap<Value, Vec<usize>>,
+}
+
+impl Pass<'_> {
+    fn plan_steps(&mut self) -> Result<Ending> {
+        let schedule = self.schedule;
+        while let Some(step) = schedule.steps.get(self.state.next_step) {
+            let mut ending = None;
+            match step {
+                Step::Whole(value) => self
+                    .plan_whole(*value)
+                    .map_err(|error| error.at(schedule.values.nodes[*value].site()))?,
+                Step::Loop(group, program) => self.plan_loop(group, program)?,
+                Step::Measure(symbol, value) => {
+                    ending = Some(Ending::Measure(symbol.clone(), self.in_memory(*value, false)?))
+                }
+            }
+            let dead = schedule.dying[self.state.next_step]
+                .iter()
+                .filter_map(|&value| self.state.owned[value]);
+            self.state
+                .free
+                .extend(dead.chain(self.temporary.drain(..)).map(|slot| (slot.bytes, slot.region)));
+            self.state.next_step += 1;
+            if let Some(ending) = ending {
+                return Ok(ending);
+            }
+        }
+        schedule
+            .outputs
+            .iter()
+            .map(|&value| self.plan_output(value))
+            .collect::<Result<_>>()
+            .map(Ending::Return)
+    }
+
+    fn lengths(&self, value: Value) -> Result<Lengths> {
+        self.state.bindings.lengths(&self.schedule.values.nodes[value])
+    }
+
+    fn place(&self, value: Value) -> &Place {
+        self.state.places[value].as_ref().expect("a schedule computes each value before its use")
+    }
+
+    /// A slot for the elements of `value`, and a contiguous place in it with the given shape.
+    fn reserve(&mut self, value: Value, shape: Lengths, escapes: bool) -> Result<(Slot, Place)> {
+        let node = &self.schedule.values.nodes[value];
+        let needed =
+            Array::bytes_needed(node.dtype(), &shape).map_err(|error| error.at(node.site()))?;
+        // Scratch is a whole number of the widest elements, so that it can hold any dtype.
+        let bytes = if escapes { needed } else { needed.next_multiple_of(8) };
+        let fitting = self.state.free.range((bytes, 0)..).next().copied().filter(|_| !escapes);
+        let slot = match fitting {
+            Some((bytes, region)) => {
+                self.state.free.remove(&(bytes, region));
+                Slot { region, bytes, escapes }
+            }
+            None => {
+                let slot = Slot { region: self.state.next_region, bytes, escapes };
+                self.state.next_region += 1;
+                self.slots.push(slot);
+                slot
+            }
+        };
+        Ok((slot, Place::contiguous(Some(slot.region), node.dtype().bytes(), shape)))
+    }
+
+    /// Gives `value` memory of its own, and returns the region.
+    fn allocate(&mut self, value: Value) -> Result<usize> {
+        let (slot, place) =
+            self.reserve(value, self.lengths(value)?, self.schedule.escapes[value])?;
+        self.state.escaping.extend(slot.escapes.then_some(slot));
+        (self.state.owned[value], self.state.places[value]) = (Some(slot), Some(place));
+        Ok(slot.region)
+    }
+
+    /// Gives `value` memory of its own that starts as a copy of `source`.
+    fn allocate_copy(&mut self, value: Value, source: Value) -> Result<()> {
+        let region = self.allocate(value)?;
+        self.actions.push(Action::Copy(region, self.place(source).clone()));
+        Ok(())
+    }
+
+    /// The place of `value`, or of a copy for this step if it is not in memory or not as contiguous
+    /// as it must be.
+    fn in_memory(&mut self, value: Value, must_be_contiguous: bool) -> Result<Place> {
+        let place = self.place(value).clone();
+        if place.region.is_some() && (!must_be_contiguous || place.is_contiguous()) {
+            return Ok(place);
+        }
+        let (slot, copy) = self.reserve(value, place.shape.clone(), false)?;
+        self.temporary.push(slot);
+        self.actions.push(Action::Copy(slot.region, place));
+        Ok(copy)
+    }
+
+    fn select(
+        &self,
+        source: Value,
+        map: &IndexMap,
+        shape_of: Value,
+        indices: usize,
+    ) -> Result<(Place, IndexStrides)> {
+        self.place(source).select(map, self.lengths(shape_of)?, indices, &self.state.bindings)
+    }
+
+    fn plan_whole(&mut self, value: Value) -> Result<()> {
+        let (node, inputs) =
+            (&self.schedule.values.nodes[value], &self.schedule.values.inputs[value]);
+        match node.op() {
+            Op::Input(_) | Op::Constant(_) => {}
+            Op::SizeValue(size) => {
+                let action =
+                    Action::Size(self.allocate(value)?, self.state.bindings.eval(&size.0)?);
+                self.actions.push(action);
+            }
+            Op::Key(key) => {
+                let action = Action::Key(self.allocate(value)?, key.clone());
+                self.actions.push(action);
+            }
+            Op::Positions(_) => {
+                let shape = self.lengths(value)?;
+                Array::bytes_needed(DType::U8, &shape)?;
+                self.state.places[value] = Some(Place::contiguous(None, 8, shape));
+            }
+            Op::Select(select) => {
+                self.state.places[value] = Some(self.select(inputs[0], &select.0, value, 0)?.0)
+            }
+            Op::Reshape(_) => match self.place(inputs[0]).reshaped(&self.lengths(value)?) {
+                Some(view) => self.state.places[value] = Some(view),
+                None => self.allocate_copy(value, inputs[0])?,
+            },
+            Op::Draw(_) => {
+                return Err(Error::value("a draw must be spelled out before it is scheduled"));
+            }
+            op => {
+                let operands =
+                    inputs.iter().map(|&input| self.in_memory(input, !takes_strides(op)));
+                let operands = operands.collect::<Result<_>>()?;
+                self.allocate(value)?;
+                self.actions.push(Action::Routine(Routine {
+                    node: node.clone(),
+                    operands,
+                    result: self.place(value).clone(),
+                }));
+            }
+        }
+        Ok(())
+    }
+
+    fn plan_loop(&mut self, group: &Group, program: &Arc<Program>) -> Result<()> {
+        let values = &self.schedule.values;
+        let shape = self.lengths(group.space)?;
+        Array::bytes_needed(DType::U8, &shape)
+            .map_err(|error| error.at(values.nodes[group.space].site()))?;
+        let mut ordered = vec![false; shape.len()];
+        let (mut operands, mut strides) = (Vec::new(), Vec::<Strides>::new());
+        for &access in &program.operands {
+            let (place, index_strides, usage) = self.plan_access(access, shape.contains(&0))?;
+            strides.push(place.strides_in(shape.len()));
+            let Place { region, width, offset, .. } = place;
+            operands.push(Operand {
+                region,
+                width,
+                usage,
+                offset,
+                index_strides,
+                lane_stride: 0,
+                still_levels: 0,
+            });
+
+            if let Access::Write(Sink::Scatter(value)) = access
+                && matches!(values.nodes[value].op(), Op::Scatter(scatter) if scatter.update == Update::Set)
+            {
+                for index in &values.nodes[value].inputs()[2..] {
+                    ordered
+                        .iter_mut()
+                        .rev()
+                        .zip(index.axes().iter().rev())
+                        .for_each(|(ordered, axis)| *ordered |= !axis.is_unit());
+                }
+            }
+        }
+        if !shape.contains(&0) {
+            self.actions.push(Action::Loop(
+                program.clone(),
+                Nest::new(program, &shape, &ordered, operands, &strides),
+            ));
+        }
+        Ok(())
+    }
+
+    /// The place of one operand of a loop, under the loop's axes.
+    fn plan_access(
+        &mut self,
+        access: Access,
+        is_empty: bool,
+    ) -> Result<(Place, IndexStrides, Use)> {
+        let value = match access {
+            Access::Load(value) | Access::Gather(value) => value,
+            Access::Write(sink) => return self.plan_sink(sink, is_empty),
+        };
+        let inputs = &self.schedule.values.inputs[value];
+        let (place, index_strides) = match (access, self.schedule.values.nodes[value].op()) {
+            (Access::Gather(_), Op::Select(select)) => {
+                self.select(inputs[0], &select.0, value, inputs.len() - 1)?
+            }
+            _ => (self.place(value).clone(), IndexStrides::new()),
+        };
+        Ok((place, index_strides, Use::Read))
+    }
+
+    fn plan_sink(&mut self, sink: Sink, is_empty: bool) -> Result<(Place, IndexStrides, Use)> {
+        let value = sink.target();
+        let (node, inputs) =
+            (&self.schedule.values.nodes[value], &self.schedule.values.inputs[value]);
+        match sink {
+            Sink::Scatter(_) if self.schedule.is_in_place[value] => {
+                self.state.places[value] = Some(self.place(inputs[0]).clone())
+            }
+            Sink::Scatter(_) => self.allocate_copy(value, inputs[0])?,
+            _ if self.state.places[value].is_some() => {}
+            _ => _ = self.allocate(value)?,
+        }
+        let mut place = self.place(value).clone();
+        let usage = match (sink, node.op()) {
+            (Sink::Scatter(_), Op::Scatter(scatter)) => {
+                let (place, index_strides) =
+                    self.select(value, &scatter.map, inputs[1], inputs.len() - 2)?;
+                return Ok((place, index_strides, Use::Scatter));
+            }
+            (Sink::Piece(_, at), Op::Concatenate(join)) => {
+                place.shape = self.lengths(inputs[at])?;
+                place.offset +=
+                    self.piece_start(value, join.axis, at)? as isize * place.strides[join.axis];
+                Use::Write
+            }
+            (Sink::Reduce(_), Op::Reduce(reduce)) => {
+                if let (Some(region), true) = (place.region, is_empty) {
+                    let reducer = Reducer::new(self.schedule.level, reduce.reduction, node.dtype());
+                    self.actions.push(Action::Identity(region, reducer));
+                }
+                for axis in reduce.axes.iter() {
+                    place.shape.insert(axis, 1);
+                    place.strides.insert(axis, 0);
+                }
+                Use::Reduce(place.count())
+            }
+            _ => Use::Write,
+        };
+        Ok((place, IndexStrides::new(), usage))
+    }
+
+    /// Where operand number `at` of a concatenation starts along its axis.
+    fn piece_start(&mut self, value: Value, axis: usize, at: usize) -> Result<usize> {
+        if !self.piece_starts.contains_key(&value) {
+            let mut starts = vec![0];
+            for &piece in &self.schedule.values.inputs[value] {
+                starts.push(starts[starts.len() - 1] + self.lengths(piece)?[axis]);
+            }
+            self.piece_starts.insert(value, starts);
+        }
+        Ok(self.piece_starts[&value][at])
+    }
+
+    /// Hands over the slot that holds `value`, or else a copy.
+    fn plan_output(&mut self, value: Value) -> Result<Output> {
+        let place = self.place(value).clone();
+        let is_all_of = |slot: &Slot| {
+            Some(slot.region) == place.region
+                && place.is_contiguous()
+                && Some(slot.bytes) == place.count().checked_mul(place.width)
+        };
+        let shape = place.shape.clone();
+        let region = match self.state.escaping.iter().position(is_all_of) {
+            Some(at) => self.state.escaping.swap_remove(at).region,
+            None => {
+                let region = self.reserve(value, shape.clone(), true)?.0.region;
+                self.actions.push(Action::Copy(region, place));
+                region
+            }
+        };
+        Ok(Output { region, dtype: self.schedule.values.nodes[value].dtype(), shape })
+    }
+}

@@ -1,0 +1,343 @@
+//! A fused group as a short register program over tiles.
+
+use dimwise_graph::ops::{Map, Op, Update};
+use dimwise_graph::{Error, Result, Tensor};
+use dimwise_kernels::{Kernel, Level, Mover, Reducer};
+use dimwise_scalar::{DType, Reduction, ScalarOp};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::fusion::{Group, Sink, Value, Values};
+
+/// The bytes in a register. A dozen registers and their sources fit in the first-level cache.
+pub(crate) const TILE_BYTES: usize = 2048;
+
+/// The most scalars that keep a register for the whole loop. Others are splatted for each tile.
+const MAX_PINNED: usize = 32;
+
+/// The memory that one operand of a loop stands for.
+#[derive(Clone, Copy)]
+pub(crate) enum Access {
+    /// A node that has a place already.
+    Load(Value),
+    /// The source of this selection, as the selection sees it.
+    Gather(Value),
+    Write(Sink),
+}
+
+/// A register, and the width of the elements in it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Register {
+    pub number: usize,
+    pub width: usize,
+}
+
+/// An index tensor of a gather or a scatter.
+#[derive(Clone, Copy)]
+pub(crate) struct IndexTile {
+    pub register: Register,
+    /// The operand that it was loaded from, if the loop does not compute it.
+    pub operand: Option<usize>,
+}
+
+pub(crate) type IndexTiles = SmallVec<[IndexTile; 2]>;
+
+pub(crate) enum Instruction {
+    Load {
+        to: Register,
+        operand: usize,
+        mover: Mover,
+    },
+    Gather {
+        to: Register,
+        operand: usize,
+        mover: Mover,
+        indices: IndexTiles,
+    },
+    /// With `stored_in`, the result goes straight to that operand where it is contiguous.
+    Apply {
+        to: Register,
+        kernel: Kernel,
+        arguments: SmallVec<[Register; 3]>,
+        stored_in: Option<usize>,
+        node: Tensor,
+    },
+    Check {
+        holds: Register,
+        node: Tensor,
+    },
+    Store {
+        from: Register,
+        operand: usize,
+        mover: Mover,
+    },
+    /// With `starts_empty`, the first tile that reaches an element overwrites it.
+    Accumulate {
+        from: Register,
+        operand: usize,
+        mover: Mover,
+        reducer: Reducer,
+        starts_empty: bool,
+    },
+    Scatter {
+        from: Register,
+        operand: usize,
+        mover: Mover,
+        indices: IndexTiles,
+        adds: Option<DType>,
+    },
+}
+
+impl Instruction {
+    /// The registers that are read, and the one that is written.
+    fn registers(&mut self) -> (SmallVec<[&mut Register; 4]>, Option<&mut Register>) {
+        fn all(indices: &mut IndexTiles) -> impl Iterator<Item = &mut Register> {
+            indices.iter_mut().map(|index| &mut index.register)
+        }
+        match self {
+            Instruction::Load { to, .. } => (SmallVec::new(), Some(to)),
+            Instruction::Gather { to, indices, .. } => (all(indices).collect(), Some(to)),
+            Instruction::Apply { to, arguments, .. } => (arguments.iter_mut().collect(), Some(to)),
+            Instruction::Check { holds: from, .. }
+            | Instruction::Store { from, .. }
+            | Instruction::Accumulate { from, .. } => ([from].into_iter().collect(), None),
+            Instruction::Scatter { from, indices, .. } => {
+                (all(indices).chain([from]).collect(), None)
+            }
+        }
+    }
+}
+
+pub(crate) struct Program {
+    pub level: Level,
+    pub operands: Vec<Access>,
+    /// Runs once, before the first tile.
+    pub prologue: Vec<Instruction>,
+    pub body: Vec<Instruction>,
+    pub registers: usize,
+    /// The most elements in a tile.
+    pub tile: usize,
+    /// A guess at the time for one element, in units of one addition.
+    pub cost: usize,
+}
+
+impl Program {
+    pub fn new(group: &Group, values: &Values, level: Level) -> Result<Program> {
+        let program = Program {
+            level,
+            operands: Vec::new(),
+            prologue: Vec::new(),
+            body: Vec::new(),
+            registers: 0,
+            tile: TILE_BYTES,
+            cost: 0,
+        };
+        let mut assembler =
+            Assembler { values, program, held: FxHashMap::default(), uses: FxHashMap::default() };
+        // Each sink follows the last value that it needs, which frees that register early.
+        let mut sinks_after: FxHashMap<Option<Value>, Vec<Sink>> = FxHashMap::default();
+        for &sink in &group.sinks {
+            let reads = assembler.tiles_read_by(sink);
+            reads.iter().for_each(|&value| *assembler.uses.entry(value).or_default() += 1);
+            let computed =
+                reads.into_iter().filter(|value| group.members.binary_search(value).is_ok());
+            sinks_after.entry(computed.max()).or_default().push(sink);
+        }
+        for &input in group.members.iter().flat_map(|&member| &values.inputs[member]) {
+            *assembler.uses.entry(input).or_default() += 1;
+        }
+        for member in [None].into_iter().chain(group.members.iter().copied().map(Some)) {
+            member.map(|member| assembler.compute(member)).transpose()?;
+            sinks_after
+                .remove(&member)
+                .into_iter()
+                .flatten()
+                .for_each(|sink| assembler.write(sink));
+        }
+        let mut program = assembler.program;
+        program.share_registers();
+        Ok(program)
+    }
+
+    /// Renumbers the registers so that one is used again once its value is dead.
+    fn share_registers(&mut self) {
+        let mut last_read = vec![0; self.registers];
+        for (at, instruction) in self.body.iter_mut().enumerate() {
+            let (read, written) = instruction.registers();
+            read.into_iter().chain(written).for_each(|register| last_read[register.number] = at);
+        }
+        let mut numbers = vec![0; std::mem::take(&mut self.registers)];
+        for pinned in self.prologue.iter_mut().filter_map(|instruction| instruction.registers().1) {
+            (numbers[pinned.number], last_read[pinned.number]) = (self.registers, usize::MAX);
+            pinned.number = self.registers;
+            self.registers += 1;
+        }
+        let mut free = Vec::new();
+        for (at, instruction) in self.body.iter_mut().enumerate() {
+            let (read, written) = instruction.registers();
+            // The result gets its register first, since a kernel may not write over an argument.
+            if let Some(register) = &written {
+                numbers[register.number] = free.pop().unwrap_or(self.registers);
+                self.registers = self.registers.max(numbers[register.number] + 1);
+            }
+            for register in read.into_iter().chain(written) {
+                if last_read[register.number] == at {
+                    last_read[register.number] = usize::MAX;
+                    free.push(numbers[register.number]);
+                }
+                register.number = numbers[register.number];
+            }
+        }
+    }
+}
+
+struct Assembler<'a> {
+    values: &'a Values,
+    program: Program,
+    held: FxHashMap<Value, IndexTile>,
+    /// How often the loop reads each value.
+    uses: FxHashMap<Value, usize>,
+}
+
+impl Assembler<'_> {
+    fn tiles_read_by(&self, sink: Sink) -> SmallVec<[Value; 3]> {
+        let inputs = &self.values.inputs[sink.target()];
+        SmallVec::from_slice(match &sink {
+            Sink::Store(value) => std::slice::from_ref(value),
+            Sink::Piece(_, at) => &inputs[*at..=*at],
+            Sink::Reduce(_) => inputs,
+            Sink::Scatter(_) => &inputs[1..],
+        })
+    }
+
+    fn new_register(&mut self, value: Value, operand: Option<usize>) -> Register {
+        let width = self.values.nodes[value].dtype().bytes();
+        let register = Register { number: self.program.registers, width };
+        self.program.registers += 1;
+        self.program.tile = self.program.tile.min(TILE_BYTES / width);
+        self.held.insert(value, IndexTile { register, operand });
+        register
+    }
+
+    fn new_operand(&mut self, access: Access, value: Value) -> (usize, Mover) {
+        self.program.operands.push(access);
+        let width = self.values.nodes[value].dtype().bytes();
+        (self.program.operands.len() - 1, Mover::new(self.program.level, width))
+    }
+
+    fn emit(&mut self, cost: usize, instruction: Instruction) {
+        self.program.cost += cost;
+        self.program.body.push(instruction);
+    }
+
+    /// The register that holds `value`, which is loaded if the loop has not computed it.
+    fn fetch(&mut self, value: Value) -> IndexTile {
+        if !self.held.contains_key(&value) {
+            let (operand, mover) = self.new_operand(Access::Load(value), value);
+            let load =
+                Instruction::Load { to: self.new_register(value, Some(operand)), operand, mover };
+            let is_scalar = self.values.nodes[value].ty().sizes().all(|size| size.is(1));
+            if is_scalar && self.program.prologue.len() < MAX_PINNED {
+                self.program.prologue.push(load);
+            } else {
+                self.emit(1, load);
+            }
+        }
+        self.held[&value]
+    }
+
+    fn fetch_all(&mut self, values: &[Value]) -> IndexTiles {
+        values.iter().map(|&value| self.fetch(value)).collect()
+    }
+
+    fn compute(&mut self, value: Value) -> Result<()> {
+        let (node, inputs) = (&self.values.nodes[value], &self.values.inputs[value]);
+        let level = self.program.level;
+        let (kernel, cost) = match node.op() {
+            Op::Select(_) => {
+                let indices = self.fetch_all(&inputs[1..]);
+                let (operand, mover) = self.new_operand(Access::Gather(value), value);
+                let to = self.new_register(value, None);
+                self.emit(8, Instruction::Gather { to, operand, mover, indices });
+                return Ok(());
+            }
+            Op::Check(_) => {
+                let (checked, holds) = (self.fetch(inputs[0]), self.fetch(inputs[1]).register);
+                self.emit(1, Instruction::Check { holds, node: node.clone() });
+                self.held.insert(value, checked);
+                return Ok(());
+            }
+            Op::Map(Map(op)) => {
+                let dtype = node.inputs()[inputs.len() - 1].dtype();
+                (
+                    Kernel::map(level, *op, dtype),
+                    if op.domain().contains(DType::I64) { 1 } else { 8 },
+                )
+            }
+            Op::Sample(_) => (Some(Kernel::standard_normal(level)), 16),
+            _ => (None, 0),
+        };
+        let kernel =
+            kernel.ok_or_else(|| Error::dtype(format!("there is no kernel for {node:?}")))?;
+        let fused = self.take_product(value);
+        let (kernel, arguments) = fused.unwrap_or_else(|| {
+            (kernel, self.fetch_all(inputs).iter().map(|tile| tile.register).collect())
+        });
+        let to = self.new_register(value, None);
+        self.emit(
+            cost,
+            Instruction::Apply { to, kernel, arguments, stored_in: None, node: node.clone() },
+        );
+        Ok(())
+    }
+
+    /// Turns a product that was just computed for the sum `value` alone into a multiply-add.
+    fn take_product(&mut self, value: Value) -> Option<(Kernel, SmallVec<[Register; 3]>)> {
+        let (sum, inputs) = (&self.values.nodes[value], &self.values.inputs[value]);
+        let Some(Instruction::Apply { node: product, arguments, .. }) = self.program.body.last()
+        else {
+            return None;
+        };
+        if *sum.op() != Op::Map(Map(ScalarOp::Add))
+            || *product.op() != Op::Map(Map(ScalarOp::Multiply))
+        {
+            return None;
+        }
+        let at = sum.inputs().iter().position(|input| input.id() == product.id())?;
+        let kernel = Kernel::multiply_add(self.program.level, sum.dtype())
+            .filter(|_| self.uses[&inputs[at]] == 1)?;
+        let mut arguments = arguments.clone();
+        self.program.body.pop();
+        arguments.push(self.fetch(inputs[1 - at]).register);
+        Some((kernel, arguments))
+    }
+
+    fn write(&mut self, sink: Sink) {
+        let tiles = self.fetch_all(&self.tiles_read_by(sink));
+        let (from, target) = (tiles[0].register, &self.values.nodes[sink.target()]);
+        let (operand, mover) = self.new_operand(Access::Write(sink), sink.target());
+        let accumulate = |reduction, starts_empty| {
+            let reducer = Reducer::new(self.program.level, reduction, target.dtype());
+            Instruction::Accumulate { from, operand, mover, reducer, starts_empty }
+        };
+        let instruction = match (sink, target.op()) {
+            (Sink::Reduce(_), Op::Reduce(reduce)) => accumulate(reduce.reduction, true),
+            (Sink::Scatter(_), Op::Scatter(scatter)) if tiles.len() > 1 => {
+                let adds = (scatter.update == Update::Add).then_some(target.dtype());
+                Instruction::Scatter { from, operand, mover, indices: tiles[1..].into(), adds }
+            }
+            (Sink::Scatter(_), Op::Scatter(scatter)) if scatter.update == Update::Add => {
+                accumulate(Reduction::Sum, false)
+            }
+            _ => {
+                if let Some(Instruction::Apply { to, stored_in, .. }) = self.program.body.last_mut()
+                    && to.number == from.number
+                {
+                    *stored_in = Some(operand);
+                }
+                Instruction::Store { from, operand, mover }
+            }
+        };
+        self.emit(1, instruction);
+    }
+}

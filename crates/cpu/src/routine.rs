@@ -1,0 +1,192 @@
+//! Ops that work on whole arrays and not tile by tile.
+
+use bytemuck::cast_slice_mut;
+use dimwise_graph::ops::Op;
+use dimwise_graph::{Lengths, Strides, Tensor};
+use dimwise_kernels::{self as kernels, Level, Matrix};
+
+use crate::memory::Memory;
+use crate::place::{Place, for_each_offset};
+use crate::threads::with_threads;
+
+/// One such op, with the places of its operands and its contiguous result.
+pub(crate) struct Routine {
+    pub node: Tensor,
+    pub operands: Vec<Place>,
+    pub result: Place,
+}
+
+/// Whether the op's kernel takes any strides. The others get contiguous copies where need be.
+pub(crate) fn takes_strides(op: &Op) -> bool {
+    matches!(op, Op::MatMul(_) | Op::Cholesky(_))
+}
+
+impl Routine {
+    /// A guess at the time, in units of one addition.
+    pub fn work(&self) -> usize {
+        let first = &self.operands[0];
+        let factor = match self.node.op() {
+            Op::MatMul(_) | Op::Cholesky(_) => first.shape.last().map_or(1, |inner| inner / 4 + 1),
+            _ => 16,
+        };
+        self.result.count().max(first.count()).saturating_mul(factor)
+    }
+
+    pub fn run(&self, level: Level, memory: &mut Memory) {
+        let bytes = self.result.count() * self.result.width;
+        let (Some(target), 1..) = (self.result.region, bytes) else { return };
+        let last = self.operands.len() - 1;
+        let sources = [0, last].map(|at| self.operands[at].region.unwrap_or(target));
+        memory
+            .lend(sources, target, |sources, out| self.compute(level, sources, &mut out[..bytes]));
+    }
+
+    fn compute(&self, level: Level, sources: [&[u8]; 2], out: &mut [u8]) {
+        let (first, dtype) = (&self.operands[0], self.node.inputs()[0].dtype());
+        let elements =
+            || &sources[0][first.offset as usize * first.width..][..first.count() * first.width];
+        let len = first.shape.last().copied().unwrap_or(1);
+        match self.node.op() {
+            Op::MatMul(_) => with_threads(self.work(), |parallel| {
+                let (m, n) = (
+                    first.shape[first.shape.len() - 2],
+                    self.result.shape[self.result.shape.len() - 1],
+                );
+                self.for_each_stack(sources, out, |batch, [a, b], out| {
+                    kernels::matmul(level, dtype, [batch, m, len, n], a, b, out, parallel);
+                });
+            }),
+            Op::Cholesky(op) => with_threads(self.work(), |parallel| {
+                self.for_each_stack(sources, out, |batch, [a, _], out| {
+                    kernels::cholesky(
+                        level,
+                        dtype,
+                        [batch, len],
+                        a,
+                        out,
+                        op.semidefinite,
+                        parallel,
+                    );
+                });
+            }),
+            Op::Sort(op) if op.gives_positions => {
+                kernels::argsort(level, dtype, len, elements(), cast_slice_mut(out))
+            }
+            Op::Sort(_) => kernels::sort(level, dtype, len, elements(), out),
+            Op::ArgExtreme(op) => kernels::arg_extreme(
+                level,
+                op.greatest,
+                dtype,
+                len,
+                elements(),
+                cast_slice_mut(out),
+            ),
+            Op::Nonzero(_) => kernels::nonzero(level, elements(), cast_slice_mut(out)),
+            Op::Cumulate(op) => {
+                let (outer, inner) = (&first.shape[..op.axis], &first.shape[op.axis + 1..]);
+                let shape = [outer.iter().product(), first.shape[op.axis], inner.iter().product()];
+                kernels::cumulate(level, op.reduction, dtype, shape, elements(), out);
+            }
+            Op::SearchSorted(op) => self.search(op.right, sources, cast_slice_mut(out)),
+            op => unreachable!("{} is not a routine", op.name()),
+        }
+    }
+
+    /// Calls `kernel` for each run of matrices that every operand spaces evenly.
+    fn for_each_stack(
+        &self,
+        sources: [&[u8]; 2],
+        out: &mut [u8],
+        mut kernel: impl FnMut(usize, [Matrix; 2], &mut [u8]),
+    ) {
+        let operands = [&self.operands[0], &self.operands[self.operands.len() - 1]];
+        let (batch, matrix) = self.result.shape.split_at(self.result.shape.len() - 2);
+        let Batches { outer, outer_strides, run, run_strides } =
+            Batches::new(batch, operands.map(|place| place.strides_in(batch.len() + 2)));
+        let mut stacks = out.chunks_exact_mut(run * matrix[0] * matrix[1] * self.result.width);
+        for_each_offset(
+            &outer,
+            [&outer_strides[0], &outer_strides[1]],
+            operands.map(|place| place.offset),
+            |offsets| {
+                let matrices = [0, 1].map(|at| {
+                    let core = &operands[at].strides[operands[at].strides.len() - 2..];
+                    Matrix {
+                        bytes: sources[at],
+                        offset: offsets[at] as usize,
+                        batch_stride: run_strides[at],
+                        row_stride: core[0],
+                        column_stride: core[1],
+                    }
+                });
+                kernel(run, matrices, stacks.next().unwrap_or_default());
+            },
+        );
+    }
+
+    /// Looks up each run of values that shares one sorted vector.
+    fn search(&self, right: bool, sources: [&[u8]; 2], out: &mut [i64]) {
+        let (sorted, values, shape) = (&self.operands[0], &self.operands[1], &self.result.shape);
+        let mut batches = Batches::new(
+            shape,
+            [sorted.strides_in(shape.len() + 1), values.strides_in(shape.len())],
+        );
+        if batches.run_strides != [0, 1] {
+            batches.break_run();
+        }
+        let (len, width) = (sorted.shape[sorted.shape.len() - 1], sorted.width);
+        let mut runs = out.chunks_exact_mut(batches.run);
+        let strides = [&batches.outer_strides[0][..], &batches.outer_strides[1]];
+        for_each_offset(&batches.outer, strides, [sorted.offset, values.offset], |offsets| {
+            let run = |at: usize, count: usize| {
+                &sources[at][offsets[at] as usize * width..][..count * width]
+            };
+            let out = runs.next().unwrap_or_default();
+            kernels::search_sorted(
+                self.node.inputs()[0].dtype(),
+                run(0, len),
+                run(1, batches.run),
+                right,
+                out,
+            );
+        });
+    }
+}
+
+/// Batch axes, as the longest innermost run that two operands space evenly, and the axes outside it.
+struct Batches {
+    outer: Lengths,
+    outer_strides: [Strides; 2],
+    run: usize,
+    run_strides: [isize; 2],
+}
+
+impl Batches {
+    /// `strides` may go on past the axes of `shape`.
+    fn new(shape: &[usize], strides: [Strides; 2]) -> Batches {
+        let mut batches =
+            Batches { outer: shape.into(), outer_strides: strides, run: 1, run_strides: [0; 2] };
+        while let Some(&length) = batches.outer.last() {
+            let strides =
+                batches.outer_strides.each_ref().map(|strides| strides[batches.outer.len() - 1]);
+            if batches.run == 1 {
+                batches.run_strides = strides;
+            } else if length > 1
+                && strides != batches.run_strides.map(|stride| stride * batches.run as isize)
+            {
+                break;
+            }
+            batches.run *= length;
+            batches.outer.pop();
+        }
+        batches
+    }
+
+    /// Makes the run one more outer axis.
+    fn break_run(&mut self) {
+        for (strides, stride) in self.outer_strides.iter_mut().zip(self.run_strides) {
+            strides.insert(self.outer.len(), stride);
+        }
+        self.outer.push(std::mem::replace(&mut self.run, 1));
+    }
+}

@@ -1,0 +1,118 @@
+//! The steps of a function in order, and how long each value lives. It holds for all sizes.
+
+use std::sync::Arc;
+
+use dimwise_graph::ops::Op;
+use dimwise_graph::{Graph, Result};
+use dimwise_kernels::Level;
+use dimwise_shape::Symbol;
+
+use crate::fusion::{Fusion, Group, Role, Sink, Value, Values, role};
+use crate::program::{Access, Program};
+
+pub(crate) enum Step {
+    /// Gives a leaf or a view its place, or runs a routine.
+    Whole(Value),
+    /// Reads the value of a size that depends on data.
+    Measure(Symbol, Value),
+    Loop(Group, Arc<Program>),
+}
+
+pub(crate) struct Schedule {
+    pub level: Level,
+    pub values: Values,
+    pub steps: Vec<Step>,
+    pub outputs: Vec<Value>,
+    /// For each step, the values whose memory is free after it.
+    pub dying: Vec<Vec<Value>>,
+    /// Whether a value's memory may leave the function as a result.
+    pub escapes: Vec<bool>,
+    /// Whether a value is a scatter that may write into its operand, which nothing else reads.
+    pub is_in_place: Vec<bool>,
+}
+
+impl Schedule {
+    pub fn new(graph: &Graph, level: Level) -> Result<Schedule> {
+        let values = Values::new(graph);
+        let Fusion { stages, groups } = Fusion::new(graph, &values);
+
+        // Within a stage, loops come last, and the rest keep the graph's order.
+        let mut steps = Vec::new();
+        for (value, node) in values.nodes.iter().enumerate() {
+            if role(node) == Role::Whole {
+                steps.push(((stages[value], value), Step::Whole(value)));
+            }
+        }
+        for (symbol, node) in graph.measures() {
+            let value = values.number(node);
+            let stage = Fusion::stored_by(&stages, &values, value);
+            steps.push(((stage, value), Step::Measure(symbol.clone(), value)));
+        }
+        for group in groups {
+            let program = Arc::new(Program::new(&group, &values, level)?);
+            steps.push(((group.stage, usize::MAX), Step::Loop(group, program)));
+        }
+        steps.sort_by_key(|(order, _)| *order);
+
+        let mut schedule = Schedule {
+            level,
+            outputs: graph.outputs().iter().map(|output| values.number(output)).collect(),
+            dying: vec![Vec::new(); steps.len()],
+            steps: steps.into_iter().map(|(_, step)| step).collect(),
+            escapes: vec![false; values.nodes.len()],
+            is_in_place: find_in_place(graph, &values),
+            values,
+        };
+        schedule.find_lifetimes();
+        Ok(schedule)
+    }
+
+    fn find_lifetimes(&mut self) {
+        let inputs = &self.values.inputs;
+        let mut last_use = vec![0; inputs.len()];
+        for (at, step) in self.steps.iter().enumerate() {
+            match step {
+                Step::Whole(value) => {
+                    inputs[*value].iter().chain([value]).for_each(|&used| last_use[used] = at)
+                }
+                Step::Measure(_, value) => last_use[*value] = at,
+                Step::Loop(_, program) => {
+                    for access in &program.operands {
+                        match *access {
+                            Access::Load(value) => last_use[value] = at,
+                            Access::Gather(value) | Access::Write(Sink::Scatter(value)) => {
+                                (last_use[inputs[value][0]], last_use[value]) = (at, at);
+                            }
+                            Access::Write(sink) => last_use[sink.target()] = at,
+                        }
+                    }
+                }
+            }
+        }
+        self.outputs.iter().for_each(|&output| self.escapes[output] = true);
+        for (value, node) in self.values.nodes.iter().enumerate().rev() {
+            let is_view =
+                role(node) == Role::Whole && matches!(node.op(), Op::Select(_) | Op::Reshape(_));
+            if is_view || self.is_in_place[value] {
+                let source = inputs[value][0];
+                last_use[source] = last_use[source].max(last_use[value]);
+                self.escapes[source] |= self.escapes[value];
+            }
+            if !self.escapes[value] {
+                self.dying[last_use[value]].push(value);
+            }
+        }
+    }
+}
+
+fn find_in_place(graph: &Graph, values: &Values) -> Vec<bool> {
+    let mut users = vec![0; values.nodes.len()];
+    values.inputs.iter().flatten().for_each(|&input| users[input] += 1);
+    graph.roots().for_each(|root| users[values.number(root)] += 1);
+    let may_overwrite =
+        |value: Value| users[value] == 1 && role(&values.nodes[value]) != Role::Whole;
+    let nodes = values.nodes.iter().zip(&values.inputs);
+    nodes
+        .map(|(node, inputs)| matches!(node.op(), Op::Scatter(_)) && may_overwrite(inputs[0]))
+        .collect()
+}

@@ -1,0 +1,254 @@
+//! `dw.Function`: calls to compiled graphs.
+
+use dimwise::{Array, ArrayView, DType, Error, Function, Level, Optimize, Options, Tensor};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
+use smallvec::SmallVec;
+
+use crate::arrays::{into_numpy, view_of};
+use crate::convert::{convert, python_helper};
+use crate::error::{Outcome, expected};
+use crate::tensor::PyTensor;
+
+type Object<'py> = Bound<'py, PyAny>;
+type Values<'py> = SmallVec<[Object<'py>; 4]>;
+
+/// How the outputs were given, and so how results come back.
+enum Packing {
+    One,
+    List,
+    Tuple,
+    Dict(Vec<Py<PyAny>>),
+}
+
+/// A compiled graph. Make one with `dw.function`.
+#[pyclass(frozen, name = "Function", module = "dimwise")]
+pub struct PyFunction {
+    function: Function,
+    packing: Packing,
+}
+
+/// The arguments of one call.
+struct Arguments<'py> {
+    values: Values<'py>,
+    seed: Option<u64>,
+    sizes: Vec<(String, i64)>,
+}
+
+#[pymethods]
+impl PyFunction {
+    #[new]
+    #[pyo3(signature = (inputs, outputs, optimize, simd=None))]
+    fn new(
+        inputs: &Object,
+        outputs: &Object,
+        optimize: &Object,
+        simd: Option<&str>,
+    ) -> Outcome<PyFunction> {
+        let py = outputs.py();
+        let (packing, listed) = if let Ok(dict) = outputs.cast::<PyDict>() {
+            (
+                Packing::Dict(dict.keys().iter().map(Bound::unbind).collect()),
+                dict.values().into_any(),
+            )
+        } else if outputs.is_instance_of::<PyList>() {
+            (Packing::List, outputs.clone())
+        } else if outputs.is_instance_of::<PyTuple>() {
+            (Packing::Tuple, outputs.clone())
+        } else {
+            (Packing::One, PyList::new(py, [outputs])?.into_any())
+        };
+        let outputs: Vec<Tensor> = convert(&listed)?;
+        let optimize: Optimize = convert(optimize)?;
+        let level = simd.map_or(Some(Level::best()), |name| {
+            Level::available().into_iter().find(|level| level.name() == name)
+        });
+        let level = level.ok_or_else(|| {
+            Error::value(format!("simd must be one of {:?} on this machine", simd_levels()))
+        })?;
+        let inputs: Vec<Tensor> = convert(inputs)?;
+        let function =
+            py.detach(|| Function::with_options(&inputs, &outputs, Options { optimize, level }))?;
+        Ok(PyFunction { function, packing })
+    }
+
+    #[pyo3(signature = (*args, **kwargs))]
+    fn __call__<'py>(
+        slf: &Bound<'py, Self>,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> Outcome<Object<'py>> {
+        let (py, this) = (slf.py(), slf.get());
+        let mut arguments = this.match_arguments(args, kwargs)?;
+        if let Some(results) = this.run(py, &arguments)? {
+            return this.pack(py, results);
+        }
+        // Lists, other dtypes and DataArrays go through Python, which also dresses up the results.
+        let values = PyList::new(py, &arguments.values)?;
+        let adapted =
+            python_helper(py, "as_arguments")?.call1((slf, values, arguments.sizes.clone()))?;
+        let (values, finish): (Vec<Object>, Object) = adapted.extract()?;
+        arguments.values = values.into();
+        let results =
+            this.run(py, &arguments)?.ok_or_else(|| Error::dtype("an input is not an array"))?;
+        let results: Vec<Object> = finish.call1((results.into_vec(),))?.extract()?;
+        this.pack(py, results.into())
+    }
+
+    /// The inputs, in order.
+    #[getter]
+    fn inputs(&self) -> Vec<PyTensor> {
+        self.function.contract().inputs().iter().cloned().map(PyTensor).collect()
+    }
+
+    /// The outputs, in order.
+    #[getter]
+    fn outputs(&self) -> Vec<PyTensor> {
+        self.function.outputs().iter().cloned().map(PyTensor).collect()
+    }
+
+    /// The requirements, the rewrites done and declined, the graph that runs, its kernels and the
+    /// memory that they write.
+    fn explain(&self) -> String {
+        self.function.explain()
+    }
+
+    fn __repr__(&self) -> String {
+        let inputs = self.function.contract().inputs().iter();
+        let inputs: Vec<_> = inputs
+            .map(|x| format!("{}: {}", x.name().unwrap_or_default().escape_debug(), x.ty()))
+            .collect();
+        let outputs: Vec<_> =
+            self.function.outputs().iter().map(|output| output.ty().to_string()).collect();
+        format!("Function(({}) -> {})", inputs.join(", "), outputs.join(", "))
+    }
+}
+
+impl PyFunction {
+    fn match_arguments<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> Outcome<Arguments<'py>> {
+        let inputs = self.function.contract().inputs();
+        let refuse = |problem: String| {
+            let names: Vec<_> = inputs.iter().filter_map(Tensor::name).collect();
+            Err(Error::dtype(format!("{problem}; the inputs are {names:?}")).into())
+        };
+        if args.len() > inputs.len() {
+            return refuse(format!("{} arguments are too many", args.len()));
+        }
+        let mut arguments =
+            Arguments { values: args.iter().collect(), seed: None, sizes: Vec::new() };
+        let rest = &inputs[args.len()..];
+        let mut named: SmallVec<[Option<Object>; 4]> = rest.iter().map(|_| None).collect();
+        for (key, value) in kwargs.into_iter().flatten() {
+            match key.cast::<PyString>().map_err(PyErr::from)?.to_str()? {
+                "seed" | "sizes" if value.is_none() => {}
+                "seed" => arguments.seed = Some(as_seed(&value)?),
+                "sizes" => arguments.sizes = as_sizes(&value)?,
+                name => match rest.iter().position(|input| input.name() == Some(name)) {
+                    Some(at) => named[at] = Some(value),
+                    None if inputs.iter().any(|input| input.name() == Some(name)) => {
+                        return refuse(format!("{name:?} is given twice"));
+                    }
+                    None => return refuse(format!("there is no input {name:?}")),
+                },
+            }
+        }
+        for (input, value) in rest.iter().zip(named) {
+            let Some(value) = value else {
+                return refuse(format!("{:?} is missing", input.name().unwrap_or_default()));
+            };
+            arguments.values.push(value);
+        }
+        Ok(arguments)
+    }
+
+    /// The results, or `None` if an argument needs converting first.
+    fn run<'py>(
+        &self,
+        py: Python<'py>,
+        arguments: &Arguments<'py>,
+    ) -> Outcome<Option<Values<'py>>> {
+        let as_float = |value: &Object| value.cast::<PyFloat>().ok().map(|float| [float.value()]);
+        let floats: SmallVec<[_; 4]> = arguments.values.iter().map(as_float).collect();
+        let mut views: SmallVec<[ArrayView; 4]> = SmallVec::new();
+        for ((input, value), float) in
+            self.function.contract().inputs().iter().zip(&arguments.values).zip(&floats)
+        {
+            let view = match float {
+                Some(float) if input.dtype() == DType::F64 => Some(ArrayView::new(&[], float)?),
+                _ => view_of(value),
+            };
+            let Some(view) = view.filter(|view| view.dtype == input.dtype()) else {
+                return Ok(None);
+            };
+            views.push(view);
+        }
+        let sizes: Vec<_> =
+            arguments.sizes.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+        let (call, seed) = (self.function.prepare(&views, &sizes)?, arguments.seed);
+        let results: Vec<Array> =
+            if call.is_long() { py.detach(|| call.run(seed)) } else { call.run(seed) }?;
+        Ok(Some(results.into_iter().map(|array| into_numpy(py, array)).collect::<PyResult<_>>()?))
+    }
+
+    fn pack<'py>(&self, py: Python<'py>, mut results: Values<'py>) -> Outcome<Object<'py>> {
+        Ok(match &self.packing {
+            Packing::One => results.swap_remove(0),
+            Packing::List => PyList::new(py, results)?.into_any(),
+            Packing::Tuple => PyTuple::new(py, results)?.into_any(),
+            Packing::Dict(keys) => {
+                let dict = PyDict::new(py);
+                keys.iter()
+                    .zip(results)
+                    .try_for_each(|(key, result)| dict.set_item(key, result))?;
+                dict.into_any()
+            }
+        })
+    }
+}
+
+fn as_seed(value: &Object) -> Outcome<u64> {
+    value.extract().map_err(|_| match crate::convert::as_integer(value) {
+        Ok(Some(_)) => {
+            Error::value(format!("seed must be from 0 to 2**64 - 1, not {value}")).into()
+        }
+        _ => expected("an integer for seed", value),
+    })
+}
+
+/// `{"draw": 1000}`, where a key may also be a `Dim` or a symbol.
+fn as_sizes(sizes: &Object) -> Outcome<Vec<(String, i64)>> {
+    let sizes = sizes.cast::<PyDict>().map_err(|_| expected("a dict for sizes", sizes))?;
+    let name = |key: &Object| match key.cast::<PyString>() {
+        Ok(name) => Ok(name.to_str()?.to_owned()),
+        Err(_) => {
+            let symbol =
+                convert::<dimwise::Size>(key)?.as_symbol().map(|symbol| symbol.name().to_owned());
+            symbol.ok_or_else(|| expected("the name of a symbol in sizes", key))
+        }
+    };
+    sizes.iter().map(|(key, value)| Ok((name(&key)?, convert(&value)?))).collect()
+}
+
+/// Sets the number of threads that large work is spread over. Results never depend on it.
+///
+/// The default is `DIMWISE_THREADS`, or else every core that the process may use.
+#[pyfunction]
+pub fn set_threads(count: i64) -> Outcome<()> {
+    Ok(dimwise::set_threads(count.max(0) as usize)?)
+}
+
+/// The number of threads that large work is spread over.
+#[pyfunction]
+pub fn threads() -> usize {
+    dimwise::threads()
+}
+
+/// The SIMD instruction sets that this machine can run.
+#[pyfunction]
+pub fn simd_levels() -> Vec<&'static str> {
+    Level::available().into_iter().map(Level::name).collect()
+}

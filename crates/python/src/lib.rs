@@ -1,0 +1,32 @@
+//! `dimwise._core`: conversions between Python and Rust. It holds no rule about shapes or numbers.
+
+mod arrays;
+mod builders;
+mod convert;
+mod dim;
+mod error;
+mod function;
+mod random;
+mod site;
+mod size;
+mod tensor;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::builders::{build, build_many, elementwise};
+    #[pymodule_export]
+    use crate::dim::PyDim;
+    #[pymodule_export]
+    use crate::error::ShapeError;
+    #[pymodule_export]
+    use crate::function::{PyFunction, set_threads, simd_levels, threads};
+    #[pymodule_export]
+    use crate::random::Streams;
+    #[pymodule_export]
+    use crate::size::{PySize, size};
+    #[pymodule_export]
+    use crate::tensor::{PyTensor, PyType, Updater};
+}

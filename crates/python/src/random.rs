@@ -1,0 +1,41 @@
+//! The streams behind `dw.random.Generator`.
+
+use dimwise::random::{Family, Generator};
+use dimwise::{Error, Operand};
+use pyo3::prelude::*;
+
+use crate::convert::convert;
+use crate::error::Outcome;
+use crate::site::at_user_line;
+use crate::tensor::PyTensor;
+
+/// Hands out one stream for each draw.
+#[pyclass(frozen, module = "dimwise._core")]
+pub struct Streams(Generator);
+
+#[pymethods]
+impl Streams {
+    #[new]
+    fn new(name: &str) -> Streams {
+        Streams(Generator::named(name))
+    }
+
+    /// Draws from the family of this name.
+    fn draw(
+        &self,
+        family: &str,
+        parameters: &Bound<PyAny>,
+        size: &Bound<PyAny>,
+    ) -> Outcome<PyTensor> {
+        let found = Family::ALL.iter().find(|known| known.name() == family);
+        let family =
+            *found.ok_or_else(|| Error::value(format!("there is no distribution {family:?}")))?;
+        at_user_line(size.py(), family.name(), || {
+            Ok(PyTensor(self.0.draw(
+                family,
+                &convert::<Vec<Operand>>(parameters)?,
+                convert(size)?,
+            )?))
+        })
+    }
+}

@@ -1,0 +1,23 @@
+"""What the public functions accept."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, SupportsIndex
+
+from numpy.typing import ArrayLike
+
+from dimwise._core import Dim, Size, Tensor
+
+type TensorLike = Tensor | Size | ArrayLike | Sequence[Any]
+"""A tensor, or anything that `asarray` turns into one."""
+
+type Length = SupportsIndex | Size | Dim | Tensor
+"""The length of one axis. A `Dim` names the axis too, and a tensor is an integer scalar."""
+
+type ShapeLike = Length | Sequence[Length]
+
+type Axis = SupportsIndex | str | Dim
+"""An axis, by position, by name or by dim."""
+
+type Axes = Axis | Sequence[Axis]
+
+type Optimize = Literal["full", "same-draws", "none"]

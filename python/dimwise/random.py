@@ -1,0 +1,38 @@
+"""Random draws, of which only the part that is used gets computed."""
+
+from dimwise._core import Streams, Tensor
+from dimwise._typing import ShapeLike, TensorLike
+
+
+class Generator:
+    """A source of independent draws, with the methods of `numpy.random.Generator`.
+
+    Each call takes the generator's next stream, so a script gives the same numbers for the same
+    `seed=` in any process. A generator with a `name` has streams of its own; one function may not
+    use two generators of the same name.
+
+    Parameters may have batch axes. `size` gives the batch axes of the result, and may hold dims.
+    """
+
+    def __init__(self, name: str = "") -> None:
+        if not isinstance(name, str):
+            raise TypeError(
+                f"a Generator takes a name, not {name!r}; pass seed= when you call the function"
+            )
+        self._streams = Streams(name)
+
+    def normal(
+        self, loc: TensorLike = 0.0, scale: TensorLike = 1.0, size: ShapeLike | None = None
+    ) -> Tensor:
+        """Normal numbers with mean `loc` and standard deviation `scale`."""
+        return self._streams.draw("normal", (loc, scale), size)
+
+    def standard_normal(self, size: ShapeLike | None = None) -> Tensor:
+        """Normal numbers with mean 0 and standard deviation 1."""
+        return self.normal(size=size)
+
+    def multivariate_normal(
+        self, mean: TensorLike, cov: TensorLike, size: ShapeLike | None = None
+    ) -> Tensor:
+        """Normal vectors. `cov` must be symmetric and positive semidefinite."""
+        return self._streams.draw("multivariate_normal", (mean, cov), size)
