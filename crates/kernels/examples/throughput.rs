@@ -21,12 +21,16 @@ fn time(elements: usize, mut work: impl FnMut()) -> f64 {
     best.as_nanos() as f64 / (repeats * elements) as f64
 }
 
-/// Memory that starts on a cache line.
-struct Buffer(Vec<u64>, usize);
+/// Memory in huge pages where the system has them, as NumPy's large arrays are.
+struct Buffer(memmap2::MmapMut);
 
 impl Buffer {
     fn new(bytes: usize) -> Buffer {
-        Buffer(vec![1; bytes / 8 + 9], bytes)
+        let mut memory = memmap2::MmapMut::map_anon(bytes).unwrap();
+        #[cfg(target_os = "linux")]
+        memory.advise(memmap2::Advice::HugePage).ok();
+        memory.fill(1);
+        Buffer(memory)
     }
 
     /// Random numbers from `low` to `high`.
@@ -40,8 +44,7 @@ impl Buffer {
     }
 
     fn bytes(&mut self) -> &mut [u8] {
-        let start = self.0.as_ptr().align_offset(64);
-        &mut cast_slice_mut(&mut self.0[start..])[..self.1]
+        &mut self.0
     }
 }
 
@@ -102,13 +105,14 @@ fn tiles(level: Level) {
 }
 
 fn copies(level: Level) {
-    let cases: [(&str, &[usize], &[usize]); 12] = [
+    let cases: [(&str, &[usize], &[usize]); 13] = [
         ("transpose 4096", &[4096, 4096], &[1, 0]),
         ("transpose 1000 x 1500", &[1000, 1500], &[1, 0]),
         ("transpose 200 x 300", &[200, 300], &[1, 0]),
         ("3 channels last", &[32, 3, 224, 224], &[0, 2, 3, 1]),
         ("3 channels first", &[32, 224, 224, 3], &[0, 3, 1, 2]),
         ("10 channels last", &[8, 10, 200, 200], &[0, 2, 3, 1]),
+        ("10 channels first", &[8, 200, 200, 10], &[0, 3, 1, 2]),
         ("64 channels first", &[16, 56, 56, 64], &[0, 3, 1, 2]),
         ("patchify channels last", &[32, 14, 16, 14, 16, 3], &[0, 1, 3, 2, 4, 5]),
         ("patchify channels first", &[32, 3, 14, 16, 14, 16], &[0, 2, 4, 3, 5, 1]),

@@ -68,6 +68,21 @@ impl Level {
             Token::Base(_) => "baseline",
         }
     }
+
+    /// Whether any arrangement of a register's bytes takes few instructions.
+    pub(crate) fn shuffles_bytes(self) -> bool {
+        self.name() != "baseline"
+    }
+
+    pub(crate) fn register_bytes(self) -> usize {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Token::Avx512(_) => 64,
+            #[cfg(target_arch = "x86_64")]
+            Token::Avx2(_) => 32,
+            Token::Base(_) => 16,
+        }
+    }
 }
 
 impl PartialEq for Level {

@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 use dimwise_scalar::DType;
 
+use crate::copy::shuffle::load_strided;
 use crate::element::{Element, cast, cast_mut, step, typed};
 use crate::level::dispatch;
 use crate::{Fault, Level};
@@ -37,6 +38,7 @@ impl Mover {
             _ if out.is_empty() => {}
             0 => self.fill(&src[offset * self.width..], out),
             1 => out.copy_from_slice(&src[offset * self.width..][..out.len()]),
+            _ if self.load_by_shuffles((src, offset, stride), out) => {}
             _ => typed!(width self.width, T => {
                 let src = cast::<T>(src);
                 for (i, out) in cast_mut::<T>(out).iter_mut().enumerate() {
@@ -46,11 +48,19 @@ impl Mover {
         }
     }
 
+    fn load_by_shuffles(&self, line: (&[u8], usize, isize), out: &mut [u8]) -> bool {
+        dispatch!(self.level, simd => load_strided(simd, self.width, line, out), else false)
+    }
+
     /// Writes `tile` to the elements of `dst` at `offset`, `offset + stride` and so on.
     pub fn store(&self, tile: &[u8], dst: &mut [u8], offset: usize, stride: isize) {
         match stride {
             _ if tile.is_empty() => {}
             1 => dst[offset * self.width..][..tile.len()].copy_from_slice(tile),
+            -1 => {
+                let reversed = &mut dst[(offset + 1) * self.width - tile.len()..][..tile.len()];
+                self.load(tile, tile.len() / self.width - 1, -1, reversed);
+            }
             _ => typed!(width self.width, T => {
                 let dst = cast_mut::<T>(dst);
                 for (i, &x) in cast::<T>(tile).iter().enumerate() {

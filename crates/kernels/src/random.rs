@@ -109,17 +109,12 @@ impl Uniforms {
         let radial = Vector::<S, f64>(load(simd, &self.radial[start..]));
         let bits = Vector::<S, f64>(load(simd, &self.angular[start..]));
         // The top 52 bits place the point in a quarter of the circle, and the low two pick which.
-        let radius = (log_of_ordinary(radial) * -2.0).sqrt().times_sign(bits.shift_left(62));
+        let radius = (log_of_ordinary(radial) * -2.0).sqrt().times_sign(bits.bit_as_sign(1));
         let centred = (bits.shift_right(12).or_bits(1.0) - 1.5) + f64::EPSILON / 2.0;
         let (sin, cos) = sin_cos_near_zero(centred * FRAC_PI_2);
-        let swap = is_odd(bits);
+        let swap = bits.is_odd();
         (radius * cos.unless(swap, sin), radius * sin.unless(swap, cos))
     }
-}
-
-#[inline(always)]
-fn is_odd<S: Simd>(bits: Vector<S, f64>) -> crate::math::vector::Mask<S, f64> {
-    bits.shift_left(63).or_bits(1.0).lt(0.0)
 }
 
 /// Draws both coordinates of the blocks from `counter` on.
@@ -149,14 +144,16 @@ fn draw_anywhere(level: Level, keys: &[u64], positions: &[u64], out: &mut [f64])
     fn draw<S: Simd>(simd: S, keys: &[u64], positions: &[u64], out: &mut [f64]) {
         let lanes = S::f64s::LEN;
         let mut uniforms = Uniforms::EMPTY;
-        for (index, (&key, &position)) in (0..GROUP).zip(keys.iter().zip(positions)) {
-            uniforms.set(index, key, position >> 1);
+        let len = out.len().min(GROUP);
+        let (keys, positions) = (&keys[..len], &positions[..len]);
+        for index in 0..len {
+            uniforms.set(index, keys[index], positions[index] >> 1);
         }
         for (index, out) in out.chunks_mut(lanes).enumerate() {
             let (even, odd) = uniforms.points(simd, index * lanes);
             let position =
                 Vector::<S, f64>(load(simd, bytemuck::cast_slice(&positions[index * lanes..])));
-            store(even.unless(is_odd(position), odd).0, out);
+            store(even.unless(position.is_odd(), odd).0, out);
         }
     }
     for ((keys, positions), out) in

@@ -6,21 +6,24 @@ use fearless_simd::prelude::*;
 use crate::Level;
 use crate::element::{Element, cast, cast_mut, typed};
 use crate::level::dispatch;
-use crate::simd::LINE;
+use crate::simd::{LINE, load_or};
 
 /// A [`Reduction`] as a type, so that loops are compiled for it.
 pub(crate) trait Fold<T: Element> {
     const IDENTITY: T;
+    /// Whether `many` can lose a NaN. Looking for those apart keeps its latency short.
+    const SELECTS: bool;
     fn one(a: T, b: T) -> T;
     fn many<S: Simd>(a: T::Register<S>, b: T::Register<S>) -> T::Register<S>;
 }
 
 macro_rules! folds {
-    ($($name:ident $identity:ident $one:ident |$a:ident, $b:ident| $many:expr,)*) => {$(
+    ($($name:ident $identity:ident $one:ident $selects:literal |$a:ident, $b:ident| $many:expr,)*) => {$(
         pub(crate) struct $name;
 
         impl<T: Element> Fold<T> for $name {
             const IDENTITY: T = T::$identity;
+            const SELECTS: bool = $selects;
 
             #[inline(always)]
             fn one(a: T, b: T) -> T { a.$one(b) }
@@ -31,10 +34,10 @@ macro_rules! folds {
 }
 
 folds! {
-    Sum ZERO plus |a, b| a + b,
-    Product ONE times |a, b| a * b,
-    Max LEAST greater |a, b| (a.simd_gt(b) | a.simd_ne(a)).select(a, b),
-    Min GREATEST lesser |a, b| (a.simd_lt(b) | a.simd_ne(a)).select(a, b),
+    Sum ZERO plus false |a, b| a + b,
+    Product ONE times false |a, b| a * b,
+    Max LEAST greater true |a, b| a.simd_gt(b).select(a, b),
+    Min GREATEST lesser true |a, b| a.simd_lt(b).select(a, b),
 }
 
 /// Evaluates `$body` with `$F` naming the [`Fold`] and `$T` the type of the elements.
@@ -138,18 +141,24 @@ fn fold_in_order<S: Simd, T: Element, F: Fold<T>>(simd: S, tile: &[T]) -> T {
     let mut count = 2 * LINE / size_of::<T>() / lanes;
     let identity = T::Register::<S>::splat(simd, F::IDENTITY);
     let mut acc = [identity; 8];
+    let mut nan = identity.simd_ne(identity);
     let blocks = tile.chunks_exact(count * lanes);
     let tail = blocks.remainder();
     for block in blocks {
         for i in 0..count {
-            acc[i] = F::many::<S>(acc[i], SimdBase::from_slice(simd, &block[i * lanes..][..lanes]));
+            let x = T::Register::<S>::from_slice(simd, &block[i * lanes..][..lanes]);
+            (acc[i], nan) = (F::many::<S>(acc[i], x), nan | x.simd_ne(x));
         }
     }
     if !tail.is_empty() {
         for (i, acc) in acc[..count].iter_mut().enumerate() {
             let rest = &tail[tail.len().min(i * lanes)..];
-            *acc = F::many::<S>(*acc, crate::simd::load_or(simd, rest, identity));
+            let x = load_or(simd, rest, identity);
+            (*acc, nan) = (F::many::<S>(*acc, x), nan | x.simd_ne(x));
         }
+    }
+    if F::SELECTS && nan.any_true() {
+        return tile.iter().copied().find(|x| x.is_nan()).unwrap_or(F::IDENTITY);
     }
     while count > 1 {
         count /= 2;

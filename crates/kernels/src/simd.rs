@@ -43,6 +43,28 @@ where
     V::from_bytes(present.select(load_short(simd, cast_slice(from)), padding.to_bytes()))
 }
 
+/// The `len` bytes of `bytes` from `at` on, or a copy in `spare` if it ends sooner. For readers
+/// that throw the surplus away. `len` is not zero.
+#[inline(always)]
+pub(crate) fn padded<'a>(
+    bytes: &'a [u8],
+    at: usize,
+    len: usize,
+    spare: &'a mut [u8; LINE],
+) -> &'a [u8] {
+    #[cold]
+    #[inline(never)]
+    fn copy_rest(rest: &[u8], spare: &mut [u8; LINE]) {
+        spare[..rest.len()].copy_from_slice(rest);
+    }
+    if at < bytes.len().saturating_sub(len - 1) {
+        // SAFETY: `at + len` is at most the length, by the test above.
+        return unsafe { bytes.get_unchecked(at..at + len) };
+    }
+    copy_rest(&bytes[at..], spare);
+    &spare[..len]
+}
+
 /// 0, 1, 2 and so on.
 #[inline(always)]
 pub(crate) fn byte_numbers<S: Simd>(simd: S) -> S::u8s {
@@ -111,7 +133,7 @@ fn store_short<S: Simd>(value: S::u8s, to: &mut [u8]) {
     copy_short(&value.as_slice()[..to.len()], to);
 }
 
-/// Copies fewer than 32 bytes as two overlapping moves, which beats a call to `memcpy`.
+/// Copies at most 32 bytes as two overlapping moves, which beats a call to `memcpy`.
 #[inline(always)]
 fn copy_short(from: &[u8], to: &mut [u8]) {
     match to.len() {
@@ -152,4 +174,67 @@ pub(crate) fn scale<S: Simd, T: Float>(x: T::Floats<S>, n: T::Floats<S>) -> Opti
         return Some(Bytes::from_bytes(bytes));
     }
     None
+}
+
+/// Asks for the cache line of `bytes[at]`. Any `at` is harmless.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(crate) fn prefetch(bytes: &[u8], at: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch neither reads nor faults.
+    unsafe {
+        _mm_prefetch::<_MM_HINT_T1>(bytes.as_ptr().wrapping_add(at).cast());
+    }
+}
+
+/// An output whose whole cache lines can be written without first being read into the caches.
+///
+/// Such stores are weakly ordered, so it keeps the buffer to itself until it has fenced them.
+pub(crate) struct Streamed<'a>(&'a mut [u8]);
+
+impl<'a> Streamed<'a> {
+    pub(crate) fn new(out: &'a mut [u8]) -> Self {
+        Streamed(out)
+    }
+
+    /// Writes the first `len` bytes of `value` at `at`, or as many as fit. With `stream`, a whole aligned register
+    /// goes past the caches, and its place must not be written again.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+    pub(crate) fn write<S: Simd>(&mut self, value: S::u8s, at: usize, len: usize, stream: bool) {
+        let (to, size) = (&mut self.0[at..], register_bytes::<S>());
+        let len = len.min(to.len());
+        let to = &mut to[..len];
+        #[cfg(target_arch = "x86_64")]
+        if stream && len == size && to.as_ptr().addr().is_multiple_of(size) {
+            use bytemuck::pod_read_unaligned as read;
+            let (from, to) = (value.as_slice(), to.as_mut_ptr());
+            // SAFETY: `to` is one aligned register of the level that `value` proves, and nothing
+            // reads it before the fence in `drop`.
+            return unsafe {
+                match size {
+                    64 => _mm512_stream_si512(to.cast(), read(from)),
+                    32 => _mm256_stream_si256(to.cast(), read(from)),
+                    _ => _mm_stream_si128(to.cast(), read(from)),
+                }
+            };
+        }
+        match to.as_mut_array::<16>() {
+            Some(to) => to.copy_from_slice(&value.as_slice()[..16]),
+            None => store(value, to),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, at: usize) {
+        prefetch(self.0, at);
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Drop for Streamed<'_> {
+    fn drop(&mut self) {
+        // SAFETY: every x86-64 processor has SSE.
+        unsafe { _mm_sfence() }
+    }
 }

@@ -1,7 +1,27 @@
 //! Copying any strided view into a contiguous buffer.
+//!
+//! A view is first reduced to its fewest axes and widest element. The cheapest of three engines
+//! then copies it: plain moves, byte shuffles, or transposes in registers.
+
+mod block;
+mod layout;
+mod moves;
+pub(crate) mod shuffle;
+mod transpose;
 
 use crate::Level;
 use crate::element::step;
+use crate::parallel::for_chunks;
+use layout::Layout;
+use shuffle::Shuffle;
+use transpose::Transpose;
+
+/// Fewer elements than this are moved before a better plan could be made.
+const PLANNED: usize = 512;
+/// The bytes that are worth a task of their own.
+const TASK: usize = 1 << 20;
+/// An output this large will not stay in the caches, so stores may as well pass them by.
+const STREAMED: usize = 8 << 20;
 
 /// A view of an array. Its offset and strides count elements.
 #[derive(Clone, Copy, Debug)]
@@ -14,24 +34,76 @@ pub struct Strided<'a> {
     pub strides: &'a [isize],
 }
 
-/// Copies `src`, of this `shape` and with elements of `width` bytes, to `out` in C order.
+/// Copies `src`, of this `shape` and with elements of any `width` in bytes, to `out` in C order.
+///
+/// Neither buffer need be aligned. With `parallel`, large work is split over the current pool.
 pub fn copy_strided(
-    _level: Level,
+    level: Level,
     width: usize,
     shape: &[usize],
     src: Strided,
     out: &mut [u8],
-    _parallel: bool,
+    parallel: bool,
 ) {
-    if out.is_empty() {
+    assert_eq!(shape.len(), src.strides.len(), "a view needs one stride for each axis");
+    let size = shape.iter().fold(width, |size, &len| size.saturating_mul(len));
+    assert_eq!(out.len(), size, "the output is not of the view's size");
+    if size == 0 {
         return;
     }
-    let Some((&len, shape)) = shape.split_first() else {
-        return out.copy_from_slice(&src.bytes[src.offset * width..][..width]);
-    };
-    for (i, out) in out.chunks_mut(out.len() / len).enumerate() {
-        let offset = step(src.offset, i, src.strides[0]);
-        let part = Strided { offset, strides: &src.strides[1..], ..src };
-        copy_strided(_level, width, shape, part, out, _parallel);
+    let layout = Layout::new(width, shape, src.strides);
+    let job = Job { level, src: src.bytes, start: src.offset * width, stream: size >= STREAMED };
+    if parallel && size >= 2 * TASK {
+        job.split(&layout, out, TASK.max(size / (4 * rayon::current_num_threads())));
+    } else {
+        job.run(&layout, out);
+    }
+}
+
+/// What a copy needs besides its layout and its output.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    level: Level,
+    src: &'a [u8],
+    /// The first element's place in `src`, in bytes.
+    start: usize,
+    stream: bool,
+}
+
+impl Job<'_> {
+    /// Cuts the outer axes into tasks of about `task` bytes.
+    fn split(self, layout: &Layout, out: &mut [u8], task: usize) {
+        let Some(&outer) = layout.axes.first() else {
+            return for_chunks(out, task, true, &|index, out| {
+                out.copy_from_slice(&self.src[self.start + index * task..][..out.len()]);
+            });
+        };
+        // Neighbours in one cache line of the source belong in one task.
+        let together = if outer.from.unsigned_abs() < 64 && outer.len > 64 { 64 } else { 1 };
+        let count = task.div_ceil(outer.to).next_multiple_of(together);
+        for_chunks(out, count * outer.to, true, &|index, out| {
+            let job = Job { start: step(self.start, index * count, outer.from), ..self };
+            let part = layout.with_outer_len(out.len() / outer.to);
+            if count == 1 { job.split(&part, out, task) } else { job.run(&part, out) }
+        });
+    }
+
+    fn run(self, layout: &Layout, out: &mut [u8]) {
+        if layout.axes.is_empty() {
+            return out.copy_from_slice(&self.src[self.start..][..out.len()]);
+        }
+        if layout.width > 16 || out.len() < PLANNED * layout.width {
+            return moves::copy(self, layout, out);
+        }
+        // Costs are rough cycles for each byte.
+        let line = layout.axes[layout.axes.len() - 1].len as f32;
+        let moving = (1.5 + 8.0 / line) / layout.width as f32;
+        let transpose = Transpose::plan(self.level, layout).filter(|plan| plan.cost < moving);
+        let best = transpose.as_ref().map_or(moving, |plan| plan.cost);
+        match (Shuffle::plan(self.level, layout, best), transpose) {
+            (Some(shuffle), _) => shuffle.copy(self, layout, out),
+            (None, Some(transpose)) => transpose.copy(self, out),
+            (None, None) => moves::copy(self, layout, out),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Kernels that work along whole rows.
 
+mod quicksort;
 mod scan;
 mod sort;
 

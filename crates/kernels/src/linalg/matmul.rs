@@ -11,12 +11,13 @@ use crate::parallel::for_chunks;
 /// Up to this `k` and `n`, every element is summed in order of `k`, whatever the layout or `m`.
 const SMALL: usize = 32;
 /// The multiplications that are worth a task of their own.
-const TASK: usize = 1 << 18;
+const TASK: usize = 1 << 16;
 
 /// Writes the products of `batch` matrices `a` (`m` by `k`) and `b` (`k` by `n`) in C order.
 ///
 /// Integers wrap, and booleans give the "or" of "and"s. The result does not depend on `parallel`.
-/// When `k` and `n` are at most 32, a row of it depends on that row of `a` and on `b` alone.
+/// When `k` and `n` are at most 32 (`k` at most 16 if `n` is 1), a row of it depends on that
+/// row of `a` and on `b` alone.
 pub fn matmul(
     level: Level,
     dtype: DType,
@@ -54,7 +55,7 @@ pub fn matmul(
 
 fn multiply(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matrix, out: &mut [u8]) {
     let [batch, m, k, n] = shape;
-    let small = k <= SMALL && n <= SMALL;
+    let small = n <= SMALL && k <= if n == 1 { SMALL / 2 } else { SMALL };
     if n == 1 && m > 1 && a.row_stride == 1 {
         // The transposed product has the same layout, and long rows.
         return along_rows(level, dtype, [batch, 1, k, m], b.transposed(), a.transposed(), out);
@@ -72,25 +73,37 @@ fn multiply(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matrix,
     });
 }
 
-/// Multiplies with [`by_rows`], first making the rows of `b` contiguous if they are not.
 fn along_rows(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matrix, out: &mut [u8]) {
-    let [batch, _, k, n] = shape;
-    let mut packed = Vec::new();
-    let b = if b.column_stride == 1 || n == 1 {
-        b
-    } else {
-        let (count, batch_stride) = if b.batch_stride == 0 { (1, 0) } else { (batch, k * n) };
-        let size = count * k * n * dtype.bytes();
-        packed.resize(size.div_ceil(8), 0u64);
-        let bytes = &mut bytemuck::cast_slice_mut(&mut packed)[..size];
-        b.pack(level, dtype.bytes(), [count, k, n], bytes);
-        let (batch_stride, row_stride) = (batch_stride as isize, n as isize);
-        Matrix { bytes, offset: 0, batch_stride, row_stride, column_stride: 1 }
-    };
+    let [batch, m, k, n] = shape;
+    let (mut left, mut right) = (Vec::new(), Vec::new());
+    let a = with_contiguous_rows(level, dtype.bytes(), [batch, m, k], a, &mut left);
+    let b = with_contiguous_rows(level, dtype.bytes(), [batch, k, n], b, &mut right);
     match dtype {
         DType::Bool => by_rows::<u8, Logic>(level, shape, a, b, out),
         _ => {
             typed!(wrapping dtype, T => by_rows::<T, Arithmetic>(level, shape, a, b, cast_mut(out)))
         }
     }
+}
+
+/// `matrix` if its rows are contiguous, or else a copy of it in `storage`.
+#[inline]
+fn with_contiguous_rows<'a>(
+    level: Level,
+    width: usize,
+    [batch, rows, columns]: [usize; 3],
+    matrix: Matrix<'a>,
+    storage: &'a mut Vec<u64>,
+) -> Matrix<'a> {
+    if matrix.column_stride == 1 || columns == 1 {
+        return matrix;
+    }
+    let (batch, batch_stride) =
+        if matrix.batch_stride == 0 { (1, 0) } else { (batch, rows * columns) };
+    let size = batch * rows * columns * width;
+    storage.resize(size.div_ceil(8), 0);
+    let bytes = &mut bytemuck::cast_slice_mut(storage)[..size];
+    matrix.pack(level, width, [batch, rows, columns], bytes);
+    let (batch_stride, row_stride) = (batch_stride as isize, columns as isize);
+    Matrix { bytes, offset: 0, batch_stride, row_stride, column_stride: 1 }
 }

@@ -1,5 +1,7 @@
 //! Matrix products in registers, for the shapes and dtypes that faer does not serve.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use super::Matrix;
@@ -38,86 +40,110 @@ impl Ring<u8> for Logic {
     }
 }
 
-/// Makes each row of the result as a sum of the rows of `b`, in order. Those are contiguous.
+/// Makes each row of the result as a sum of the rows of `b`, in order. The rows of both `a` and
+/// `b` are contiguous.
 pub(super) fn by_rows<T: Element, R: Ring<T>>(
     level: Level,
-    [_, m, k, n]: [usize; 4],
+    [batch, m, k, n]: [usize; 4],
     a: Matrix,
     b: Matrix,
     out: &mut [T],
 ) {
-    dispatch!(level, simd => for (i, out) in out.chunks_exact_mut(m * n).enumerate() {
-        one_by_rows::<_, T, R>(simd, [m, k, n], a.starting_at(i, 0, 0), b.starting_at(i, 0, 0), out);
+    let (left, right) = (a.elements::<T>(), b.elements::<T>());
+    dispatch!(level, simd => for i in 0..batch {
+        let (a, b) = (a.starting_at(i, 0, 0), b.starting_at(i, 0, 0));
+        let product = Product { left, right, a, b, n };
+        product.write::<_, R>(simd, m, k, &mut out[i * m * n..][..m * n]);
     });
 }
 
-#[inline(always)]
-fn one_by_rows<S: Simd, T: Element, R: Ring<T>>(
-    simd: S,
-    [m, k, n]: [usize; 3],
-    a: Matrix,
-    b: Matrix,
-    out: &mut [T],
-) {
-    /// Rows in flight, to hide the latency of their sums.
-    const ROWS: usize = 4;
-    let lanes = T::Register::<S>::LEN;
-    // A wide `b` is taken a few rows at a time, so that the prefetcher can follow each of them.
-    let depth = if n > 4 * lanes { 16 } else { k };
-    let mut row = 0;
-    while row < m {
-        let rows = if m - row >= ROWS { ROWS } else { 1 };
-        let mut done = 0;
-        while done < k {
-            let (terms, mut column) = (depth.min(k - done), 0);
-            while column < n {
-                let (a, b) = (a.starting_at(0, row, done), b.starting_at(0, done, column));
-                let block = Block { a, b, terms, fresh: done == 0, n, width: n - column };
-                let out = &mut out[row * n + column..];
-                if rows == ROWS {
-                    block.add::<S, T, R, ROWS>(simd, out);
-                } else {
-                    block.add::<S, T, R, 1>(simd, out);
-                }
-                column += lanes;
-            }
-            done += terms;
-        }
-        row += rows;
-    }
-}
-
-/// Some terms of a part of the result that is one register wide.
-struct Block<'a> {
+/// One product of a batch.
+struct Product<'a, T> {
+    left: &'a [T],
+    right: &'a [T],
     a: Matrix<'a>,
     b: Matrix<'a>,
-    terms: usize,
-    /// Whether these are the first terms.
-    fresh: bool,
     n: usize,
-    /// The columns from here to the end of the row.
-    width: usize,
 }
 
-impl Block<'_> {
+impl<T: Element> Product<'_, T> {
+    /// Keeps several sums in flight to hide their latency: of rows, or else of columns.
     #[inline(always)]
-    fn add<S: Simd, T: Element, R: Ring<T>, const ROWS: usize>(&self, simd: S, out: &mut [T]) {
-        let (a, b) = (self.a.elements::<T>(), self.b.elements::<T>());
-        let mut sums = [T::Register::<S>::splat(simd, T::ZERO); ROWS];
-        if !self.fresh {
-            for (row, sum) in sums.iter_mut().enumerate() {
-                *sum = load(simd, &out[row * self.n..][..self.width]);
+    fn write<S: Simd, R: Ring<T>>(&self, simd: S, m: usize, k: usize, out: &mut [T]) {
+        let (n, lanes) = (self.n, T::Register::<S>::LEN);
+        let tall = m - m % 8;
+        if n <= lanes {
+            for row in (0..tall).step_by(8) {
+                self.add::<S, R, 8, 1>(simd, [row, 0], 0..k, out);
+            }
+            for row in tall..m {
+                self.add::<S, R, 1, 1>(simd, [row, 0], 0..k, out);
+            }
+            return;
+        }
+        // A wide `b` is taken a few rows at a time, so that the prefetcher can follow each.
+        let depth = if n > 4 * lanes { 16 } else { k };
+        let mut row = 0;
+        while row < m {
+            let rows = if m - row >= 4 { 4 } else { 1 };
+            let mut done = 0;
+            while done < k {
+                let (terms, mut column) = (done..k.min(done + depth), 0);
+                while column < n {
+                    if rows == 4 {
+                        self.add::<S, R, 4, 2>(simd, [row, column], terms.clone(), out);
+                        column += 2 * lanes;
+                    } else {
+                        self.add::<S, R, 1, 4>(simd, [row, column], terms.clone(), out);
+                        column += 4 * lanes;
+                    }
+                }
+                done = terms.end;
+            }
+            row += rows;
+        }
+    }
+
+    /// Adds `terms` to a block of the result that is `ROWS` high and `WIDE` registers wide.
+    #[inline(always)]
+    fn add<S: Simd, R: Ring<T>, const ROWS: usize, const WIDE: usize>(
+        &self,
+        simd: S,
+        [row, column]: [usize; 2],
+        terms: Range<usize>,
+        out: &mut [T],
+    ) {
+        let (n, lanes) = (self.n, T::Register::<S>::LEN);
+        let zero = T::Register::<S>::splat(simd, T::ZERO);
+        // Registers past the end of the row repeat its last, which keeps the loops free of tests.
+        let last = (n - 1) / lanes * lanes;
+        let columns: [usize; WIDE] = std::array::from_fn(|j| last.min(column + j * lanes));
+        let mut sums = [[zero; WIDE]; ROWS];
+        let mut lefts = [self.left; ROWS];
+        for i in 0..ROWS {
+            let start = step(self.a.offset, row + i, self.a.row_stride);
+            lefts[i] = &self.left[start + terms.start..][..terms.len()];
+            for j in 0..if terms.start == 0 { 0 } else { WIDE } {
+                sums[i][j] = load(simd, &out[(row + i) * n..][columns[j]..n]);
             }
         }
-        for term in 0..self.terms {
-            let right = load(simd, &b[step(self.b.offset, term, self.b.row_stride)..]);
-            for (row, sum) in sums.iter_mut().enumerate() {
-                let left = SimdBase::splat(simd, a[self.a.starting_at(0, row, term).offset]);
-                *sum = R::multiply_add::<S>(left, right, *sum);
+        let mut start = step(self.b.offset, terms.start, self.b.row_stride);
+        for term in 0..terms.len() {
+            for j in 0..WIDE {
+                let right = load(simd, &self.right[start + columns[j]..]);
+                for (sums, left) in sums.iter_mut().zip(&lefts) {
+                    sums[j] =
+                        R::multiply_add::<S>(SimdBase::splat(simd, left[term]), right, sums[j]);
+                }
             }
+            start = step(start, 1, self.b.row_stride);
         }
-        for (row, &sum) in sums.iter().enumerate() {
-            store(sum, &mut out[row * self.n..][..self.width]);
+        for (i, sums) in sums.iter().enumerate() {
+            for (&sum, column) in sums.iter().zip(&columns) {
+                // With one register a row, what spills into later rows is overwritten in turn.
+                let end = if WIDE == 1 { out.len() } else { (row + i + 1) * n };
+                store(sum, &mut out[(row + i) * n + column..end]);
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use fearless_simd::Simd;
 use super::coefficients::EXP;
 use super::logarithm::{LN_2, log1p_of_fraction};
 use super::pair::Pair;
-use super::vector::{Vector, by_precision};
+use super::vector::{Mask, Vector, by_precision};
 use crate::element::Float;
 
 /// Beyond this in either direction, `exp` is zero or infinite.
@@ -78,7 +78,7 @@ fn expm1_parts<S: Simd, T: Float>(x: Vector<S, T>) -> Pair<S, T> {
 
 /// Where the reciprocal of `exp(x)` is far from subnormal.
 #[inline(always)]
-fn moderate<S: Simd, T: Float>(x: Vector<S, T>) -> super::vector::Mask<S, T> {
+fn moderate<S: Simd, T: Float>(x: Vector<S, T>) -> Mask<S, T> {
     x.lt(by_precision::<T>(85.0, 705.0))
 }
 

@@ -60,7 +60,7 @@ pub(crate) fn apply<S: Simd, T: Float>(
 ) -> bool {
     let out = cast_mut::<T>(out);
     let (x, y) = (&cast::<T>(x)[..out.len()], &cast::<T>(y)[..out.len()]);
-    // Padding that stays out of the scalar function, but for `arccosh`.
+    // Few formulas give up on a half, so the padding seldom sends a tile to `finish`.
     let padding = T::Floats::<S>::splat(simd, T::narrow(0.5));
     let mut unfinished = padding.simd_ne(padding);
     let mut start = 0;

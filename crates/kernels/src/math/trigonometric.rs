@@ -41,22 +41,15 @@ fn reduce<S: Simd, T: Float>(x: Vector<S, T>) -> (Vector<S, T>, Pair<S, T>) {
     let (first, rest) = HALF_PI.parts::<T>();
     let (second, third) =
         Constant(rest, by_precision::<T>(0.0, -1.4973849048591698e-33)).parts::<T>();
-    let exact = n.fma(-first, x);
-    let high = n.fma(-second, exact);
-    (quadrant, Pair { high, low: n.fma(-third, n.fma(-second, exact - high)) })
-}
-
-/// A float whose sign bit is bit number `bit` of `quadrant`.
-#[inline(always)]
-fn bit_as_sign<S: Simd, T: Float>(quadrant: Vector<S, T>, bit: u32) -> Vector<S, T> {
-    quadrant.shift_left(8 * size_of::<T>() as u32 - 1 - bit)
+    let r = Pair::product(n, n.constant(-second)).plus(n.fma(-first, x));
+    (quadrant, Pair { high: r.high, low: n.fma(-third, r.low) })
 }
 
 #[inline(always)]
 fn sine_in_quadrant<S: Simd, T: Float>(quadrant: Vector<S, T>, r: Pair<S, T>) -> Vector<S, T> {
     let (sin, cos) = near_zero(r);
-    let odd = bit_as_sign(quadrant, 0).or_bits(1.0).lt(0.0);
-    sin.rounded().unless(odd, cos.rounded()).times_sign(bit_as_sign(quadrant, 1))
+    let odd = quadrant.is_odd();
+    sin.rounded().unless(odd, cos.rounded()).times_sign(quadrant.bit_as_sign(1))
 }
 
 #[inline(always)]
@@ -76,7 +69,7 @@ pub(crate) fn tan<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
     let (quadrant, r) = reduce(x.abs());
     let (sin, cos) = near_zero(r);
     let (sin, cos) = (sin.normalised(), cos.normalised());
-    let odd = bit_as_sign(quadrant, 0).or_bits(1.0).lt(0.0);
+    let odd = quadrant.is_odd();
     sin.unless(odd, cos.negated()).over(cos.unless(odd, sin)).rounded().times_sign(x)
 }
 

@@ -107,13 +107,25 @@ impl<S: Simd, T: Float> Vector<S, T> {
     }
 
     #[inline(always)]
-    pub(crate) fn shift_left(self, bits: u32) -> Self {
+    fn shift_left(self, bits: u32) -> Self {
         Self::from_bits(self.0.to_bits() << bits)
     }
 
     #[inline(always)]
     pub(crate) fn shift_right(self, bits: u32) -> Self {
         Self::from_bits(self.0.to_bits() >> bits)
+    }
+
+    /// A float whose sign bit is bit number `bit` of `self`.
+    #[inline(always)]
+    pub(crate) fn bit_as_sign(self, bit: u32) -> Self {
+        self.shift_left(8 * size_of::<T>() as u32 - 1 - bit)
+    }
+
+    /// Where the lowest bit is set.
+    #[inline(always)]
+    pub(crate) fn is_odd(self) -> Mask<S, T> {
+        self.bit_as_sign(0).or_bits(1.0).lt(0.0)
     }
 
     /// `value` in every lane.

@@ -1,0 +1,119 @@
+//! Transposes of square blocks, as many elements on a side as a register has lanes.
+
+use fearless_simd::prelude::*;
+
+use crate::element::Element;
+use crate::simd::{LINE, Streamed, load, padded, prefetch, register_bytes};
+
+/// Some rows and columns of one matrix.
+pub(super) struct Panel<'a> {
+    pub(super) src: &'a [u8],
+    pub(super) width: usize,
+    /// Where each row starts in the output, `shift` bytes before these columns.
+    pub(super) row_places: &'a [usize],
+    pub(super) shift: usize,
+    /// Where each column's first row is in the source, padded to a multiple of [`LINE`] columns.
+    pub(super) column_places: &'a [usize],
+    pub(super) columns: usize,
+    /// Whether these are whole rows that lie end to end, so that a store may run past its row.
+    pub(super) dense: bool,
+    pub(super) stream: bool,
+}
+
+impl Panel<'_> {
+    /// A block of narrow elements would not fit in the registers. So words `W` of `PACK` elements
+    /// `T` are transposed first, and then taken apart.
+    ///
+    /// With `ODD`, elements are narrower than `T`, and are spread out to its width on the way.
+    #[inline(always)]
+    pub(super) fn copy<S: Simd, T: Element, W: Element, const PACK: usize, const ODD: bool>(
+        &self,
+        simd: S,
+        out: &mut Streamed,
+    ) {
+        let Panel { src, shift, columns, dense, stream, .. } = *self;
+        // With few columns a band is soon done, so their source is asked for from further off.
+        let ahead = if columns <= 16 { 8 * LINE } else { 2 * LINE };
+        let (size, lanes, words) =
+            (register_bytes::<S>(), T::Register::<S>::LEN, W::Register::<S>::LEN);
+        let width = if ODD { self.width } else { size_of::<T>() };
+        let (spread, squeeze) = if ODD { spacing::<T>(width) } else { ([0; LINE], [0; LINE]) };
+        let (spread, squeeze): (S::u8s, S::u8s) = (load(simd, &spread), load(simd, &squeeze));
+        let zero = S::u8s::splat(simd, 0);
+        let (mut packed, mut spare) = ([[zero; PACK]; 16], [0; LINE]);
+        for (band, row_places) in self.row_places.chunks(lanes).enumerate() {
+            let later = self.row_places.get((band + 1) * lanes..).unwrap_or(&[]);
+            let mut next = 0;
+            while next < columns {
+                // Right to left, what runs past a row is overwritten afterwards.
+                let column = if dense { (columns - 1 - next) / lanes * lanes } else { next };
+                let (at, count) = (shift + column * width, lanes.min(columns - column));
+                next += lanes;
+                for group in 0..count.div_ceil(words).min(PACK) {
+                    let column_places = &self.column_places[column + group * words..][..words];
+                    let mut registers = [zero; 16];
+                    for (register, place) in registers.iter_mut().zip(column_places) {
+                        let from = place + band * lanes * width;
+                        prefetch(src, from + ahead);
+                        let bytes: S::u8s = load(simd, padded(src, from, size, &mut spare));
+                        *register = if ODD { bytes.swizzle_dyn(spread) } else { bytes };
+                    }
+                    let registers = unzip::<S, W, 16>(registers, words);
+                    for (packed, &register) in packed.iter_mut().zip(&registers[..words]) {
+                        packed[group] = register;
+                    }
+                }
+                if dense {
+                    let start = row_places[0] + column * lanes * width;
+                    (0..count * lanes * width)
+                        .step_by(LINE)
+                        .for_each(|at| out.prefetch(start + at + 64 * LINE));
+                } else if ODD {
+                    later.iter().take(lanes).for_each(|place| out.prefetch(place + at));
+                }
+                let len = match count * width {
+                    ..=16 if dense && column + count == columns => 16,
+                    _ if dense && column + count == columns => size,
+                    len => len,
+                };
+                for (&packed, row_places) in packed.iter().zip(row_places.chunks(PACK)) {
+                    for (i, bytes) in unzip::<S, T, PACK>(packed, PACK).into_iter().enumerate() {
+                        if let Some(place) = row_places.get(i) {
+                            let bytes = if ODD { bytes.swizzle_dyn(squeeze) } else { bytes };
+                            out.write::<S>(bytes, place + at, len, stream);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The shuffles that spread elements of `width` bytes out to lanes of `T`, and back.
+fn spacing<T>(width: usize) -> ([u8; LINE], [u8; LINE]) {
+    let (mut spread, mut squeeze) = ([0; LINE], [0; LINE]);
+    for lane in 0..LINE / size_of::<T>() {
+        for byte in 0..width {
+            let (tight, loose) = (lane * width + byte, lane * size_of::<T>() + byte);
+            (spread[loose], squeeze[tight]) = (tight as u8, loose as u8);
+        }
+    }
+    (spread, squeeze)
+}
+
+/// Deals the lanes of the first `count` registers out to them in turn.
+#[inline(always)]
+fn unzip<S: Simd, T: Element, const N: usize>(
+    mut registers: [S::u8s; N],
+    count: usize,
+) -> [S::u8s; N] {
+    for _ in 0..count.ilog2() {
+        let before = registers;
+        for i in 0..count / 2 {
+            let first = T::Register::<S>::from_bytes(before[2 * i]);
+            let (even, odd) = first.deinterleave(T::Register::<S>::from_bytes(before[2 * i + 1]));
+            (registers[i], registers[i + count / 2]) = (even.to_bytes(), odd.to_bytes());
+        }
+    }
+    registers
+}

@@ -1,0 +1,144 @@
+//! Reductions of tiles, and their loads and stores.
+
+use dimwise_kernels::{Fault, Level, Mover, Reducer, add_scaled, ramp, scatter_add};
+use dimwise_scalar::{DType, Reduction};
+
+use crate::support::{Array, Source};
+
+pub const REDUCTIONS: [Reduction; 4] =
+    [Reduction::Sum, Reduction::Product, Reduction::Max, Reduction::Min];
+
+/// `reduction` of two whole numbers, before wrapping.
+pub fn combine(reduction: Reduction, dtype: DType, a: i128, b: i128) -> i128 {
+    match reduction {
+        Reduction::Sum if dtype == DType::Bool => a | b,
+        Reduction::Sum => a + b,
+        Reduction::Product => a.wrapping_mul(b),
+        Reduction::Max => a.max(b),
+        Reduction::Min => a.min(b),
+    }
+}
+
+/// Elements whose reduction is exact in any order, and whose product is not soon zero.
+pub fn reducible(source: &mut Source, dtype: DType, len: usize) -> Array {
+    let value = |_| match dtype {
+        DType::Bool => i128::from(source.below(len) > 0),
+        DType::F32 | DType::F64 if source.below(len) < 8 => [2, -4][source.below(2)],
+        DType::F32 | DType::F64 => [1, -1][source.below(2)],
+        _ => i128::from(source.bits() | 1),
+    };
+    Array::of_integers(dtype, (0..len).map(value))
+}
+
+fn fold(level: Level, reduction: Reduction, tile: &Array) -> Array {
+    let mut out = Array::blank(tile.dtype, 1);
+    Reducer::new(level, reduction, tile.dtype).fold(tile.bytes(), out.bytes_mut());
+    out
+}
+
+#[test]
+fn reductions_match_plain_loops() {
+    let mut source = Source(1);
+    for (&dtype, reduction) in DType::ALL.iter().flat_map(|dtype| REDUCTIONS.map(|r| (dtype, r))) {
+        for len in (1..70).chain([127, 256, 2047]) {
+            let tiles = [(); 2].map(|()| reducible(&mut source, dtype, len));
+            let [a, b] = tiles.each_ref().map(Array::integers);
+            let combine = |a, b| combine(reduction, dtype, a, b);
+            let folded = Array::of_integers(dtype, a.iter().copied().reduce(combine).into_iter());
+            let paired = Array::of_integers(dtype, a.iter().zip(&b).map(|(&a, &b)| combine(a, b)));
+            for level in Level::available() {
+                assert_eq!(fold(level, reduction, &tiles[0]).exact(), folded.exact());
+                let (reducer, mut acc) =
+                    (Reducer::new(level, reduction, dtype), Array::blank(dtype, len));
+                reducer.identity(acc.bytes_mut());
+                tiles.iter().for_each(|tile| reducer.accumulate(acc.bytes_mut(), tile.bytes()));
+                assert_eq!(acc.exact(), paired.exact(), "{reduction:?} {dtype}");
+            }
+        }
+    }
+}
+
+#[test]
+fn float_folds_keep_nan_and_agree_across_levels() {
+    let mut source = Source(2);
+    for (dtype, reduction) in
+        REDUCTIONS.into_iter().flat_map(|r| [(DType::F32, r), (DType::F64, r)])
+    {
+        for len in 1..=256 {
+            let mut values: Vec<f64> = (0..len).map(|_| source.between(-2.0, 2.0)).collect();
+            let numbers = Array::of_floats(dtype, values.iter().copied());
+            values[source.below(len)] = f64::NAN;
+            let spoilt = Array::of_floats(dtype, values.into_iter());
+            let expected = fold(Level::best(), reduction, &numbers);
+            for level in Level::available() {
+                assert_eq!(fold(level, reduction, &numbers).bytes(), expected.bytes());
+                assert!(fold(level, reduction, &spoilt).floats()[0].is_nan());
+            }
+        }
+    }
+}
+
+const WIDTHS: [DType; 4] = [DType::U8, DType::U16, DType::U32, DType::U64];
+
+#[test]
+fn strided_loads_and_stores_touch_their_elements_alone() {
+    let mut source = Source(4);
+    for (dtype, stride) in
+        WIDTHS.into_iter().flat_map(|dtype| (-35..=35isize).map(move |s| (dtype, s)))
+    {
+        for len in [1, 7, 8, 9, 21, 33, 64, 65, 150] {
+            // The buffer ends with the view on both sides.
+            let reach = (len - 1) * stride.unsigned_abs();
+            let offset = if stride < 0 { reach } else { 0 };
+            let places = || (0..len).map(|i| offset.wrapping_add_signed(i as isize * stride));
+            let src = source.any(dtype, reach + 1);
+            let (values, mut stored) = (src.integers(), Array::blank(dtype, reach + 1).integers());
+            let loaded: Vec<i128> = places().map(|place| values[place]).collect();
+            places().for_each(|place| stored[place] = values[place]);
+            for level in Level::available() {
+                let mover = Mover::new(level, dtype.bytes());
+                let (mut tile, mut dst) =
+                    (Array::blank(dtype, len), Array::blank(dtype, reach + 1));
+                mover.load(src.bytes(), offset, stride, tile.bytes_mut());
+                assert_eq!(tile.integers(), loaded, "{dtype} by {stride} at {}", level.name());
+                mover.store(tile.bytes(), dst.bytes_mut(), offset, stride);
+                assert_eq!(dst.integers(), stored);
+            }
+        }
+    }
+}
+
+#[test]
+fn indexed_moves_are_checked_and_keep_their_order() {
+    for dtype in WIDTHS {
+        let mover = Mover::new(Level::best(), dtype.bytes());
+        let values = Array::of_integers(dtype, [10, 20, 30].into_iter());
+        let mut out = values.clone();
+        mover.gather(values.bytes(), &[2, 0, 2], out.bytes_mut()).unwrap();
+        assert_eq!(out.integers(), [30, 10, 30]);
+        mover.scatter(values.bytes(), &[1, 0, 1], out.bytes_mut()).unwrap();
+        assert_eq!(out.integers(), [20, 30, 30]);
+        scatter_add(dtype, values.bytes(), &[2, 0, 2], out.bytes_mut()).unwrap();
+        assert_eq!(out.integers(), [40, 30, 70]);
+        for offsets in [[0, 3, 9], [0, -1, 0]] {
+            let fault = Err(Fault { lane: 1 });
+            assert_eq!(mover.gather(values.bytes(), &offsets, out.bytes_mut()), fault);
+            assert_eq!(mover.scatter(values.bytes(), &offsets, out.bytes_mut()), fault);
+            assert_eq!(scatter_add(dtype, values.bytes(), &offsets, out.bytes_mut()), fault);
+        }
+    }
+    let mut any = [1, 0];
+    scatter_add(DType::Bool, &[1, 1], &[0, 0], &mut any).unwrap();
+    assert_eq!(any, [1, 0]);
+}
+
+#[test]
+fn index_arithmetic_wraps() {
+    for level in Level::available() {
+        let (mut acc, mut terms) = ([0; 77], [0; 77]);
+        ramp(level, i64::MAX, 3, &mut acc);
+        ramp(level, 0, -1, &mut terms);
+        add_scaled(level, &mut acc, &terms, 2);
+        assert_eq!(acc, std::array::from_fn(|i| i64::MAX.wrapping_add(i as i64)));
+    }
+}
