@@ -105,8 +105,9 @@ fn tiles(level: Level) {
 }
 
 fn copies(level: Level) {
-    let cases: [(&str, &[usize], &[usize]); 13] = [
+    let cases: [(&str, &[usize], &[usize]); 14] = [
         ("transpose 4096", &[4096, 4096], &[1, 0]),
+        ("transpose 3001 x 4999", &[3001, 4999], &[1, 0]),
         ("transpose 1000 x 1500", &[1000, 1500], &[1, 0]),
         ("transpose 200 x 300", &[200, 300], &[1, 0]),
         ("3 channels last", &[32, 3, 224, 224], &[0, 2, 3, 1]),
@@ -176,6 +177,12 @@ fn linalg(level: Level) {
 
 fn lanes(level: Level) {
     let total = 1 << 20;
+    let mut mask = Buffer::random(DType::U8, total, 0.0, 2.0);
+    let mut places = vec![0; mask.bytes().iter().filter(|&&byte| byte != 0).count()];
+    println!(
+        "nonzero, half true: {:.2}",
+        time(total, || nonzero(level, mask.bytes(), &mut places))
+    );
     for (dtype, high) in
         [(DType::U8, 255.0), (DType::I32, 1e9), (DType::F32, 1.0), (DType::F64, 1.0)]
     {

@@ -2,14 +2,14 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use fearless_simd::prelude::*;
+use fearless_simd::Simd;
 
 use crate::element::{cast, cast_mut};
 use crate::level::dispatch;
 use crate::math::logarithm::log_of_ordinary;
 use crate::math::trigonometric::sin_cos_near_zero;
 use crate::math::vector::Vector;
-use crate::simd::{load, store};
+
 use crate::{Fault, Level};
 
 /// The Philox4x32-10 block of `counter` under `key` (Salmon, Moraes, Dror and Shaw, 2011).
@@ -106,8 +106,8 @@ impl Uniforms {
     /// The coordinates of a register of points.
     #[inline(always)]
     fn points<S: Simd>(&self, simd: S, start: usize) -> (Vector<S, f64>, Vector<S, f64>) {
-        let radial = Vector::<S, f64>(load(simd, &self.radial[start..]));
-        let bits = Vector::<S, f64>(load(simd, &self.angular[start..]));
+        let radial = Vector::load(simd, &self.radial[start..]);
+        let bits = Vector::load(simd, &self.angular[start..]);
         // The top 52 bits place the point in a quarter of the circle, and the low two pick which.
         let radius = (log_of_ordinary(radial) * -2.0).sqrt().times_sign(bits.bit_as_sign(1));
         let centred = (bits.shift_right(12).or_bits(1.0) - 1.5) + f64::EPSILON / 2.0;
@@ -120,7 +120,7 @@ impl Uniforms {
 /// Draws both coordinates of the blocks from `counter` on.
 #[inline(always)]
 fn draw_run<S: Simd>(simd: S, key: u64, counter: u64, out: &mut [f64]) {
-    let lanes = S::f64s::LEN;
+    let lanes = Vector::<S, f64>::LEN;
     let mut uniforms = Uniforms::EMPTY;
     for (group, out) in out.chunks_mut(2 * GROUP).enumerate() {
         let first = counter + (group * GROUP) as u64;
@@ -129,10 +129,10 @@ fn draw_run<S: Simd>(simd: S, key: u64, counter: u64, out: &mut [f64]) {
         }
         for (index, out) in out.chunks_mut(2 * lanes).enumerate() {
             let (even, odd) = uniforms.points(simd, index * lanes);
-            let (low, high) = even.0.interleave(odd.0);
+            let [low, high] = even.interleave(odd);
             let (front, back) = out.split_at_mut(lanes.min(out.len()));
-            store(low, front);
-            store(high, back);
+            low.store(front);
+            high.store(back);
         }
     }
 }
@@ -142,7 +142,7 @@ fn draw_run<S: Simd>(simd: S, key: u64, counter: u64, out: &mut [f64]) {
 fn draw_anywhere(level: Level, keys: &[u64], positions: &[u64], out: &mut [f64]) {
     #[inline(always)]
     fn draw<S: Simd>(simd: S, keys: &[u64], positions: &[u64], out: &mut [f64]) {
-        let lanes = S::f64s::LEN;
+        let lanes = Vector::<S, f64>::LEN;
         let mut uniforms = Uniforms::EMPTY;
         let len = out.len().min(GROUP);
         let (keys, positions) = (&keys[..len], &positions[..len]);
@@ -151,9 +151,8 @@ fn draw_anywhere(level: Level, keys: &[u64], positions: &[u64], out: &mut [f64])
         }
         for (index, out) in out.chunks_mut(lanes).enumerate() {
             let (even, odd) = uniforms.points(simd, index * lanes);
-            let position =
-                Vector::<S, f64>(load(simd, bytemuck::cast_slice(&positions[index * lanes..])));
-            store(even.unless(position.is_odd(), odd).0, out);
+            let position = Vector::load(simd, bytemuck::cast_slice(&positions[index * lanes..]));
+            even.unless(position.is_odd(), odd).store(out);
         }
     }
     for ((keys, positions), out) in

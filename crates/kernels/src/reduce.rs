@@ -36,8 +36,8 @@ macro_rules! folds {
 folds! {
     Sum ZERO plus false |a, b| a + b,
     Product ONE times false |a, b| a * b,
-    Max LEAST greater true |a, b| a.simd_gt(b).select(a, b),
-    Min GREATEST lesser true |a, b| a.simd_lt(b).select(a, b),
+    Max LEAST greater true |a, b| a.max(b),
+    Min GREATEST lesser true |a, b| a.min(b),
 }
 
 /// Evaluates `$body` with `$F` naming the [`Fold`] and `$T` the type of the elements.

@@ -13,6 +13,20 @@ const SMALL: usize = 32;
 /// The multiplications that are worth a task of their own.
 const TASK: usize = 1 << 16;
 
+/// Evaluates `$body` with `$T` naming the type of the elements and `$R` their arithmetic.
+macro_rules! in_ring {
+    ($dtype:expr, $T:ident, $R:ident => $body:expr) => {
+        if $dtype == DType::Bool {
+            type $T = u8;
+            type $R = Logic;
+            $body
+        } else {
+            type $R = Arithmetic;
+            typed!(wrapping $dtype, $T => $body)
+        }
+    };
+}
+
 /// Writes the products of `batch` matrices `a` (`m` by `k`) and `b` (`k` by `n`) in C order.
 ///
 /// Integers wrap, and booleans give the "or" of "and"s. The result does not depend on `parallel`.
@@ -37,7 +51,7 @@ pub fn matmul(
         (batch, m) = (1, batch * m);
     }
     // Each block of rows packs `b` anew, so a large product needs tall blocks.
-    let rows = (TASK / (k * n)).max(if n == 1 { 64 } else { 512 }).next_multiple_of(64);
+    let rows = (TASK / (k * n)).max(if n == 1 { 64 } else { 256 }).next_multiple_of(64);
     let matrices = (TASK / (m * k * n)).clamp(1, batch);
     for_chunks(out, matrices * m * row, parallel, &|chunk, out| {
         let (a, b) = (a.starting_at(chunk * matrices, 0, 0), b.starting_at(chunk * matrices, 0, 0));
@@ -60,17 +74,19 @@ fn multiply(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matrix,
         // The transposed product has the same layout, and long rows.
         return along_rows(level, dtype, [batch, 1, k, m], b.transposed(), a.transposed(), out);
     }
-    if small || !dtype.is_float() || (m == 1 && n > 1 && b.column_stride == 1) {
-        return along_rows(level, dtype, shape, a, b, out);
-    }
-    typed!(float dtype, T => for (i, out) in cast_mut::<T>(out).chunks_mut(m * n).enumerate() {
-        let (a, b) = (a.starting_at(i, 0, 0), b.starting_at(i, 0, 0));
-        match (a.column_stride, b.row_stride) {
-            (1, 1) if n == 1 => by_dots(level, k, a, b, out),
-            (1, 1) if m == 1 => by_dots(level, k, b.transposed(), a.transposed(), out),
-            _ => large::multiply([m, k, n], a, b, out),
+    if !small && (m == 1 || n == 1) && a.column_stride == 1 && b.row_stride == 1 {
+        let (rows, column) = if n == 1 { (a, b) } else { (b.transposed(), a.transposed()) };
+        for (i, out) in out.chunks_mut(m * n * dtype.bytes()).enumerate() {
+            let (rows, column) = (rows.starting_at(i, 0, 0), column.starting_at(i, 0, 0));
+            in_ring!(dtype, T, R => by_dots::<T, R>(level, k, rows, column, cast_mut(out)));
         }
-    });
+    } else if small || !dtype.is_float() || (m == 1 && n > 1 && b.column_stride == 1) {
+        along_rows(level, dtype, shape, a, b, out);
+    } else {
+        typed!(float dtype, T => for (i, out) in cast_mut::<T>(out).chunks_mut(m * n).enumerate() {
+            large::multiply([m, k, n], a.starting_at(i, 0, 0), b.starting_at(i, 0, 0), out);
+        });
+    }
 }
 
 fn along_rows(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matrix, out: &mut [u8]) {
@@ -78,12 +94,7 @@ fn along_rows(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matri
     let (mut left, mut right) = (Vec::new(), Vec::new());
     let a = with_contiguous_rows(level, dtype.bytes(), [batch, m, k], a, &mut left);
     let b = with_contiguous_rows(level, dtype.bytes(), [batch, k, n], b, &mut right);
-    match dtype {
-        DType::Bool => by_rows::<u8, Logic>(level, shape, a, b, out),
-        _ => {
-            typed!(wrapping dtype, T => by_rows::<T, Arithmetic>(level, shape, a, b, cast_mut(out)))
-        }
-    }
+    in_ring!(dtype, T, R => by_rows::<T, R>(level, shape, a, b, cast_mut(out)));
 }
 
 /// `matrix` if its rows are contiguous, or else a copy of it in `storage`.

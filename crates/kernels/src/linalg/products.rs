@@ -6,9 +6,9 @@ use fearless_simd::prelude::*;
 
 use super::Matrix;
 use crate::Level;
-use crate::element::{Element, Float, step};
+use crate::element::{Element, step};
 use crate::level::dispatch;
-use crate::simd::{load, store};
+use crate::simd::{LINE, load, store};
 
 /// What a product multiplies and adds with.
 pub(super) trait Ring<T: Element> {
@@ -17,6 +17,8 @@ pub(super) trait Ring<T: Element> {
         b: T::Register<S>,
         sum: T::Register<S>,
     ) -> T::Register<S>;
+    fn add(a: T, b: T) -> T;
+    fn total<S: Simd>(lanes: impl SimdBase<S, Element = T>) -> T;
 }
 
 pub(super) struct Arithmetic;
@@ -31,12 +33,32 @@ impl<T: Element> Ring<T> for Arithmetic {
     ) -> T::Register<S> {
         T::multiply_add::<S>(a, b, sum)
     }
+
+    #[inline(always)]
+    fn add(a: T, b: T) -> T {
+        a.plus(b)
+    }
+
+    #[inline(always)]
+    fn total<S: Simd>(lanes: impl SimdBase<S, Element = T>) -> T {
+        lanes.reduce_sum()
+    }
 }
 
 impl Ring<u8> for Logic {
     #[inline(always)]
     fn multiply_add<S: Simd>(a: S::u8s, b: S::u8s, sum: S::u8s) -> S::u8s {
         (a & b) | sum
+    }
+
+    #[inline(always)]
+    fn add(a: u8, b: u8) -> u8 {
+        a | b
+    }
+
+    #[inline(always)]
+    fn total<S: Simd>(lanes: impl SimdBase<S, Element = u8>) -> u8 {
+        lanes.reduce_max()
     }
 }
 
@@ -71,12 +93,15 @@ impl<T: Element> Product<'_, T> {
     #[inline(always)]
     fn write<S: Simd, R: Ring<T>>(&self, simd: S, m: usize, k: usize, out: &mut [T]) {
         let (n, lanes) = (self.n, T::Register::<S>::LEN);
-        let tall = m - m % 8;
+
         if n <= lanes {
-            for row in (0..tall).step_by(8) {
-                self.add::<S, R, 8, 1>(simd, [row, 0], 0..k, out);
+            for eight in 0..m / 8 {
+                self.add::<S, R, 8, 1>(simd, [8 * eight, 0], 0..k, out);
             }
-            for row in tall..m {
+            if m % 8 >= 4 {
+                self.add::<S, R, 4, 1>(simd, [m - m % 8, 0], 0..k, out);
+            }
+            for row in m - m % 4..m {
                 self.add::<S, R, 1, 1>(simd, [row, 0], 0..k, out);
             }
             return;
@@ -149,30 +174,61 @@ impl<T: Element> Product<'_, T> {
 }
 
 /// Multiplies `a`, whose rows are contiguous, by the contiguous column `b` of length `k`.
-pub(super) fn by_dots<T: Float>(level: Level, k: usize, a: Matrix, b: Matrix, out: &mut [T]) {
-    let column = &b.elements::<T>()[b.offset..][..k];
-    dispatch!(level, simd => for (row, out) in out.iter_mut().enumerate() {
-        *out = dot(simd, &a.elements()[a.starting_at(0, row, 0).offset..][..k], column);
+pub(super) fn by_dots<T: Element, R: Ring<T>>(
+    level: Level,
+    k: usize,
+    a: Matrix,
+    b: Matrix,
+    out: &mut [T],
+) {
+    let (left, column) = (a.elements::<T>(), &b.elements::<T>()[b.offset..][..k]);
+    let row = |index| &left[step(a.offset, index, a.row_stride)..][..k];
+    let (fours, rest) = out.as_chunks_mut::<4>();
+    dispatch!(level, simd => {
+        for (out, i) in fours.iter_mut().zip((0..).step_by(4)) {
+            let sums = dots::<_, T, R>(simd, [row(i), row(i + 1), row(i + 2), row(i + 3)], [column; 4]);
+            *out = [R::total(sums[0]), R::total(sums[1]), R::total(sums[2]), R::total(sums[3])];
+        }
+        // A lone row is cut in four, to keep as many sums in flight.
+        for (out, i) in rest.iter_mut().zip(4 * fours.len()..) {
+            let ((rows, row_end), (columns, column_end)) = (quarters(row(i)), quarters(column));
+            let sums = dots::<_, T, R>(simd, rows, columns);
+            let ends = dots::<_, T, R>(simd, [row_end; 4], [column_end; 4]);
+            let totals = [ends[0], sums[0], sums[1], sums[2], sums[3]];
+            *out = T::ZERO;
+            for sum in totals {
+                *out = R::add(*out, R::total(sum));
+            }
+        }
     });
 }
 
+/// Four equal parts of whole cache lines, and what is left.
 #[inline(always)]
-fn dot<S: Simd, T: Float>(simd: S, a: &[T], b: &[T]) -> T {
-    let lanes = T::Floats::<S>::LEN;
-    let mut sums = [T::Floats::<S>::splat(simd, T::ZERO); 4];
-    let (a, b) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
-    let tails = a.remainder().chunks(lanes).zip(b.remainder().chunks(lanes));
-    for (a, b) in a.zip(b) {
-        for (i, sum) in sums.iter_mut().enumerate() {
-            let (a, b): (T::Floats<S>, T::Floats<S>) =
-                (load(simd, &a[i * lanes..]), load(simd, &b[i * lanes..]));
-            *sum = a.mul_add(b, *sum);
+fn quarters<T>(all: &[T]) -> ([&[T]; 4], &[T]) {
+    let len = size_of_val(all) / (4 * LINE) * (LINE / size_of::<T>());
+    (
+        [&all[..len], &all[len..][..len], &all[2 * len..][..len], &all[3 * len..][..len]],
+        &all[4 * len..],
+    )
+}
+
+/// Four dot products of one length, each still spread over the lanes of a register.
+#[inline(always)]
+fn dots<S: Simd, T: Element, R: Ring<T>>(
+    simd: S,
+    a: [&[T]; 4],
+    b: [&[T]; 4],
+) -> [T::Register<S>; 4] {
+    let (len, lanes) = (a[0].len(), T::Register::<S>::LEN);
+    let mut sums = [T::Register::<S>::splat(simd, T::ZERO); 4];
+    let mut start = 0;
+    while start < len {
+        for i in 0..4 {
+            let (a, b) = (load(simd, &a[i][start..len]), load(simd, &b[i][start..len]));
+            sums[i] = R::multiply_add::<S>(a, b, sums[i]);
         }
+        start += lanes;
     }
-    let mut sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    for (a, b) in tails {
-        let (a, b): (T::Floats<S>, T::Floats<S>) = (load(simd, a), load(simd, b));
-        sum = a.mul_add(b, sum);
-    }
-    sum.reduce_sum()
+    sums
 }

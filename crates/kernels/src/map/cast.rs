@@ -2,7 +2,8 @@
 
 use dimwise_scalar::{DType, Kind};
 
-use super::{Function, vectorised};
+use super::{Fault, Function, vectorised};
+use crate::Level;
 use crate::element::{Element, typed};
 use crate::level::dispatch;
 
@@ -43,14 +44,14 @@ pub(super) fn function(source: DType, target: DType) -> Function {
 }
 
 /// The identity.
-pub(super) fn copy(_: crate::Level, args: &[&[u8]], out: &mut [u8]) -> Result<(), super::Fault> {
+fn copy(_: Level, args: &[&[u8]], out: &mut [u8]) -> Result<(), Fault> {
     out.copy_from_slice(args[0]);
     Ok(())
 }
 
 /// Rounding toward zero that gives the least integer for NaN and for what does not fit, as NumPy
 /// does on x86. Rust's saturating `as` does not vectorise.
-trait Truncate {
+pub(super) trait Truncate {
     fn truncate_32(self) -> i32;
     fn truncate_64(self) -> i64;
 }

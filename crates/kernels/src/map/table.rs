@@ -1,28 +1,35 @@
 //! One row for each scalar op.
 
-use dimwise_scalar::{DType, Kind, ScalarOp};
+use dimwise_scalar::{DType, ScalarOp};
 
-use super::division::{Division, integer_power};
+use super::division::{divide_floats, divide_integers, integer_power};
 use super::{Fault, Function, cast, lanewise, serial, vectorised};
 use crate::Level;
 use crate::element::{self, Element, Float, typed};
 use crate::level::dispatch;
-use crate::math::{exponential, formula, gamma, gaussian, logarithm, scalar, trigonometric};
+use crate::math::{
+    exponential, formula, gamma, gaussian, logarithm, remainder, scalar, trigonometric,
+};
 
 /// The code of `op` for a `dtype` in its domain.
 pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
     use ScalarOp::*;
-    let (width, kind) = (dtype.bytes(), dtype.kind());
+    let (width, float) = (dtype.bytes(), dtype.is_float());
     match op {
-        Add if kind == Kind::Bool => function(BitwiseOr, dtype),
+        Add if dtype == DType::Bool => function(BitwiseOr, dtype),
         Add => typed!(wrapping dtype, T => vectorised!(|a: T, b: T| a.plus(b))),
         Subtract => typed!(wrapping dtype, T => vectorised!(|a: T, b: T| a.minus(b))),
         Multiply => typed!(wrapping dtype, T => vectorised!(|a: T, b: T| a.times(b))),
         Divide => typed!(float dtype, T => vectorised!(|a: T, b: T| a / b)),
-        FloorDivide => typed!(any dtype, T => serial!(|a: T, b: T| a.floor_divmod(b).0)),
-        Remainder => typed!(any dtype, T => serial!(|a: T, b: T| a.floor_divmod(b).1)),
-        Fmod => typed!(any dtype, T => serial!(|a: T, b: T| a.fmod(b))),
-        Power if kind == Kind::Float => formula!(dtype, logarithm::power, libm::pow, a, b),
+        FloorDivide if float => {
+            formula!(dtype, remainder::floor_divide, divide_floats::<T, false>, a, b)
+        }
+        FloorDivide => typed!(integer dtype, T => divide_integers::<T, false>),
+        Remainder if float => formula!(dtype, remainder::remainder, divide_floats::<T, true>, a, b),
+        Remainder => typed!(integer dtype, T => divide_integers::<T, true>),
+        Fmod if float => formula!(dtype, remainder::fmod, libm::fmod, a, b),
+        Fmod => typed!(integer dtype, T => serial!(|a: T, b: T| a.checked_rem(b).unwrap_or(0))),
+        Power if float => formula!(dtype, logarithm::power, libm::pow, a, b),
         Power => typed!(integer dtype, T => |_, args, out| {
             lanewise!(args, out, |a: T, b: T| integer_power(a, i128::from(b) as u64));
             first_fault(element::cast::<T>(args[1]).iter().map(|&b| i128::from(b) < 0))
@@ -30,7 +37,7 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
         Negative => typed!(wrapping dtype, T => vectorised!(|x: T| x.negated())),
         Abs => typed!(any dtype, T => vectorised!(|x: T| x.magnitude())),
         Sign => typed!(any dtype, T => vectorised!(|x: T| x.sign())),
-        Reciprocal if kind == Kind::Float => typed!(float dtype, T => vectorised!(|x: T| 1.0 / x)),
+        Reciprocal if float => typed!(float dtype, T => vectorised!(|x: T| 1.0 / x)),
         Reciprocal => {
             typed!(integer dtype, T => serial!(|x: T| if x.magnitude() == 1 { x } else { 0 }))
         }
@@ -57,7 +64,7 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
         BitwiseAnd => typed!(width width, T => vectorised!(|a: T, b: T| a & b)),
         BitwiseOr => typed!(width width, T => vectorised!(|a: T, b: T| a | b)),
         BitwiseXor => typed!(width width, T => vectorised!(|a: T, b: T| a ^ b)),
-        Invert if kind == Kind::Bool => vectorised!(|x: u8| x ^ 1),
+        Invert if dtype == DType::Bool => vectorised!(|x: u8| x ^ 1),
         Invert => typed!(width width, T => vectorised!(|x: T| !x)),
         LeftShift => typed!(width width, T => {
             vectorised!(|a: T, b: T| if b < T::BITS as T { a << b } else { 0 })

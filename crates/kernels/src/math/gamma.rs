@@ -3,7 +3,7 @@
 //! Small arguments are stepped to a polynomial that has the roots factored out, so these keep
 //! their relative accuracy there. Large ones use the asymptotic series.
 
-use fearless_simd::prelude::*;
+use fearless_simd::Simd;
 
 use super::coefficients::{DIGAMMA, DIGAMMA_TAIL, GAMMALN, STIRLING};
 use super::logarithm::log_of_ordinary;
@@ -46,7 +46,7 @@ pub(crate) fn gammaln<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
 #[inline(always)]
 pub(crate) fn digamma<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
     let (small, mut value) = (x.lt(LARGE), x);
-    if !small.all_true() {
+    if x.ge(LARGE).any_true() {
         let inverse = 1.0 / x;
         let z = inverse * inverse;
         value = log_of_ordinary(x) - z.fma(z.through(&DIGAMMA_TAIL), inverse * 0.5);

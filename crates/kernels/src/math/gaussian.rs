@@ -4,7 +4,7 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use fearless_simd::prelude::*;
+use fearless_simd::Simd;
 
 use super::coefficients::{ERF, ERFCX, NDTRI, NDTRI_TAIL};
 use super::exponential::exp_of_pair;

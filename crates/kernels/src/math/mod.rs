@@ -9,14 +9,14 @@ pub(crate) mod gamma;
 pub(crate) mod gaussian;
 pub(crate) mod logarithm;
 mod pair;
+pub(crate) mod remainder;
 pub(crate) mod scalar;
 pub(crate) mod trigonometric;
 pub(crate) mod vector;
 
-use fearless_simd::prelude::*;
+use fearless_simd::Simd;
 
 use crate::element::{Float, cast, cast_mut};
-use crate::simd::{load_or, store};
 use vector::Vector;
 
 /// The code of a function of floats, from its vector formula, its scalar function and the names
@@ -60,16 +60,13 @@ pub(crate) fn apply<S: Simd, T: Float>(
 ) -> bool {
     let out = cast_mut::<T>(out);
     let (x, y) = (&cast::<T>(x)[..out.len()], &cast::<T>(y)[..out.len()]);
-    // Few formulas give up on a half, so the padding seldom sends a tile to `finish`.
-    let padding = T::Floats::<S>::splat(simd, T::narrow(0.5));
-    let mut unfinished = padding.simd_ne(padding);
-    let mut start = 0;
+    let nothing = Vector::<S, T>::load(simd, &[]);
+    let (mut unfinished, mut start) = (nothing.ne(nothing), 0);
     while start < out.len() {
-        let (x, y) = (load_or(simd, &x[start..], padding), load_or(simd, &y[start..], padding));
-        let Vector(result) = formula([Vector(x), Vector(y)]);
-        unfinished |= result.simd_ne(result);
-        store(result, &mut out[start..]);
-        start += T::Floats::<S>::LEN;
+        let result = formula([Vector::load(simd, &x[start..]), Vector::load(simd, &y[start..])]);
+        unfinished = unfinished | result.ne(result);
+        result.store(&mut out[start..]);
+        start += Vector::<S, T>::LEN;
     }
     unfinished.any_true()
 }

@@ -1,21 +1,37 @@
-//! A register of floats with the notation of scalars, so that one formula serves every level and
+//! Floats in registers with the notation of scalars, so that one formula serves every level and
 //! both precisions.
 
-use std::ops::{Add, Div, Mul, Neg, Sub};
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Sub};
 
 use fearless_simd::prelude::*;
 
 use crate::element::Float;
-use crate::simd;
+use crate::simd::{self, load_or, store};
 
-type Bits<S, T> = <<T as Float>::Floats<S> as SimdFloat<S>>::Bits;
+/// Two registers of `T`. A formula is one long chain of dependent steps, and a second chain beside
+/// it fills the gaps. Where a method takes an operand, that may be a constant.
+#[derive(Clone, Copy)]
+pub(crate) struct Vector<S: Simd, T: Float>([T::Floats<S>; 2]);
 
 /// A truth value for each lane of a [`Vector`].
-pub(crate) type Mask<S, T> = <<T as Float>::Floats<S> as SimdBase<S>>::Mask;
-
-/// A register of `T`. Where it takes an operand, that may be a constant.
 #[derive(Clone, Copy)]
-pub(crate) struct Vector<S: Simd, T: Float>(pub(crate) T::Floats<S>);
+pub(crate) struct Mask<S: Simd, T: Float>([<T::Floats<S> as SimdBase<S>>::Mask; 2]);
+
+/// The array of `$body` for each register `$i`.
+macro_rules! each {
+    ($i:ident => $body:expr) => {
+        [
+            {
+                let $i = 0;
+                $body
+            },
+            {
+                let $i = 1;
+                $body
+            },
+        ]
+    };
+}
 
 /// The coefficients of one approximation, for each precision.
 pub(super) struct Polynomial<const SINGLE: usize, const DOUBLE: usize> {
@@ -25,20 +41,20 @@ pub(super) struct Polynomial<const SINGLE: usize, const DOUBLE: usize> {
 
 /// A [`Vector`], or a constant for every lane of one.
 pub(crate) trait Operand<S: Simd, T: Float>: Copy {
-    fn beside(self, other: Vector<S, T>) -> T::Floats<S>;
+    fn beside(self, other: Vector<S, T>) -> [T::Floats<S>; 2];
 }
 
 impl<S: Simd, T: Float> Operand<S, T> for Vector<S, T> {
     #[inline(always)]
-    fn beside(self, _: Self) -> T::Floats<S> {
+    fn beside(self, _: Self) -> [T::Floats<S>; 2] {
         self.0
     }
 }
 
 impl<S: Simd, T: Float> Operand<S, T> for f64 {
     #[inline(always)]
-    fn beside(self, other: Vector<S, T>) -> T::Floats<S> {
-        SimdBase::splat(other.0.token(), T::narrow(self))
+    fn beside(self, other: Vector<S, T>) -> [T::Floats<S>; 2] {
+        [SimdBase::splat(other.0[0].token(), T::narrow(self)); 2]
     }
 }
 
@@ -49,7 +65,8 @@ macro_rules! operators {
 
             #[inline(always)]
             fn $method(self, other: O) -> Self {
-                Vector(self.0.$method(other.beside(self)))
+                let other = other.beside(self);
+                Vector(each!(i => self.0[i].$method(other[i])))
             }
         }
 
@@ -58,7 +75,7 @@ macro_rules! operators {
 
             #[inline(always)]
             fn $method(self, other: Vector<S, T>) -> Vector<S, T> {
-                Vector(self.beside(other).$method(other.0))
+                other.constant(self).$method(other)
             }
         }
     )*};
@@ -70,7 +87,28 @@ impl<S: Simd, T: Float> Neg for Vector<S, T> {
 
     #[inline(always)]
     fn neg(self) -> Self {
-        Vector(-self.0)
+        Vector(each!(i => -self.0[i]))
+    }
+}
+
+macro_rules! logic {
+    ($($trait:ident $method:ident)*) => {$(
+        impl<S: Simd, T: Float> $trait for Mask<S, T> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Mask(each!(i => self.0[i].$method(other.0[i])))
+            }
+        }
+    )*};
+}
+logic!(BitAnd bitand BitOr bitor);
+
+impl<S: Simd, T: Float> Mask<S, T> {
+    #[inline(always)]
+    pub(crate) fn any_true(self) -> bool {
+        (self.0[0] | self.0[1]).any_true()
     }
 }
 
@@ -78,7 +116,8 @@ macro_rules! comparisons {
     ($($name:ident $method:ident)*) => {$(
         #[inline(always)]
         pub(crate) fn $name(self, other: impl Operand<S, T>) -> Mask<S, T> {
-            self.0.$method(other.beside(self))
+            let other = other.beside(self);
+            Mask(each!(i => self.0[i].$method(other[i])))
         }
     )*};
 }
@@ -87,12 +126,23 @@ macro_rules! on_bits {
     ($($name:ident $operator:tt)*) => {$(
         #[inline(always)]
         pub(crate) fn $name(self, other: impl Operand<S, T>) -> Self {
-            Self::from_bits(self.0.to_bits() $operator other.beside(self).to_bits())
+            let other = other.beside(self);
+            Vector(each!(i => SimdFloat::from_bits(self.0[i].to_bits() $operator other[i].to_bits())))
+        }
+    )*};
+}
+
+macro_rules! unary {
+    ($($name:ident)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name(self) -> Self {
+            Vector(each!(i => self.0[i].$name()))
         }
     )*};
 }
 
 impl<S: Simd, T: Float> Vector<S, T> {
+    pub(crate) const LEN: usize = 2 * T::Floats::<S>::LEN;
     /// Two to the power of the fraction's width: from here up, floats are whole.
     const WHOLE: f64 = 1.0 / T::EPSILON;
     const FRACTION_BITS: u32 = if T::DOUBLE { 52 } else { 23 };
@@ -100,20 +150,45 @@ impl<S: Simd, T: Float> Vector<S, T> {
 
     comparisons!(lt simd_lt gt simd_gt ge simd_ge eq simd_eq ne simd_ne);
     on_bits!(and_bits & or_bits | xor_bits ^ add_bits + sub_bits -);
+    unary!(abs sqrt floor);
 
+    /// The first lanes of `from`. What it lacks is a half, which few formulas give up on.
     #[inline(always)]
-    fn from_bits(bits: Bits<S, T>) -> Self {
-        Vector(SimdFloat::from_bits(bits))
+    pub(crate) fn load(simd: S, from: &[T]) -> Self {
+        let lanes = Self::LEN / 2;
+        if let Some(whole) = from.get(..Self::LEN) {
+            return Vector(each!(i => SimdBase::from_slice(simd, &whole[i * lanes..][..lanes])));
+        }
+        let padding = SimdBase::splat(simd, T::narrow(0.5));
+        let second =
+            if from.len() > lanes { load_or(simd, &from[lanes..], padding) } else { padding };
+        Vector([load_or(simd, from, padding), second])
     }
 
+    /// Writes as many of the first lanes as `to` has room for.
     #[inline(always)]
-    fn shift_left(self, bits: u32) -> Self {
-        Self::from_bits(self.0.to_bits() << bits)
+    pub(crate) fn store(self, to: &mut [T]) {
+        let lanes = Self::LEN / 2;
+        store(self.0[0], to);
+        if to.len() > lanes {
+            store(self.0[1], &mut to[lanes..]);
+        }
+    }
+
+    /// The lanes of `self` and `other` in turn.
+    #[inline(always)]
+    pub(crate) fn interleave(self, other: Self) -> [Self; 2] {
+        each!(i => Vector(self.0[i].interleave(other.0[i]).into()))
     }
 
     #[inline(always)]
     pub(crate) fn shift_right(self, bits: u32) -> Self {
-        Self::from_bits(self.0.to_bits() >> bits)
+        Vector(each!(i => SimdFloat::from_bits(self.0[i].to_bits() >> bits)))
+    }
+
+    #[inline(always)]
+    fn shift_left(self, bits: u32) -> Self {
+        Vector(each!(i => SimdFloat::from_bits(self.0[i].to_bits() << bits)))
     }
 
     /// A float whose sign bit is bit number `bit` of `self`.
@@ -137,22 +212,8 @@ impl<S: Simd, T: Float> Vector<S, T> {
     /// `self * factor + term`, rounded once.
     #[inline(always)]
     pub(crate) fn fma(self, factor: impl Operand<S, T>, term: impl Operand<S, T>) -> Self {
-        Vector(self.0.mul_add_precise(factor.beside(self), term.beside(self)))
-    }
-
-    #[inline(always)]
-    pub(crate) fn abs(self) -> Self {
-        Vector(self.0.abs())
-    }
-
-    #[inline(always)]
-    pub(crate) fn sqrt(self) -> Self {
-        Vector(self.0.sqrt())
-    }
-
-    #[inline(always)]
-    pub(crate) fn floor(self) -> Self {
-        Vector(self.0.floor())
+        let (factor, term) = (factor.beside(self), term.beside(self));
+        Vector(each!(i => self.0[i].mul_add_precise(factor[i], term[i])))
     }
 
     /// `self`, negated where the sign bit of `other` is set.
@@ -164,7 +225,8 @@ impl<S: Simd, T: Float> Vector<S, T> {
     /// `other` where `mask` is true, and `self` elsewhere.
     #[inline(always)]
     pub(crate) fn unless(self, mask: Mask<S, T>, other: impl Operand<S, T>) -> Self {
-        Vector(mask.select(other.beside(self), self.0))
+        let other = other.beside(self);
+        Vector(each!(i => mask.0[i].select(other[i], self.0[i])))
     }
 
     /// Gives up on the lanes where `mask` is false, which leaves them to the scalar function.
@@ -202,9 +264,9 @@ impl<S: Simd, T: Float> Vector<S, T> {
     /// subnormal.
     #[inline(always)]
     pub(crate) fn scale(self, n: Self) -> Self {
-        match simd::scale::<S, T>(self.0, n.0) {
-            Some(scaled) => Vector(scaled),
-            None => {
+        match each!(i => simd::scale::<S, T>(self.0[i], n.0[i])) {
+            [Some(first), Some(second)] => Vector([first, second]),
+            _ => {
                 let (half, _) = n.nearest_multiple(0.5);
                 self * half.power_of_two() * (n - half).power_of_two()
             }

@@ -85,6 +85,7 @@ proptest! {
 fn products_of_many_blocks_match_triple_loops() {
     check_product(DType::F32, [2, 1100, 34, 33], [0, 1], 1);
     check_product(DType::F64, [1, 30_000, 5, 1], [1, 0], 2);
+    check_product(DType::U8, [2, 1, 1500, 7], [0, 1], 4);
     check_product(DType::I16, [9000, 2, 3, 4], [0, 1], 3);
 }
 

@@ -182,6 +182,29 @@ fn float_division_rounds_down_as_in_numpy() {
 }
 
 #[test]
+fn division_in_registers_matches_the_scalar_code_of_the_baseline() {
+    let mut source = Source(5);
+    let mut spread = |dtype: DType, bits: f64| {
+        let mut value = |_| {
+            (source.between(-9.0, 9.0).round() / 10.0) * source.between(0.0, bits).floor().exp2()
+        };
+        Array::of_floats(dtype, (0..5000).map(&mut value))
+    };
+    for dtype in [DType::F32, DType::F64, DType::I64, DType::I32] {
+        for args in [
+            [spread(dtype, 52.0), spread(dtype, 30.0)],
+            [1, 2].map(|seed| Source(seed << 32).any(dtype, 5000)),
+        ] {
+            for op in [FloorDivide, Remainder, Fmod] {
+                let results = Level::available().into_iter().map(|level| apply(level, op, &args));
+                let results: Vec<_> = results.map(|result| result.unwrap().exact()).collect();
+                assert!(results.iter().all(|result| *result == results[0]), "{op:?} {dtype}");
+            }
+        }
+    }
+}
+
+#[test]
 fn faults_name_the_first_bad_lane() {
     let with = |usual: i64, odd: i64| {
         let lanes = (0..100).map(|i| if i == 37 || i == 90 { odd } else { usual }.into());
