@@ -96,7 +96,9 @@ fn tiles(level: Level) {
         for stride in [-1, 2, 3, 4, 6, 8] {
             print!(" stride{stride} {:.3}", time(len, || mover.load(src, 2048, stride, out)));
         }
-        let ops = [ScalarOp::Add, ScalarOp::Less, ScalarOp::Where, ScalarOp::FloorDivide];
+        let mut dst = Buffer::new(3 * 2048);
+print!(" store3 {:.3}", time(len, || mover.store(&src[..2048], dst.bytes(), 0, 3)));
+let ops = [ScalarOp::Add, ScalarOp::Less, ScalarOp::Where, ScalarOp::FloorDivide];
         for op in ops {
             print!(" {} {:.3}", op.name(), map(op, dtype, len));
         }

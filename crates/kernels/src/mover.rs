@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use dimwise_scalar::DType;
 
-use crate::copy::shuffle::load_strided;
+use crate::copy::shuffle::{load_strided, store_strided};
 use crate::element::{Element, cast, cast_mut, step, typed};
 use crate::level::dispatch;
 use crate::{Fault, Level};
@@ -62,12 +62,18 @@ impl Mover {
                 self.load(tile, tile.len() / self.width - 1, -1, reversed);
             }
             _ => typed!(width self.width, T => {
+                let done = self.store_by_shuffles(tile, &mut dst[offset * self.width..], stride);
                 let dst = cast_mut::<T>(dst);
-                for (i, &x) in cast::<T>(tile).iter().enumerate() {
+                for (i, &x) in cast::<T>(tile).iter().enumerate().skip(done) {
                     dst[step(offset, i, stride)] = x;
                 }
             }),
         }
+    }
+
+    fn store_by_shuffles(&self, tile: &[u8], dst: &mut [u8], stride: isize) -> usize {
+        let Ok(gap @ 1..) = usize::try_from(stride) else { return 0 };
+        dispatch!(self.level, simd => store_strided(simd, self.width, tile, gap, dst), else 0)
     }
 
     /// Fills `out` with the elements of `src` at `offsets`.

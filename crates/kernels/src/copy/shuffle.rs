@@ -188,3 +188,24 @@ pub(crate) fn load_strided<S: Simd>(
     }
     true
 }
+
+/// Writes the first elements of `tile`, of `width` bytes (a power of two), `gap` elements apart in
+/// `dst`, as far as shuffles do that faster than moves. Gives the count written.
+#[inline(always)]
+pub(crate) fn store_strided<S: Simd>(simd: S, width: usize, tile: &[u8], gap: usize, dst: &mut [u8]) -> usize {
+    let (register, shift) = (register_bytes::<S>(), width.trailing_zeros());
+    if tile.len() < register || gap > (register >> shift) / 4 {
+        return 0;
+    }
+    let places = (0..register).step_by(gap * width).fold(0, |bits, at| bits | ((1 << width) - 1) << at);
+    let taken = S::mask8s::from_bitmask(simd, places);
+    let (indices, size) = (byte_numbers(simd).expand(taken), places.count_ones() as usize);
+    let mut done = 0;
+    // Successive registers of `dst` do not overlap, so no load waits for a store.
+    while done + size <= tile.len() && done * gap + register <= dst.len() {
+        let (from, to) = (load::<S, S::u8s>(simd, &tile[done..]), &mut dst[done * gap..][..register]);
+        store(taken.select(from.swizzle_dyn(indices), load::<S, S::u8s>(simd, to)), to);
+        done += size;
+    }
+    done >> shift
+}

@@ -102,7 +102,7 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
         Arctan2 => formula!(dtype, trigonometric::arctan2, libm::atan2, y, x),
         Sinh => formula!(dtype, exponential::sinh, libm::sinh, x),
         Cosh => formula!(dtype, exponential::cosh, libm::cosh, x),
-        Tanh => formula!(dtype, exponential::tanh, libm::tanh, x),
+        Tanh => formula!(dtype, exponential::tanh, scalar::tanh, x),
         Arcsinh => formula!(dtype, logarithm::arcsinh, libm::asinh, x),
         Arccosh => formula!(dtype, logarithm::arccosh, scalar::arccosh, x),
         Arctanh => formula!(dtype, logarithm::arctanh, libm::atanh, x),

@@ -1,4 +1,4 @@
-//! Scalar functions that `libm` and `xsf` lack, or whose edge cases differ there from SciPy's.
+//! Scalar functions that `libm` and `xsf` lack, or do not give as SciPy does or well enough.
 
 pub(crate) fn logaddexp(a: f64, b: f64) -> f64 {
     // Equal infinities have no difference.
@@ -11,8 +11,27 @@ pub(crate) fn expit(x: f64) -> f64 {
     (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
 }
 
+/// `libm`'s errs by just over 2 ULP.
+pub(crate) fn tanh(x: f64) -> f64 {
+    if x.abs() >= 0.55 {
+        return libm::tanh(x);
+    }
+    let top = libm::expm1(2.0 * x.abs());
+    let bottom = 2.0 + top;
+    let ratio = top / bottom;
+    let rest = libm::fma(-ratio, bottom, top) - ratio * (top - (bottom - 2.0));
+    (ratio + rest / bottom).copysign(x)
+}
+
+/// `libm`'s errs by just over 2 ULP near 1.
 pub(crate) fn arccosh(x: f64) -> f64 {
-    if x < 1.0 { f64::NAN } else { libm::acosh(x) }
+    if !(1.0..2.0).contains(&x) {
+        return if x < 1.0 { f64::NAN } else { libm::acosh(x) };
+    }
+    let excess = x - 1.0;
+    let root = libm::fma(x, x, -1.0).sqrt();
+    let sum = root + excess;
+    libm::log1p(sum) + (excess - (sum - root)) / (1.0 + sum)
 }
 
 pub(crate) fn gammaln(x: f64) -> f64 {
