@@ -97,8 +97,8 @@ fn tiles(level: Level) {
             print!(" stride{stride} {:.3}", time(len, || mover.load(src, 2048, stride, out)));
         }
         let mut dst = Buffer::new(3 * 2048);
-print!(" store3 {:.3}", time(len, || mover.store(&src[..2048], dst.bytes(), 0, 3)));
-let ops = [ScalarOp::Add, ScalarOp::Less, ScalarOp::Where, ScalarOp::FloorDivide];
+        print!(" store3 {:.3}", time(len, || mover.store(&src[..2048], dst.bytes(), 0, 3)));
+        let ops = [ScalarOp::Add, ScalarOp::Less, ScalarOp::Where, ScalarOp::FloorDivide];
         for op in ops {
             print!(" {} {:.3}", op.name(), map(op, dtype, len));
         }
