@@ -8,7 +8,14 @@ pub(crate) fn logaddexp(a: f64, b: f64) -> f64 {
 
 pub(crate) fn expit(x: f64) -> f64 {
     let small = libm::exp(-x.abs());
-    (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+    over_sum(if x < 0.0 { small } else { 1.0 }, 1.0, small)
+}
+
+/// `top / (large + small)`, without the rounding of the sum.
+fn over_sum(top: f64, large: f64, small: f64) -> f64 {
+    let bottom = large + small;
+    let ratio = top / bottom;
+    ratio + (libm::fma(-ratio, bottom, top) - ratio * (small - (bottom - large))) / bottom
 }
 
 /// `libm`'s errs by just over 2 ULP.
@@ -17,10 +24,7 @@ pub(crate) fn tanh(x: f64) -> f64 {
         return libm::tanh(x);
     }
     let top = libm::expm1(2.0 * x.abs());
-    let bottom = 2.0 + top;
-    let ratio = top / bottom;
-    let rest = libm::fma(-ratio, bottom, top) - ratio * (top - (bottom - 2.0));
-    (ratio + rest / bottom).copysign(x)
+    over_sum(top, 2.0, top).copysign(x)
 }
 
 /// `libm`'s errs by just over 2 ULP near 1.

@@ -45,6 +45,14 @@ fn the_first_point_is_box_muller_on_the_published_philox_block() {
     assert!((got[0] - radius * cos).abs() < 1e-15 && (got[1] - radius * sin).abs() < 1e-15);
 }
 
+/// Users' seeded results depend on these bits, on every architecture.
+#[test]
+fn the_bits_of_a_stream_never_change() {
+    let draws = stream(stream_key(1, "normal", 2), 100_000);
+    let digest = draws.iter().fold(0u64, |digest, x| digest.rotate_left(7) ^ x.to_bits());
+    assert_eq!(digest, 13_793_738_738_859_063_743);
+}
+
 /// Asserts that `counts` are within five standard deviations of equal, by the chi-squared test.
 fn assert_uniform(counts: &[u32]) {
     let expected = f64::from(counts.iter().sum::<u32>()) / counts.len() as f64;
