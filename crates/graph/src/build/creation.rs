@@ -1,7 +1,7 @@
 //! Tensors from nothing.
 
 use dimwise_scalar::DType;
-use dimwise_shape::{Axes, Condition, ErrorKind, Requirements, Size, rules};
+use dimwise_shape::{Axes, Axis, Condition, ErrorKind, Requirements, Size, rules};
 use smallvec::smallvec;
 
 use super::{Operand, result_type, where_};
@@ -36,6 +36,17 @@ pub fn zeros(axes: Axes, dtype: DType) -> Result<Tensor> {
 #[track_caller]
 pub fn ones(axes: Axes, dtype: DType) -> Result<Tensor> {
     operation("ones", || full(axes, 1, dtype))
+}
+
+/// The positions along `axis`, from 0 up. Those of a dim are declared to index it.
+#[track_caller]
+pub fn positions(axis: impl Into<Axis>) -> Result<Tensor> {
+    operation("arange", || {
+        let (axis, mut needs) = (axis.into(), Requirements::default());
+        needs.length(axis.size())?;
+        let ty = Type { indexes: axis.whole_dim().cloned(), ..Type::new(DType::I64, [axis]) };
+        Tensor::new(Positions, [], ty, needs)
+    })
 }
 
 /// The numbers from `start` up to but not including `stop`, `step` apart.

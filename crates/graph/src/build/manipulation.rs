@@ -1,9 +1,9 @@
-//! Moving, adding, stretching and joining axes.
+//! Moving, adding and stretching axes.
 
 use dimwise_shape::{Axes, Axis, Requirements, describe_shape, rules};
 
 use super::{Along, AxisRef};
-use crate::ops::Concatenate;
+use crate::signature::broadcast_batches;
 use crate::{Error, Result, Selection, Tensor, operation};
 
 /// The axes `target`, once `source` is broadcast to them. They gain its names, and never stretch.
@@ -68,13 +68,64 @@ impl Tensor {
         self.arrange(order)
     }
 
+    /// Some axes moved to other positions. The rest keep their order.
+    #[track_caller]
+    pub fn moveaxis(&self, from: &[AxisRef], to: &[AxisRef]) -> Result<Tensor> {
+        operation("moveaxis", || {
+            let (from, to) = (self.axis_positions(from)?, self.axis_positions(to)?);
+            if from.len() != to.len() {
+                return Err(Error::shape("each axis that moves needs one destination"));
+            }
+            let mut others = (0..self.rank()).filter(|axis| !from.contains(axis));
+            let moved = |place| to.iter().position(|&goal| goal == place).map(|at| from[at]);
+            self.arrange((0..self.rank()).map(|place| moved(place).or_else(|| others.next())))
+        })
+    }
+
+    /// Two axes in each other's place.
+    #[track_caller]
+    pub fn swapaxes(&self, a: impl Into<AxisRef>, b: impl Into<AxisRef>) -> Result<Tensor> {
+        operation("swapaxes", || {
+            let mut order: Vec<_> = (0..self.rank()).map(Some).collect();
+            order.swap(self.axis_position(a)?, self.axis_position(b)?);
+            self.arrange(order)
+        })
+    }
+
+    /// With leading axes of length 1 added until there are `rank` axes.
+    #[track_caller]
+    pub fn at_least_rank(&self, rank: usize) -> Result<Tensor> {
+        let added = (self.rank()..rank).map(|_| None);
+        operation("atleast_nd", || self.arrange(added.chain((0..self.rank()).map(Some))))
+    }
+
+    /// Runs `work` on this tensor by position, and gives a by-name result if this one is by-name.
+    pub(crate) fn positionally(
+        &self,
+        work: impl FnOnce(&Tensor) -> Result<Tensor>,
+    ) -> Result<Tensor> {
+        Ok(work(&self.by_position())?.with_by_name(self.is_by_name()))
+    }
+
     /// A new axis of length 1, at this position of the result.
     #[track_caller]
     pub fn expand_dims(&self, axis: i64) -> Result<Tensor> {
+        self.expand_dims_at(&[axis])
+    }
+
+    /// New axes of length 1, at these positions of the result.
+    #[track_caller]
+    pub fn expand_dims_at(&self, axes: &[i64]) -> Result<Tensor> {
         operation("expand_dims", || {
-            let mut order: Vec<_> = (0..self.rank()).map(Some).collect();
-            order.insert(rules::wrap_axis(axis, self.rank() + 1)?, None);
-            self.arrange(order)
+            let rank = self.rank() + axes.len();
+            let mut order: Vec<_> = (0..rank).map(Some).collect();
+            for &axis in axes {
+                if order[rules::wrap_axis(axis, rank)?].take().is_none() {
+                    return Err(Error::shape(format!("axis {axis} is given twice")));
+                }
+            }
+            let mut own = 0..;
+            self.arrange(order.into_iter().map(|place| place.and_then(|_| own.next())))
         })
     }
 
@@ -132,30 +183,18 @@ impl Tensor {
     }
 }
 
-/// Joins tensors along an axis that they all have.
+/// The tensors stretched to their common shape.
 #[track_caller]
-pub fn concatenate(pieces: &[Tensor], axis: impl Into<AxisRef>) -> Result<Tensor> {
-    operation("concatenate", || {
-        let Some(first) = pieces.first() else {
-            return Err(Error::value("at least one tensor is needed"));
+pub fn broadcast_arrays(tensors: &[Tensor]) -> Result<Vec<Tensor>> {
+    operation("broadcast_arrays", || {
+        let by_name = tensors.iter().any(Tensor::is_by_name);
+        let (mut operands, mut needs) =
+            (tensors.iter().cloned().collect(), Requirements::default());
+        let axes = broadcast_batches(&mut operands, &[], &mut needs)?;
+        let stretch = |x: &Tensor| {
+            let selection = Selection::stretching(x.axes(), axes.clone());
+            Ok(selection.apply_requiring(x, needs.clone())?.with_by_name(by_name))
         };
-        let axis = axis.into();
-        let named = pieces.iter().find_map(|piece| piece.axis_position(&axis).ok());
-        let at =
-            named.filter(|&at| at < first.rank()).map_or_else(|| first.axis_position(&axis), Ok)?;
-        let dtype = pieces.iter().fold(first.dtype(), |dtype, piece| dtype.promote(piece.dtype()));
-        let by_name = pieces.iter().any(Tensor::is_by_name);
-        let mut needs = Requirements::default();
-        let mut prepare = |piece: &Tensor| {
-            if !by_name {
-                return piece.astype(dtype);
-            }
-            let piece = piece.lined_up_with(first.axes())?;
-            let others = |x: &Tensor| [&x.axes()[..at], &x.axes()[at + 1..]].concat();
-            rules::align_by_name(&[&others(first), &others(&piece)], &mut needs)?;
-            piece.astype(dtype)
-        };
-        let pieces = pieces.iter().map(&mut prepare).collect::<Result<_>>()?;
-        Concatenate { axis: at }.apply(pieces, needs)
+        operands.iter().map(stretch).collect()
     })
 }

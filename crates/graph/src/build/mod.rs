@@ -4,25 +4,35 @@
 //! [`operation`](crate::operation), so that its nodes and errors name it and the user's line.
 
 mod axes;
+mod compound;
 mod creation;
 mod elementwise;
 mod indexing;
+mod joining;
 mod linalg;
 mod manipulation;
+mod matrices;
 mod named;
 mod operand;
+mod products;
 mod reductions;
+mod reordering;
 mod reshape;
 mod sorting;
+mod special;
 
 pub use axes::{Along, AxisRef};
-pub use creation::{arange, constant, full, input, ones, zeros};
+pub use compound::{Closeness, isclose};
+pub use creation::{arange, constant, full, input, ones, positions, zeros};
 pub use elementwise::{elementwise, where_};
 pub use indexing::{At, Index, Slice};
-pub use manipulation::concatenate;
+pub use joining::{Cuts, concatenate, stack};
+pub use manipulation::broadcast_arrays;
 pub(crate) use manipulation::fit_into;
+pub use matrices::{eye, tri};
 pub use named::{Labels, NewName};
 pub use operand::{Operand, result_type};
+pub use reordering::OutOfRange;
 
 /// The axes of a shape, from any mixture of integers, sizes and references to dims.
 #[macro_export]

@@ -1,11 +1,11 @@
 //! Folding axes away.
 
 use dimwise_scalar::{DType, Kind, Reduction};
-use dimwise_shape::Size;
+use dimwise_shape::{Requirements, Size};
 
-use super::Along;
+use super::{Along, Operand, full};
 use crate::ops::Reduce;
-use crate::{AxisSet, Result, Tensor, operation};
+use crate::{AxisSet, Result, Tensor, Type, operation};
 
 /// The dtype in which NumPy adds up and multiplies elements of `dtype`.
 pub(crate) fn accumulator(dtype: DType) -> DType {
@@ -13,6 +13,18 @@ pub(crate) fn accumulator(dtype: DType) -> DType {
         Kind::Bool | Kind::Signed => DType::I64,
         Kind::Unsigned => DType::U64,
         Kind::Float => dtype,
+    }
+}
+
+/// The element that leaves any other unchanged under `reduction`.
+fn identity(reduction: Reduction, dtype: DType) -> Operand {
+    match (reduction, dtype.integer_range()) {
+        (Reduction::Sum, _) => 0.into(),
+        (Reduction::Product, _) => 1.into(),
+        (Reduction::Max, Some((least, _))) => Operand::Int(least),
+        (Reduction::Min, Some((_, greatest))) => Operand::Int(greatest),
+        (Reduction::Max, None) => f64::NEG_INFINITY.into(),
+        (Reduction::Min, None) => f64::INFINITY.into(),
     }
 }
 
@@ -29,6 +41,27 @@ impl Tensor {
             self.folding(along.into(), |axes| {
                 Reduce { reduction, axes }.apply(&self.astype(dtype)?)
             })
+        })
+    }
+
+    /// As [`Tensor::reduce`] in this tensor's dtype, but an empty axis gives the identity.
+    pub(crate) fn reduce_or_identity(&self, reduction: Reduction, along: Along) -> Result<Tensor> {
+        self.folding(along, |axes| {
+            let kept = Type::new(self.dtype(), axes.others(self.rank()).map(|at| &self.axes()[at]));
+            if axes.is_empty() {
+                Ok(self.clone())
+            } else if self.count_along(axes).is(0) {
+                let filled = full(kept.axes, identity(reduction, kept.dtype), kept.dtype)?;
+                // The empty sum keeps this tensor, and so its requirements, in the graph.
+                filled.add(self.reduce(Reduction::Sum, axes, kept.dtype)?)
+            } else {
+                Tensor::new(
+                    Reduce { reduction, axes },
+                    [self.clone()],
+                    kept,
+                    Requirements::default(),
+                )
+            }
         })
     }
 

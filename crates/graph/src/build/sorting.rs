@@ -3,6 +3,7 @@
 use dimwise_scalar::{DType, Reduction};
 
 use super::AxisRef;
+use super::reductions::accumulator;
 use crate::ops::{ArgExtreme, Cumulate, Nonzero, SearchSorted, Sort};
 use crate::{Error, Result, Tensor, operation};
 
@@ -70,6 +71,18 @@ impl Tensor {
         operation("cumulate", || {
             Cumulate { reduction, axis: self.axis_position(axis)? }.apply(&self.astype(dtype)?)
         })
+    }
+
+    /// The running sum along `axis`. Booleans and integers add up in 64 bits.
+    #[track_caller]
+    pub fn cumsum(&self, axis: impl Into<AxisRef>) -> Result<Tensor> {
+        operation("cumsum", || self.cumulate(Reduction::Sum, axis, accumulator(self.dtype())))
+    }
+
+    /// The running product along `axis`. Booleans and integers multiply in 64 bits.
+    #[track_caller]
+    pub fn cumprod(&self, axis: impl Into<AxisRef>) -> Result<Tensor> {
+        operation("cumprod", || self.cumulate(Reduction::Product, axis, accumulator(self.dtype())))
     }
 
     /// For each axis, the positions of the nonzero elements, in row-major order.
