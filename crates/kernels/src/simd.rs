@@ -202,27 +202,22 @@ impl<'a> Streamed<'a> {
     #[inline(always)]
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
     pub(crate) fn write<S: Simd>(&mut self, value: S::u8s, at: usize, len: usize, stream: bool) {
-        let (to, size) = (&mut self.0[at..], register_bytes::<S>());
-        let len = len.min(to.len());
-        let to = &mut to[..len];
+        let Some(to) = self.0.get_mut(at..at + len) else { return store(value, &mut self.0[at..]) };
         #[cfg(target_arch = "x86_64")]
-        if stream && len == size && to.as_ptr().addr().is_multiple_of(size) {
+        if stream && len == register_bytes::<S>() && to.as_ptr().addr().is_multiple_of(len) {
             use bytemuck::pod_read_unaligned as read;
             let (from, to) = (value.as_slice(), to.as_mut_ptr());
             // SAFETY: `to` is one aligned register of the level that `value` proves, and nothing
             // reads it before the fence in `drop`.
             return unsafe {
-                match size {
+                match len {
                     64 => _mm512_stream_si512(to.cast(), read(from)),
                     32 => _mm256_stream_si256(to.cast(), read(from)),
                     _ => _mm_stream_si128(to.cast(), read(from)),
                 }
             };
         }
-        match to.as_mut_array::<16>() {
-            Some(to) => to.copy_from_slice(&value.as_slice()[..16]),
-            None => store(value, to),
-        }
+        store(value, to);
     }
 
     #[inline(always)]

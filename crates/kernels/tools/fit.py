@@ -99,7 +99,13 @@ FITS = [
         (-0.5, 0.5),
         0.1,
     ),
-    ("STIRLING", "`x` times the rest of Stirling's series, in `1/x²`", stirling_tail, (0, 1 / 64), 8),
+    (
+        "STIRLING",
+        "`x` times the rest of Stirling's series, in `1/x²`",
+        stirling_tail,
+        (0, 1 / 64),
+        8,
+    ),
     (
         "DIGAMMA",
         "`y digamma(y) / (y - root)` in `y - 3/2`",

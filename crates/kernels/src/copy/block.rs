@@ -3,7 +3,10 @@
 use fearless_simd::prelude::*;
 
 use crate::element::Element;
-use crate::simd::{LINE, Streamed, load, padded, prefetch, register_bytes};
+use crate::simd::{LINE, Streamed, load, prefetch, register_bytes};
+
+/// The most words in a register, and so the most registers that are transposed together.
+pub(super) const MOST: usize = 16;
 
 /// Some rows and columns of one matrix.
 pub(super) struct Panel<'a> {
@@ -40,53 +43,99 @@ impl Panel<'_> {
         let (spread, squeeze) = if ODD { spacing::<T>(width) } else { ([0; LINE], [0; LINE]) };
         let (spread, squeeze): (S::u8s, S::u8s) = (load(simd, &spread), load(simd, &squeeze));
         let zero = S::u8s::splat(simd, 0);
-        let (mut packed, mut spare) = ([[zero; PACK]; 16], [0; LINE]);
+        let mut packed = [[zero; PACK]; MOST];
+        let furthest = self.column_places[..columns].iter().fold(0, |a, &b| a.max(b));
         for (band, row_places) in self.row_places.chunks(lanes).enumerate() {
             let later = self.row_places.get((band + 1) * lanes..).unwrap_or(&[]);
-            let mut next = 0;
+            let (down, mut next) = (band * lanes * width, 0);
             while next < columns {
                 // Right to left, what runs past a row is overwritten afterwards.
                 let column = if dense { (columns - 1 - next) / lanes * lanes } else { next };
                 let (at, count) = (shift + column * width, lanes.min(columns - column));
                 next += lanes;
-                for group in 0..count.div_ceil(words).min(PACK) {
-                    let column_places = &self.column_places[column + group * words..][..words];
-                    let mut registers = [zero; 16];
-                    for (register, place) in registers.iter_mut().zip(column_places) {
-                        let from = place + band * lanes * width;
-                        prefetch(src, from + ahead);
-                        let bytes: S::u8s = load(simd, padded(src, from, size, &mut spare));
-                        *register = if ODD { bytes.swizzle_dyn(spread) } else { bytes };
+                for group in 0..count.div_ceil(words).clamp(1, PACK) {
+                    let places = &self.column_places[column + group * words..][..words];
+                    let mut registers = load_each(simd, &src[down..], places, furthest, ahead);
+                    for register in &mut registers[..if ODD { words } else { 0 }] {
+                        *register = register.swizzle_dyn(spread);
                     }
-                    let registers = unzip::<S, W, 16>(registers, words);
+                    let registers = unzip::<S, W, MOST>(registers, words);
                     for (packed, &register) in packed.iter_mut().zip(&registers[..words]) {
                         packed[group] = register;
                     }
                 }
                 if dense {
-                    let start = row_places[0] + column * lanes * width;
+                    let start = row_places[0] + column * lanes * width + 64 * LINE;
                     (0..count * lanes * width)
                         .step_by(LINE)
-                        .for_each(|at| out.prefetch(start + at + 64 * LINE));
+                        .for_each(|at| out.prefetch(start + at));
                 } else if ODD {
                     later.iter().take(lanes).for_each(|place| out.prefetch(place + at));
                 }
-                let len = match count * width {
-                    ..=16 if dense && column + count == columns => 16,
-                    _ if dense && column + count == columns => size,
-                    len => len,
-                };
-                for (&packed, row_places) in packed.iter().zip(row_places.chunks(PACK)) {
-                    for (i, bytes) in unzip::<S, T, PACK>(packed, PACK).into_iter().enumerate() {
-                        if let Some(place) = row_places.get(i) {
-                            let bytes = if ODD { bytes.swizzle_dyn(squeeze) } else { bytes };
-                            out.write::<S>(bytes, place + at, len, stream);
-                        }
-                    }
+                let len = if dense && column + count == columns { size } else { count * width };
+                let squeeze = if ODD { Some(squeeze) } else { None };
+                // The usual case gets a loop of its own, with no choice left in it.
+                if len == size && row_places.len() == lanes && !stream {
+                    write::<S, T, PACK>(
+                        &packed,
+                        &row_places[..lanes],
+                        squeeze,
+                        (at, size, false),
+                        out,
+                    );
+                } else {
+                    write::<S, T, PACK>(&packed, row_places, squeeze, (at, len, stream), out);
                 }
             }
         }
     }
+}
+
+/// Takes the words of a block apart, and writes `len` bytes of each row from its byte `at` on.
+#[inline(always)]
+fn write<S: Simd, T: Element, const PACK: usize>(
+    packed: &[[S::u8s; PACK]; MOST],
+    row_places: &[usize],
+    squeeze: Option<S::u8s>,
+    (at, len, stream): (usize, usize, bool),
+    out: &mut Streamed,
+) {
+    for (word, &packed) in packed[..row_places.len().div_ceil(PACK)].iter().enumerate() {
+        let rows = unzip::<S, T, PACK>(packed, PACK);
+        for (i, &row) in rows.iter().enumerate() {
+            if let Some(place) = row_places.get(word * PACK + i) {
+                let row = if let Some(squeeze) = squeeze { row.swizzle_dyn(squeeze) } else { row };
+                out.write::<S>(row, place + at, len, stream);
+            }
+        }
+    }
+}
+
+/// A register from each of `places`, none beyond `furthest`. Prefetches `ahead` bytes past each.
+#[inline(always)]
+pub(super) fn load_each<S: Simd>(
+    simd: S,
+    src: &[u8],
+    places: &[usize],
+    furthest: usize,
+    ahead: usize,
+) -> [S::u8s; MOST] {
+    let size = register_bytes::<S>();
+    let mut registers = [S::u8s::splat(simd, 0); MOST];
+    if src.len() < size || furthest > src.len() - size {
+        let mut short = registers;
+        for (register, &place) in short.iter_mut().zip(places) {
+            *register = load(simd, &src[place..]);
+        }
+        return short;
+    }
+    for i in 0..places.len() {
+        // The clamp changes nothing, but it stands in for a bounds check and its branch.
+        let place = places[i].min(src.len() - size);
+        prefetch(src, place + ahead);
+        registers[i] = load(simd, &src[place..place + size]);
+    }
+    registers
 }
 
 /// The shuffles that spread elements of `width` bytes out to lanes of `T`, and back.
@@ -103,7 +152,7 @@ fn spacing<T>(width: usize) -> ([u8; LINE], [u8; LINE]) {
 
 /// Deals the lanes of the first `count` registers out to them in turn.
 #[inline(always)]
-fn unzip<S: Simd, T: Element, const N: usize>(
+pub(super) fn unzip<S: Simd, T: Element, const N: usize>(
     mut registers: [S::u8s; N],
     count: usize,
 ) -> [S::u8s; N] {

@@ -4,6 +4,7 @@
 //! then copies it: plain moves, byte shuffles, or transposes in registers.
 
 mod block;
+mod channels;
 mod layout;
 mod moves;
 pub(crate) mod shuffle;

@@ -4,7 +4,8 @@
 //! source, and their columns the axes that are contiguous in the output.
 
 use super::Job;
-use super::block::Panel;
+use super::block::{MOST, Panel};
+use super::channels::{Channels, word_bytes};
 use super::layout::{Axes, Axis, Layout, walk};
 use crate::Level;
 use crate::element::step;
@@ -22,6 +23,8 @@ pub(super) struct Transpose {
     /// Innermost first, as are the columns.
     rows: Axes,
     columns: Axes,
+    /// The quicker way for a matrix with one short side.
+    channels: Option<Channels>,
     pub(super) cost: f32,
 }
 
@@ -55,11 +58,55 @@ impl Transpose {
         let lanes = level.register_bytes() / width.next_power_of_two();
         let padding = |len: usize| len.next_multiple_of(lanes) as f32 / len as f32;
         let waste = padding(count(&rows)) * padding(count(&columns));
-        let cost = 5.0 * waste / (lanes * width) as f32;
-        (!rows.is_empty()).then_some(Transpose { width, outer, rows, columns, cost })
+        let mut cost = 5.0 * waste / (lanes * width) as f32;
+
+        let words = level.register_bytes() / word_bytes(width);
+        let (high, wide) = (count(&rows), count(&columns));
+        let fits = |channels, pixels| {
+            width.is_power_of_two()
+                && level.shuffles_bytes()
+                && channels <= words
+                && pixels >= lanes
+        };
+        let channels = match (&rows[..], &columns[..]) {
+            ([row], _) if row.to == wide * width && fits(wide, high) => {
+                Some(Channels::new(width, wide, high, true))
+            }
+            (_, [column]) if column.from == (high * width) as isize && fits(high, wide) => {
+                Some(Channels::new(width, high, wide, false))
+            }
+            _ => None,
+        };
+        if let Some(plan) = &channels {
+            cost = (5 * words) as f32 / (plan.channels * lanes * width) as f32;
+        }
+        (!rows.is_empty()).then_some(Transpose { width, outer, rows, columns, channels, cost })
     }
 
     pub(super) fn copy(&self, job: Job, out: &mut [u8]) {
+        match &self.channels {
+            Some(plan) => self.copy_channels(plan, job, out),
+            None => self.copy_panels(job, out),
+        }
+    }
+
+    fn copy_channels(&self, plan: &Channels, job: Job, out: &mut [u8]) {
+        walk(&self.outer, job.start, 0, &mut |from, to| {
+            let (base, mixed) = if plan.interleaving { (from, to) } else { (to, from) };
+            let mut planes = [base; MOST];
+            if plan.interleaving {
+                places(&self.columns, |axis| axis.from, 0, base, &mut planes[..plan.channels]);
+            } else {
+                places(&self.rows, |axis| axis.to as isize, 0, base, &mut planes[..plan.channels]);
+            }
+            dispatch!(job.level, simd => match self.width {
+            8 => plan.copy::<_, u64>(simd, &planes, mixed, job.src, out),
+            _ => plan.copy::<_, u32>(simd, &planes, mixed, job.src, out),
+        }, else unreachable!("this level makes no such plans"));
+        });
+    }
+
+    fn copy_panels(&self, job: Job, out: &mut [u8]) {
         let (rows, columns, width) = (count(&self.rows), count(&self.columns), self.width);
         // Streaming needs whole cache lines, so every row must meet them at the same column.
         let lead = out.as_ptr().addr().wrapping_neg() % LINE;

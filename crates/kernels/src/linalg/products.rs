@@ -107,7 +107,7 @@ impl<T: Element> Product<'_, T> {
             return;
         }
         // A wide `b` is taken a few rows at a time, so that the prefetcher can follow each.
-        let depth = if n > 4 * lanes { 16 } else { k };
+        let depth = if n > 4 * lanes && k * n > 4096 { 16 } else { k };
         let mut row = 0;
         while row < m {
             let rows = if m - row >= 4 { 4 } else { 1 };
@@ -145,12 +145,17 @@ impl<T: Element> Product<'_, T> {
         let columns: [usize; WIDE] = std::array::from_fn(|j| last.min(column + j * lanes));
         let mut sums = [[zero; WIDE]; ROWS];
         let mut lefts = [self.left; ROWS];
-        for i in 0..ROWS {
+        for (i, left) in lefts.iter_mut().enumerate() {
             let start = step(self.a.offset, row + i, self.a.row_stride);
-            lefts[i] = &self.left[start + terms.start..][..terms.len()];
-            for j in 0..if terms.start == 0 { 0 } else { WIDE } {
-                sums[i][j] = load(simd, &out[(row + i) * n..][columns[j]..n]);
+            *left = &self.left[start + terms.start..][..terms.len()];
+        }
+        // Loads and stores of part of a register are loops over memory, so they get arrays of their own.
+        if terms.start > 0 {
+            let mut earlier = sums;
+            for (at, sum) in earlier.as_flattened_mut().iter_mut().enumerate() {
+                *sum = load(simd, &out[(row + at / WIDE) * n..][columns[at % WIDE]..n]);
             }
+            sums = earlier;
         }
         let mut start = step(self.b.offset, terms.start, self.b.row_stride);
         for term in 0..terms.len() {
@@ -163,7 +168,11 @@ impl<T: Element> Product<'_, T> {
             }
             start = step(start, 1, self.b.row_stride);
         }
-        for (i, sums) in sums.iter().enumerate() {
+        let mut finished = [[zero; WIDE]; ROWS];
+        for at in 0..ROWS * WIDE {
+            finished[at / WIDE][at % WIDE] = sums[at / WIDE][at % WIDE];
+        }
+        for (i, sums) in finished.iter().enumerate() {
             for (&sum, column) in sums.iter().zip(&columns) {
                 // With one register a row, what spills into later rows is overwritten in turn.
                 let end = if WIDE == 1 { out.len() } else { (row + i + 1) * n };

@@ -73,6 +73,16 @@ fn large_views_are_split_and_streamed() {
 }
 
 #[test]
+fn any_count_of_channels_moves_first_and_last() {
+    for (width, channels) in [1, 2, 3, 4, 8].into_iter().flat_map(|w| (2..=18).map(move |c| (w, c)))
+    {
+        check(width, &[2, channels, 203], &[1, -1, 1], &[0, 2, 1], 0);
+        check(width, &[2, 203, channels], &[1, 1, 1], &[0, 2, 1], 0);
+        check(width, &[2, 203, channels], &[1, 1, 1], &[2, 0, 1], 0);
+    }
+}
+
+#[test]
 fn an_empty_view_reads_nothing() {
     let view = Strided { bytes: &[], offset: 5, strides: &[3, 1] };
     let mut out = [7];
