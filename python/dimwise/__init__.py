@@ -14,6 +14,7 @@ from dimwise._core import (
     threads,
 )
 from dimwise._creation import arange, asarray, full, ones, tensor, zeros
+from dimwise._derive import grad, hessian, jacobian, jvp, stop_gradient, vjp, vmap
 from dimwise._elementwise import (
     abs,
     add,
@@ -124,14 +125,18 @@ __all__ = [
     "fmod",
     "full",
     "function",
+    "grad",
     "greater",
     "greater_equal",
+    "hessian",
     "hypot",
     "invert",
     "isel",
     "isfinite",
     "isinf",
     "isnan",
+    "jacobian",
+    "jvp",
     "left_shift",
     "less",
     "less_equal",
@@ -174,6 +179,7 @@ __all__ = [
     "special",
     "specify_shape",
     "sqrt",
+    "stop_gradient",
     "subtract",
     "sum",
     "tan",
@@ -182,6 +188,8 @@ __all__ = [
     "threads",
     "transpose",
     "trunc",
+    "vjp",
+    "vmap",
     "where",
     "zeros",
 ]

@@ -80,10 +80,10 @@ fn evaluate_constants(tensors: &[Tensor]) -> Result<Vec<Array>> {
 /// `outputs` as a function would rewrite them, with the same types and requirements.
 pub fn rewrite(outputs: &[Tensor], optimize: Optimize) -> Result<Vec<Tensor>> {
     let graph = Graph::new(outputs);
-    rewrite::restore_outputs(
+    Ok(rewrite::restore_outputs(
         &graph,
         &rewrite::optimize(&graph, optimize, evaluate_constants, &mut Log::default())?,
-    )
+    ))
 }
 
 impl Function {

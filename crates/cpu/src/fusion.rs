@@ -38,6 +38,8 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::Select(_)
         | Op::Reshape(_)
         | Op::Cumulate(_)
+        | Op::Recurrence(_)
+        | Op::Barrier(_)
         | Op::ArgExtreme(_)
         | Op::Sort(_)
         | Op::SearchSorted(_)

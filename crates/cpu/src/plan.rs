@@ -231,8 +231,8 @@ impl Pass<'_> {
                 Some(view) => self.state.places[value] = Some(view),
                 None => self.allocate_copy(value, inputs[0])?,
             },
-            Op::Draw(_) => {
-                return Err(Error::value("a draw must be spelled out before it is scheduled"));
+            Op::Draw(_) | Op::Barrier(_) => {
+                return Err(Error::value("this op must be spelled out before it is scheduled"));
             }
             op => {
                 let operands =

@@ -87,6 +87,22 @@ impl Routine {
                 let shape = [outer.iter().product(), first.shape[op.axis], inner.iter().product()];
                 kernels::cumulate(level, op.reduction, dtype, shape, elements(), out);
             }
+            Op::Recurrence(_) => {
+                let (batch, width) =
+                    (&self.result.shape[..self.result.shape.len() - 1], first.width);
+                let strides = [0, 1].map(|at| self.operands[at].strides_in(batch.len() + 1));
+                let mut rows = out.chunks_exact_mut(len * width);
+                for_each_offset(
+                    batch,
+                    [&strides[0], &strides[1]],
+                    [first.offset, self.operands[1].offset],
+                    |offsets| {
+                        let [factors, terms] = [0, 1]
+                            .map(|at| &sources[at][offsets[at] as usize * width..][..len * width]);
+                        kernels::recur(dtype, factors, terms, rows.next().unwrap_or_default());
+                    },
+                );
+            }
             Op::SearchSorted(op) => self.search(op.right, sources, cast_slice_mut(out)),
             op => unreachable!("{} is not a routine", op.name()),
         }

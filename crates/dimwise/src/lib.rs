@@ -19,6 +19,7 @@
 
 pub use dimwise_cpu::{Call, Function, Level, Options, copy_view, rewrite, set_threads, threads};
 pub use dimwise_graph::build::*;
+pub use dimwise_graph::derive;
 pub use dimwise_graph::rewrite::Optimize;
 pub use dimwise_graph::{
     Array, ArrayView, Bindings, Contract, Element, Error, Graph, Result, Site, Source, Tensor,

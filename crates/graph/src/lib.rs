@@ -7,6 +7,7 @@ mod bindings;
 mod buffer;
 pub mod build;
 mod contract;
+pub mod derive;
 mod error;
 mod graph;
 mod measure;
@@ -19,6 +20,7 @@ mod selection;
 mod signature;
 mod site;
 mod tensor;
+mod vmap;
 
 pub use array::{Array, ArrayView, Element, Lengths, Strides, contiguous_strides};
 pub use bindings::Bindings;

@@ -144,14 +144,18 @@ impl Selection {
         Selection::affine(places.map(stretch), axes)
     }
 
+    /// Each element of `source` from where `positions`, which has its shape, says along `axis`.
+    pub(crate) fn along(source: &Tensor, axis: usize, positions: &Tensor) -> Selection {
+        let mut selection = Selection::identity(source.ty().axes.clone());
+        selection.map.coordinates[axis] = Coordinate::indexed(0);
+        selection.indices.push(positions.clone());
+        selection
+    }
+
     /// The source and selection of `node`, if it is one.
     pub fn of(node: &Tensor) -> Option<(&Tensor, Selection)> {
-        let Op::Select(Select(map)) = node.op() else { return None };
-        let (source, indices) = node.inputs().split_first()?;
-        Some((
-            source,
-            Selection { map: map.clone(), indices: indices.to_vec(), axes: node.ty().axes.clone() },
-        ))
+        let Op::Select(select) = node.op() else { return None };
+        Some((&node.inputs()[0], select.selection(node)))
     }
 
     /// The chosen elements of `source`.

@@ -8,8 +8,8 @@ use dimwise_scalar::DType;
 use dimwise_shape::{Axes, Axis, Dim, MAX_RANK, Requirement, Requirements, Size, describe_shape};
 use smallvec::SmallVec;
 
-use crate::ops::Op;
-use crate::{Array, Error, Result, Site};
+use crate::ops::{Op, Select};
+use crate::{Array, Error, Result, Selection, Site};
 
 /// What is known of a tensor before it has a value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -132,6 +132,23 @@ impl Tensor {
             inputs,
             self.ty().clone(),
             Vec::new(),
+            self.site().clone(),
+        )
+    }
+
+    /// The same value under a type whose lengths are equal to its own, with more requirements.
+    pub(crate) fn restated(&self, ty: Type, demands: &[Demand]) -> Tensor {
+        if demands.is_empty() && ty == *self.ty() {
+            return self.clone();
+        }
+        let mut identity = Selection::identity(ty.axes.clone());
+        identity.drop_idle_steps();
+        let inputs = [self.clone()].into_iter().collect();
+        Tensor::assemble(
+            Select(identity.map).into(),
+            inputs,
+            ty,
+            demands.to_vec(),
             self.site().clone(),
         )
     }

@@ -30,7 +30,7 @@ mod reduce;
 mod simd;
 
 pub use copy::{Strided, copy_strided};
-pub use lanes::{arg_extreme, argsort, cumulate, nonzero, search_sorted, sort};
+pub use lanes::{arg_extreme, argsort, cumulate, nonzero, recur, search_sorted, sort};
 pub use level::Level;
 pub use linalg::{Matrix, cholesky, matmul};
 pub use map::{Fault, Kernel};

@@ -190,7 +190,10 @@ fn check_declared_dim(index: &Tensor, axis: &Axis) -> Result<()> {
 /// `index` as `int64` positions from the start of `axis`, checked now or when they are used.
 fn wrap(index: &Tensor, axis: &Axis, is_used: bool, needs: &mut Requirements) -> Result<Tensor> {
     let length = axis.size();
-    if let Some(constant) = index.as_constant().filter(|_| is_used && index.demands().is_empty()) {
+    if !is_used {
+        return index.astype(DType::I64);
+    }
+    if let Some(constant) = index.as_constant().filter(|_| index.demands().is_empty()) {
         let values = constant.integers().map(|at| at.min(i64::MAX.into()) as i64);
         let (least, greatest) = (values.clone().min(), values.clone().max());
         for extreme in

@@ -8,6 +8,7 @@ mod compound;
 mod creation;
 mod elementwise;
 mod indexing;
+mod internal;
 mod joining;
 mod linalg;
 mod manipulation;

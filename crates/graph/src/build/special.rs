@@ -8,7 +8,9 @@ use crate::{AxisSet, Result, Tensor, operation};
 impl Tensor {
     /// The greatest element along `axes` where that is finite, else 0, with the axes kept.
     fn finite_peak(&self, axes: AxisSet) -> Result<Tensor> {
-        let peak = self.reduce_or_identity(Reduction::Max, Along::keeping(axes))?;
+        // The shift cancels, so it has no part in a derivative.
+        let peak =
+            self.reduce_or_identity(Reduction::Max, Along::keeping(axes))?.stop_gradient()?;
         where_(peak.isfinite()?, &peak, 0)
     }
 
@@ -66,8 +68,11 @@ impl Tensor {
         operation("softmax", || {
             self.astype(self.dtype().to_float())?.positionally(|x| {
                 let along = Along::keeping(along);
-                let terms =
-                    x.subtract(x.reduce_or_identity(Reduction::Max, along.clone())?)?.exp()?;
+                let terms = x
+                    .subtract(
+                        x.reduce_or_identity(Reduction::Max, along.clone())?.stop_gradient()?,
+                    )?
+                    .exp()?;
                 terms.divide(terms.sum(along)?)
             })
         })

@@ -4,6 +4,8 @@ use dimwise_shape::Requirements;
 use super::reduce::require_elements;
 use super::{Primitive, call};
 use crate::{Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
 
 /// Where the first greatest or least element stands along the last axis: `(n)->()`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,5 +35,13 @@ impl Primitive for ArgExtreme {
 
     fn describe(&self, operands: &[String]) -> String {
         call(self.name(), operands, [])
+    }
+
+    fn backward(&self, _: &Backward) -> Result<Pulled> {
+        Ok(Pulled::new())
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.by_signature()
     }
 }

@@ -7,6 +7,8 @@ use smallvec::smallvec;
 use super::{Primitive, call};
 use crate::signature::broadcast_batches;
 use crate::{Result, Signature, Tensor};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
 
 /// Its first operand, or an error if an element that is used is false in its second.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,5 +37,13 @@ impl Primitive for Check {
 
     fn describe(&self, operands: &[String]) -> String {
         call(self.name(), operands, [format!("{:?}", self.message)])
+    }
+
+    fn backward(&self, step: &Backward) -> Result<Pulled> {
+        step.each(|_| Ok(Some(step.cotangent.clone())))
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.by_signature()
     }
 }

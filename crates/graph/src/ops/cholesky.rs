@@ -2,6 +2,8 @@ use dimwise_shape::Requirements;
 
 use super::{Primitive, call};
 use crate::{Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
 
 /// A matrix `L` with `L @ L.T` equal to its float operand, or NaN if there is none: `(n,n)->(n,n)`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,5 +32,13 @@ impl Primitive for Cholesky {
 
     fn describe(&self, operands: &[String]) -> String {
         call(self.name(), operands, self.semidefinite.then(|| "semidefinite".into()))
+    }
+
+    fn backward(&self, step: &Backward) -> Result<Pulled> {
+        step.no_derivative()
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.by_signature()
     }
 }

@@ -6,6 +6,8 @@ use dimwise_shape::Requirements;
 
 use super::Primitive;
 use crate::{Array, Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
 
 /// Longer constants print without their elements.
 const MAX_PRINTED: usize = 8;
@@ -57,5 +59,13 @@ impl Primitive for Constant {
             [length] if *length <= MAX_PRINTED => format!("[{}]", self.elements().join(", ")),
             _ => self.name().into(),
         }
+    }
+
+    fn backward(&self, _: &Backward) -> Result<Pulled> {
+        Ok(Pulled::new())
+    }
+
+    fn batch(&self, _: &Batch) -> Result<Option<Tensor>> {
+        Ok(None)
     }
 }

@@ -6,6 +6,8 @@ use crate::random::Family;
 use crate::signature::broadcast_batches;
 use crate::tensor::Inputs;
 use crate::{Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
 
 /// A random draw: a pure function of a key, of each batch element's position and of the parameters.
 ///
@@ -50,5 +52,13 @@ impl Primitive for Draw {
 
     fn describe(&self, operands: &[String]) -> String {
         call(self.name(), operands, [])
+    }
+
+    fn backward(&self, step: &Backward) -> Result<Pulled> {
+        step.no_derivative()
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.by_signature()
     }
 }

@@ -5,6 +5,8 @@ use dimwise_shape::Requirements;
 
 use super::Primitive;
 use crate::{Error, Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
 
 /// An argument of a function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,5 +44,13 @@ impl Primitive for Input {
 
     fn describe(&self, _: &[String]) -> String {
         self.name().into()
+    }
+
+    fn backward(&self, _: &Backward) -> Result<Pulled> {
+        Ok(Pulled::new())
+    }
+
+    fn batch(&self, _: &Batch) -> Result<Option<Tensor>> {
+        Ok(None)
     }
 }

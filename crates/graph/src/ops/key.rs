@@ -5,6 +5,8 @@ use dimwise_shape::Requirements;
 
 use super::Primitive;
 use crate::{Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
 
 /// The `uint64` key of one random stream, made from the seed of the call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -37,5 +39,13 @@ impl Primitive for Key {
             "" => format!("key({})", self.stream),
             name => format!("key({name:?}, {})", self.stream),
         }
+    }
+
+    fn backward(&self, _: &Backward) -> Result<Pulled> {
+        Ok(Pulled::new())
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.key_for_each_lane()
     }
 }

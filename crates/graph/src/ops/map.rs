@@ -5,6 +5,9 @@ use super::{Primitive, call};
 use crate::signature::broadcast_batches;
 use crate::tensor::Inputs;
 use crate::{Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
+use crate::derive::scalar;
 
 /// A scalar op on every element of its operands, which broadcast and have the dtypes that it takes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,5 +36,13 @@ impl Primitive for Map {
 
     fn describe(&self, operands: &[String]) -> String {
         call(self.name(), operands, [])
+    }
+
+    fn backward(&self, step: &Backward) -> Result<Pulled> {
+        step.each(|at| scalar::pull_back(self.0, step, at))
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.by_signature()
     }
 }

@@ -4,6 +4,9 @@ use smallvec::smallvec;
 use super::{Primitive, call};
 use crate::signature::broadcast_batches;
 use crate::{Error, Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled, Cotangent};
+use crate::vmap::Batch;
+use crate::build::{Along, where_};
 
 /// The product of two stacks of matrices of one dtype: `(m,k),(k,n)->(m,n)`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,5 +38,25 @@ impl Primitive for MatMul {
 
     fn describe(&self, operands: &[String]) -> String {
         call(self.name(), operands, [])
+    }
+
+    fn backward(&self, step: &Backward) -> Result<Pulled> {
+        let (inputs, value) = (step.node.inputs(), step.cotangent.cleaned()?);
+        // Which rows (for the left operand) or columns of the product count at all.
+        let used = |at: usize| step.cotangent.mask().map(|mask| mask.any(Along::keeping(-1 - at as i64))).transpose();
+        step.each(|at| {
+            let other = &inputs[1 - at];
+            let other = match used(1 - at)? {
+                Some(used) if !other.is_finite_constant() => where_(used, other, 0)?,
+                _ => other.clone(),
+            };
+            let other = other.matrix_transpose()?;
+            let pulled = if at == 0 { MatMul::apply(&value, &other)? } else { MatMul::apply(&other, &value)? };
+            Ok(Some(Cotangent::within(pulled, used(at)?)))
+        })
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.by_signature()
     }
 }

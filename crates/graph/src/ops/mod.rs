@@ -2,7 +2,9 @@
 
 use dimwise_shape::Size;
 
-use crate::{Signature, Tensor};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
+use crate::{AxisSet, Result, Signature, Tensor};
 
 /// What every op must say of itself. No rule has a default.
 pub(crate) trait Primitive {
@@ -14,6 +16,13 @@ pub(crate) trait Primitive {
 
     /// The op with its parameters, applied to operands with these names.
     fn describe(&self, operands: &[String]) -> String;
+
+    /// The cotangents of the operands that need one, given that of the result. Each may still have
+    /// the axes that its operand was broadcast along.
+    fn backward(&self, step: &Backward) -> Result<Pulled>;
+
+    /// The result with one more leading axis, or `None` if it is the same in every lane.
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>>;
 }
 
 /// `name(a, b, extra)`.
@@ -54,12 +63,14 @@ ops! {
     key::Key,
     map::Map,
     check::Check,
+    barrier::Barrier,
     select::Select,
     scatter::Scatter,
     reshape::Reshape,
     concatenate::Concatenate,
     reduce::Reduce,
     cumulate::Cumulate,
+    recurrence::Recurrence,
     arg_extreme::ArgExtreme,
     sort::Sort,
     search_sorted::SearchSorted,
@@ -98,14 +109,14 @@ impl Op {
         }
     }
 
-    /// An op with a [movable](Signature::is_movable) signature, its core axes starting at `first`.
-    pub(crate) fn with_core_at(&self, first: usize) -> Op {
+    /// An op with a [movable](Signature::is_movable) signature, with its core axes at `cores`.
+    pub(crate) fn with_cores(&self, cores: AxisSet) -> Op {
         let mut op = self.clone();
         match &mut op {
             Op::Concatenate(Concatenate { axis }) | Op::Cumulate(Cumulate { axis, .. }) => {
-                *axis = first
+                *axis = cores.iter().sum()
             }
-            Op::Reduce(Reduce { axes, .. }) => *axes = (first..first + axes.len()).collect(),
+            Op::Reduce(Reduce { axes, .. }) => *axes = cores,
             _ => {}
         }
         op

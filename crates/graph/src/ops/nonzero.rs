@@ -3,6 +3,9 @@ use dimwise_shape::Requirements;
 
 use super::{Constant, Primitive, call};
 use crate::{Array, Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
+use crate::Error;
 
 /// The row-major positions of the true elements of a mask.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,5 +33,13 @@ impl Primitive for Nonzero {
 
     fn describe(&self, operands: &[String]) -> String {
         call(self.name(), operands, [])
+    }
+
+    fn backward(&self, _: &Backward) -> Result<Pulled> {
+        Ok(Pulled::new())
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.when_batched(|| Err(Error::shape("the number of true elements would vary from lane to lane")))
     }
 }

@@ -3,6 +3,8 @@ use dimwise_shape::{Axes, Requirements};
 
 use super::Primitive;
 use crate::{Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
 
 /// The `int64` tensor whose elements count up from 0 in row-major order. It takes no memory.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,5 +28,13 @@ impl Primitive for Positions {
 
     fn describe(&self, _: &[String]) -> String {
         self.name().into()
+    }
+
+    fn backward(&self, _: &Backward) -> Result<Pulled> {
+        Ok(Pulled::new())
+    }
+
+    fn batch(&self, _: &Batch) -> Result<Option<Tensor>> {
+        Ok(None)
     }
 }

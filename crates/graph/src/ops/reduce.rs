@@ -4,6 +4,11 @@ use smallvec::smallvec;
 
 use super::{Primitive, call};
 use crate::{AxisSet, Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
+use crate::build::where_;
+use crate::{Coordinate, Selection};
+use super::cumulate::products_before;
 
 /// Its operand folded over some axes, in the operand's own dtype.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -45,5 +50,47 @@ impl Primitive for Reduce {
 
     fn describe(&self, operands: &[String]) -> String {
         call(self.name(), operands, [format!("axes={:?}", self.axes.iter().collect::<Vec<_>>())])
+    }
+
+    fn backward(&self, step: &Backward) -> Result<Pulled> {
+        let x = &step.node.inputs()[0];
+        let restore = |folded: &Tensor| self.unfold(folded, x);
+        let cotangent = step.cotangent.moved(restore)?;
+        step.each(|_| {
+            Ok(Some(match self.reduction {
+                Reduction::Sum => cotangent.clone(),
+                Reduction::Product => cotangent.scaled(|value| value.multiply(self.product_of_others(x)?))?,
+                Reduction::Max | Reduction::Min => {
+                    // Ties share. A NaN ties with nothing, and must not look like a zero.
+                    let extreme = restore(step.node)?;
+                    let ties = x.equal(&extreme)?;
+                    let count = restore(&ties.reduce(Reduction::Sum, self.axes, x.dtype())?)?;
+                    cotangent.scaled(|value| value.divide(where_(extreme.isnan()?, &extreme, count)?))?.masked(&ties.bitwise_or(extreme.isnan()?)?)?
+                }
+            }))
+        })
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.by_signature()
+    }
+}
+
+impl Reduce {
+    /// `folded` stretched back over the axes of `x` that this op folds.
+    fn unfold(&self, folded: &Tensor, x: &Tensor) -> Result<Tensor> {
+        let kept = self.axes.others(x.rank()).map(Coordinate::along);
+        Selection::affine(kept, x.ty().axes.clone()).apply(folded)
+    }
+
+    /// For each element, the product of all the others. It divides by nothing, so zeros are safe.
+    fn product_of_others(&self, x: &Tensor) -> Result<Tensor> {
+        let (mut others, mut rest) = (crate::build::ones(Default::default(), x.dtype())?, x.clone());
+        for axis in self.axes.iter() {
+            let after = products_before(&rest.flip(axis)?, axis)?.flip(axis)?;
+            others = others.multiply(products_before(&rest, axis)?.multiply(after)?)?;
+            rest = rest.prod(crate::build::Along::keeping(axis))?;
+        }
+        Ok(others)
     }
 }

@@ -2,6 +2,8 @@ use dimwise_shape::{Axes, Requirements};
 
 use super::{Primitive, call};
 use crate::{Result, Signature, Tensor};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
 
 /// The same elements in row-major order under another shape. Only a reshape that merges axes needs
 /// this op; one that just splits them is a [`Select`](super::Select).
@@ -26,5 +28,15 @@ impl Primitive for Reshape {
 
     fn describe(&self, operands: &[String]) -> String {
         call(self.name(), operands, [])
+    }
+
+    fn backward(&self, step: &Backward) -> Result<Pulled> {
+        let axes = &step.node.inputs()[0].ty().axes;
+        let restore = |x: &Tensor| x.reshape_requiring(axes.clone(), Requirements::default());
+        step.each(|_| step.cotangent.moved(restore).map(Some))
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.when_batched(|| Reshape::apply(&step.inputs[0], step.result_axes(), Requirements::default()))
     }
 }

@@ -3,6 +3,10 @@ use dimwise_shape::{Requirements, rules};
 use super::Primitive;
 use super::select::subscript;
 use crate::{IndexMap, Result, Selection, Signature, Tensor};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
+use super::Positions;
+use crate::build::{Operand, full};
 
 /// How a new value meets the one that is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,5 +62,36 @@ impl Primitive for Scatter {
 
     fn describe(&self, operands: &[String]) -> String {
         format!("{}({}, {})", self.name(), subscript(&operands[0], &self.map, &operands[2..]), operands[1])
+    }
+
+    fn backward(&self, step: &Backward) -> Result<Pulled> {
+        let (inputs, cotangent) = (step.node.inputs(), step.cotangent);
+        let axes = inputs[1].ty().axes.clone();
+        let selection = Selection { map: self.map.clone(), indices: inputs[2..].to_vec(), axes };
+        let overwrite = |target: &Tensor, values: &Tensor| {
+            Scatter::apply(Update::Set, target, selection.clone(), values, Requirements::default())
+        };
+        let everywhere = |value: Operand| full(step.node.ty().axes.clone(), &value, value.dtype());
+        let read = |whole: &Tensor| selection.clone().apply(whole);
+        step.each(|at| {
+            Ok(Some(match (at, self.update) {
+                (0, Update::Add) => cotangent.clone(),
+                (0, Update::Set) => cotangent.masked(&overwrite(&everywhere(true.into())?, &Operand::from(false).to_tensor()?)?)?,
+                (_, Update::Set) if !selection.indices.is_empty() => {
+                    // Of the values for one position, only the last counts.
+                    let order = Positions::of(selection.axes.clone(), Requirements::default())?;
+                    let winners = read(&overwrite(&everywhere(0.into())?, &order)?)?;
+                    cotangent.moved(read)?.masked(&winners.equal(order)?)?
+                }
+                _ => cotangent.moved(read)?,
+            }))
+        })
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.when_batched(|| {
+            let selection = step.selection(&self.map, step.node.inputs()[1].axes(), 2, true)?;
+            Scatter::apply(self.update, &step.stretched(0)?, selection, &step.inputs[1], Requirements::default())
+        })
     }
 }

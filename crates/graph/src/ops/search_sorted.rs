@@ -5,6 +5,8 @@ use smallvec::smallvec;
 use super::{Primitive, call};
 use crate::signature::broadcast_batches;
 use crate::{Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
 
 /// Where a value would go in a sorted vector of the same dtype: `(n),()->()`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,5 +35,13 @@ impl Primitive for SearchSorted {
 
     fn describe(&self, operands: &[String]) -> String {
         call(self.name(), operands, self.right.then(|| "side=right".into()))
+    }
+
+    fn backward(&self, _: &Backward) -> Result<Pulled> {
+        Ok(Pulled::new())
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.by_signature()
     }
 }

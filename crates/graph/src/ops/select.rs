@@ -1,5 +1,9 @@
 use super::Primitive;
 use crate::{Coordinate, IndexMap, Signature, Tensor, Variable};
+use crate::Result;
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
+use crate::Selection;
 
 /// Elements of its first operand, picked by a [`Selection`](crate::Selection). Any further
 /// operands are that selection's index tensors.
@@ -39,5 +43,24 @@ impl Primitive for Select {
 
     fn describe(&self, operands: &[String]) -> String {
         subscript(&operands[0], &self.0, &operands[1..])
+    }
+
+    fn backward(&self, step: &Backward) -> Result<Pulled> {
+        let selection = self.selection(step.node);
+        step.each(|_| step.cotangent.spread(&selection, &step.node.inputs()[0]).map(Some))
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.when_batched(|| {
+            let source = step.operand(0);
+            step.selection(&self.0, step.node.axes(), 1, source.is_some())?.apply(source.unwrap_or(&step.inputs[0]))
+        })
+    }
+}
+
+impl Select {
+    /// The selection that `node`, which has this op, makes.
+    pub(crate) fn selection(&self, node: &Tensor) -> Selection {
+        Selection { map: self.0.clone(), indices: node.inputs()[1..].to_vec(), axes: node.ty().axes.clone() }
     }
 }

@@ -3,6 +3,8 @@ use dimwise_shape::{Requirements, Size};
 
 use super::{Constant, Primitive};
 use crate::{Array, Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
 
 /// A symbolic size as an `int64` scalar.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -28,5 +30,13 @@ impl Primitive for SizeValue {
 
     fn describe(&self, _: &[String]) -> String {
         format!("size({})", self.0)
+    }
+
+    fn backward(&self, _: &Backward) -> Result<Pulled> {
+        Ok(Pulled::new())
+    }
+
+    fn batch(&self, _: &Batch) -> Result<Option<Tensor>> {
+        Ok(None)
     }
 }

@@ -3,6 +3,9 @@ use dimwise_shape::Requirements;
 
 use super::{Primitive, call};
 use crate::{Result, Signature, Tensor, Type};
+use crate::derive::{Backward, Pulled};
+use crate::vmap::Batch;
+use crate::Selection;
 
 /// A stable, ascending sort along the last axis, with NaN last: `(n)->(n)`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,5 +38,15 @@ impl Primitive for Sort {
 
     fn describe(&self, operands: &[String]) -> String {
         call(self.name(), operands, [])
+    }
+
+    fn backward(&self, step: &Backward) -> Result<Pulled> {
+        let x = &step.node.inputs()[0];
+        let sources = Sort { gives_positions: true }.apply(x)?;
+        step.each(|_| step.cotangent.spread(&Selection::along(x, x.rank() - 1, &sources), x).map(Some))
+    }
+
+    fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
+        step.by_signature()
     }
 }

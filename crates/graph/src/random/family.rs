@@ -98,8 +98,10 @@ impl Family {
                     Positions::of(smallvec![1.into(), length.into()], Requirements::default())?;
                 let positions =
                     positions.expand_dims(-1)?.expand_dims(-1)?.multiply(length)?.add(within)?;
-                let rows =
-                    MatMul::apply(&Sample::apply(key, &positions)?, &factor.matrix_transpose()?)?;
+                let rows = MatMul::apply(
+                    &Sample::apply(&key.expand_dims_at(&[-2, -1])?, &positions)?,
+                    &factor.matrix_transpose()?,
+                )?;
                 rows.squeeze(-2)?.add(mean)
             }
         }

@@ -78,3 +78,15 @@ impl Generator {
         self.draw(Family::MultivariateNormal, &[mean.into(), cov.into()], size)
     }
 }
+
+/// A key of its own for each of `numbers`, such as the lanes of a map or the steps of a loop.
+pub(crate) fn fold_into_key(key: &Tensor, numbers: &Tensor) -> Result<Tensor> {
+    // SplitMix64: steps of the golden ratio, then a mixing function that is one to one.
+    let constant = |value: u64| Operand::Int(value.into());
+    let mut state =
+        numbers.astype(DType::U64)?.add(1)?.multiply(constant(0x9e37_79b9_7f4a_7c15))?.add(key)?;
+    for (shift, factor) in [(30, 0xbf58_476d_1ce4_e5b9), (27, 0x94d0_49bb_1331_11eb)] {
+        state = state.bitwise_xor(state.right_shift(shift)?)?.multiply(constant(factor))?;
+    }
+    state.bitwise_xor(state.right_shift(31)?)
+}

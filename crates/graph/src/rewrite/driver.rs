@@ -45,7 +45,7 @@ pub(super) fn has_same_type(a: &Tensor, b: &Tensor) -> bool {
 }
 
 /// What becomes of a node in [`transform`].
-pub(super) enum Outcome {
+pub(crate) enum Outcome {
     /// This, which is final.
     Done(Tensor),
     /// Whatever becomes of this.
@@ -56,7 +56,7 @@ pub(super) enum Outcome {
 ///
 /// `before` may swap a node for another before its inputs are looked at. `after` gets it with its
 /// inputs rebuilt.
-pub(super) fn transform(
+pub(crate) fn transform(
     graph: &Graph,
     before: impl Fn(&Tensor) -> Option<Tensor>,
     mut after: impl FnMut(Tensor) -> Result<Outcome>,
@@ -107,12 +107,12 @@ pub(super) fn transform(
 }
 
 /// Puts each replacement in place of the node whose id it is listed under.
-pub(super) fn substitute(graph: &Graph, replacements: &NodeMap<Tensor>) -> Result<Graph> {
+pub(crate) fn substitute(graph: &Graph, replacements: &NodeMap<Tensor>) -> Result<Graph> {
     transform(graph, |node| replacements.get(&node.id()).cloned(), |node| Ok(Outcome::Done(node)))
 }
 
 /// Builds a replacement for `node` under its site, and sees to it that the type is kept.
-pub(super) fn replacement(
+pub(crate) fn replacement(
     node: &Tensor,
     name: &str,
     build: impl FnOnce(&Tensor) -> Result<Option<Tensor>>,
@@ -137,12 +137,17 @@ pub(super) fn replacement(
     })
 }
 
-/// Applies the rules that `rules_for` lists for each op until none applies.
-pub(super) fn run(
-    graph: &Graph,
-    rules_for: fn(&Op) -> &'static [Rule],
-    log: &mut Log,
-) -> Result<Graph> {
+/// The rules that may apply to a node with this op.
+pub(super) type Table = fn(&Op) -> &'static [Rule];
+
+/// Lists rules as `function "name"`.
+macro_rules! rules {
+    ($($apply:ident $name:literal),*) => { &[$(Rule { name: $name, apply: $apply }),*] };
+}
+pub(super) use rules as list;
+
+/// Applies the rules that `tables` list for each op, in that order, until none applies.
+pub(super) fn run(graph: &Graph, tables: &[Table], log: &mut Log) -> Result<Graph> {
     let mut budget = STEPS_PER_NODE * graph.nodes().len();
     let mut known: FxHashSet<Computation> = FxHashSet::default();
     known.reserve(graph.nodes().len());
@@ -154,7 +159,7 @@ pub(super) fn run(
             }
             return Ok(Outcome::Done(same.clone()));
         }
-        for rule in rules_for(node.op()).iter().take(budget) {
+        for rule in tables.iter().flat_map(|table| table(node.op())).take(budget) {
             if let Some(new) = replacement(&node, rule.name, rule.apply)? {
                 budget -= 1;
                 log.count(rule.name);

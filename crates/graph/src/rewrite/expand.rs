@@ -1,21 +1,22 @@
-//! Spells out draws in the ops that a back end runs.
+//! Spells out, in the ops that a back end runs, those that it does not.
 
 use super::driver::{Outcome, replacement, transform};
 use crate::ops::Op;
 use crate::{Graph, Result, Tensor};
 
-fn spell_out(node: &Tensor) -> Result<Option<Tensor>> {
+pub(crate) fn spell_out(node: &Tensor) -> Result<Option<Tensor>> {
     match (node.op(), node.inputs()) {
         (Op::Draw(draw), [key, positions, parameters @ ..]) => {
             draw.0.sample(key, positions, parameters).map(Some)
         }
+        (Op::Barrier(_), [x]) => Ok(Some(x.clone())),
         _ => Ok(None),
     }
 }
 
-/// The graph without draws, or `None` if it has none.
+/// The graph without draws and barriers, or `None` if it has none.
 pub(super) fn run(graph: &Graph) -> Result<Option<Graph>> {
-    if !graph.nodes().iter().any(|node| matches!(node.op(), Op::Draw(_))) {
+    if !graph.nodes().iter().any(|node| matches!(node.op(), Op::Draw(_) | Op::Barrier(_))) {
         return Ok(None);
     }
     let expand = |node: Tensor| {

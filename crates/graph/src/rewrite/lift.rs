@@ -265,7 +265,7 @@ fn lift(user: &Tensor, node: &Tensor, signature: &Signature, log: &mut Log) -> R
 
     let mut axes = part.axes.clone();
     axes.insert_many(core_at, signature.output.iter().map(|at| node.axes()[at].clone()));
-    let op = if signature.is_movable { node.op().with_core_at(core_at) } else { node.op().clone() };
+    let op = node.op().with_cores((core_at..core_at + signature.inputs[0].len()).collect());
     let lifted = node
         .site()
         .clone()

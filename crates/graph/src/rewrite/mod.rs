@@ -3,20 +3,22 @@
 //! They run in fixed phases under a budget of steps. Requirements are gathered beforehand, into a
 //! [`Contract`](crate::Contract), so the nodes that rewrites make need not carry them.
 
+mod broadcasts;
 mod driver;
 mod expand;
 mod fold;
 mod lift;
 mod log;
 mod simplify;
+mod stabilize;
 
-use dimwise_shape::Requirements;
+pub(crate) use driver::{Outcome, replacement, transform};
+pub(crate) use expand::spell_out;
 pub use fold::Evaluator;
 pub use log::Log;
 
 use crate::contract::distinct_demands;
-use crate::ops::Select;
-use crate::{Graph, Result, Selection, Tensor};
+use crate::{Graph, Result, Tensor};
 
 /// Which rewrites run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,15 +43,20 @@ pub fn optimize(
         return Ok(graph.clone());
     }
     // Equal nodes are merged first, so that the lift knows all the users of each.
-    let graph = driver::run(graph, simplify::rules, log)?;
+    let graph = stabilize(graph, log)?;
     let graph = match lift::run(&graph, log)? {
-        Some(lifted) => driver::run(&lifted, simplify::rules, log)?,
+        Some(lifted) => stabilize(&lifted, log)?,
         None => graph,
     };
     match fold::run(&graph, evaluate, log)? {
-        Some(folded) => driver::run(&folded, simplify::rules, log),
+        Some(folded) => stabilize(&folded, log),
         None => Ok(graph),
     }
+}
+
+/// Runs the local rewrites, those that avoid overflow and cancellation first.
+pub(crate) fn stabilize(graph: &Graph, log: &mut Log) -> Result<Graph> {
+    driver::run(graph, &[stabilize::rules, simplify::rules, broadcasts::rules], log)
 }
 
 /// Rewrites `graph`, and spells out the ops that a back end does not run as they are.
@@ -62,21 +69,21 @@ pub fn lower(graph: &Graph, level: Optimize, evaluate: Evaluator, log: &mut Log)
 }
 
 /// The outputs of `rewritten`, with the types and all the requirements of those of `original`.
-pub fn restore_outputs(original: &Graph, rewritten: &Graph) -> Result<Vec<Tensor>> {
+pub fn restore_outputs(original: &Graph, rewritten: &Graph) -> Vec<Tensor> {
     let demands = distinct_demands(original.nodes().iter());
     let restore = |(old, new): (&Tensor, &Tensor)| {
-        let new = if new.name().is_none() {
-            new.clone()
-        } else if demands.is_empty() && new.ty() == old.ty() {
-            return Ok(new.clone().with_by_name(old.is_by_name()));
-        } else {
-            let map = Selection::identity(old.ty().axes.clone()).map;
-            Tensor::new(Select(map), [new.clone()], old.ty().clone(), Requirements::default())?
+        // A copy of the node keeps its op in view, but an input must stay the node that it is.
+        let restored = match new.name() {
+            Some(_) => new.restated(old.ty().clone(), &demands),
+            None => Tensor::assemble(
+                new.op().clone(),
+                new.inputs().into(),
+                old.ty().clone(),
+                demands.clone(),
+                new.site().clone(),
+            ),
         };
-        let (op, inputs) = (new.op().clone(), new.inputs().iter().cloned().collect());
-        let restored =
-            Tensor::assemble(op, inputs, old.ty().clone(), demands.clone(), new.site().clone());
-        Ok(restored.with_by_name(old.is_by_name()))
+        restored.with_by_name(old.is_by_name())
     };
     original.outputs().iter().zip(rewritten.outputs()).map(restore).collect()
 }

@@ -3,48 +3,44 @@
 use dimwise_scalar::{DType, ScalarOp};
 use dimwise_shape::Requirements;
 
-use super::driver::{Rule, has_same_type};
+use super::driver::{Rule, has_same_type, list};
 use crate::build::zeros;
 use crate::ops::{Map, Op, Reshape, SizeValue};
 use crate::{Result, Selection, Tensor};
 
-macro_rules! rules {
-    ($($apply:ident $name:literal),*) => { &[$(Rule { name: $name, apply: $apply }),*] };
-}
-
 /// The rules that may apply to a node with this op.
 pub(super) fn rules(op: &Op) -> &'static [Rule] {
     use ScalarOp::{
-        Add, Cast, Divide, Invert, Log1p, LogAddExp, Multiply, Negative, Power, Subtract, Where,
+        Add, Cast, Divide, Invert, LogAddExp, Multiply, Negative, Power, Subtract, Where,
     };
     match op {
         Op::Map(Map(Add | Subtract | Multiply | Divide)) => {
-            rules![drop_neutral_operand "drop neutral operands", fold_size "fold sizes"]
+            list![drop_neutral_operand "drop neutral operands", fold_size "fold sizes"]
         }
-        Op::Map(Map(Negative | Invert)) => rules![cancel_involution "cancel double negations"],
-        Op::Map(Map(Power)) => rules![expand_power "expand constant powers"],
-        Op::Map(Map(Log1p | LogAddExp)) => rules![use_softplus "use softplus"],
-        Op::Map(Map(Where)) => rules![decide_where "decide constant conditions"],
-        Op::Map(Map(Cast(_))) => rules![skip_widening "skip widening casts"],
-        Op::Map(_) | Op::Reduce(_) => rules![fold_size "fold sizes"],
-        Op::Check(_) => rules![drop_passed_check "drop checks that pass"],
+        Op::Map(Map(Negative | Invert)) => list![cancel_involution "cancel double negations"],
+        Op::Map(Map(Power)) => list![expand_power "expand constant powers"],
+        Op::Map(Map(LogAddExp)) => list![use_softplus "use softplus"],
+        Op::Map(Map(Where)) => list![decide_where "decide constant conditions"],
+        Op::Map(Map(Cast(_))) => list![skip_widening "skip widening casts"],
+        Op::Map(_) | Op::Reduce(_) => list![fold_size "fold sizes"],
+        Op::Check(_) => list![drop_passed_check "drop checks that pass"],
         Op::Select(_) => {
-            rules![drop_identity "drop identities", merge_views "merge views", fold_size "fold sizes"]
+            list![drop_identity "drop identities", merge_views "merge views", fold_size "fold sizes"]
         }
-        Op::Reshape(_) => rules![merge_reshapes "merge reshapes"],
-        Op::Concatenate(_) => rules![drop_empty_pieces "drop empty pieces"],
+        Op::Reshape(_) => list![merge_reshapes "merge reshapes"],
+        Op::Concatenate(_) => list![drop_empty_pieces "drop empty pieces"],
         _ => &[],
     }
 }
 
 impl Tensor {
     /// The operands, if this node applies `op`.
-    pub(super) fn operands_of<const N: usize>(&self, op: ScalarOp) -> Option<&[Tensor; N]> {
+    pub(crate) fn operands_of<const N: usize>(&self, op: ScalarOp) -> Option<&[Tensor; N]> {
         self.inputs().try_into().ok().filter(|_| *self.op() == Op::Map(Map(op)))
     }
 
     /// The one value of a constant scalar, or of a broadcast of one.
-    pub(super) fn uniform_value(&self) -> Option<f64> {
+    pub(crate) fn uniform_value(&self) -> Option<f64> {
         match (self.op(), self.inputs()) {
             (Op::Select(_), [source]) => source.as_number(),
             _ => self.as_number(),
@@ -84,10 +80,9 @@ fn expand_power(node: &Tensor) -> Result<Option<Tensor>> {
     }))
 }
 
-/// `logaddexp(0, x)` is `softplus(x)`, and so is `log1p(exp(x))` wherever it does not overflow.
+/// `logaddexp(0, x)` is `softplus(x)`.
 fn use_softplus(node: &Tensor) -> Result<Option<Tensor>> {
     let x = match node.inputs() {
-        [x] => x.operands_of(ScalarOp::Exp).map(|[x]| x),
         [zero, x] | [x, zero] if zero.uniform_value() == Some(0.0) => Some(x),
         _ => None,
     };

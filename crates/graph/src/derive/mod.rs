@@ -1,0 +1,284 @@
+//! Derivatives.
+//!
+//! Each op has one rule, which pulls a cotangent back to its operands. Forward mode is the
+//! transpose of that, and Jacobians map either over a basis.
+
+mod cotangent;
+pub(crate) mod scalar;
+
+pub(crate) use cotangent::Cotangent;
+use dimwise_shape::{Axis, Requirements, trusting_names};
+use smallvec::{SmallVec, smallvec};
+
+use crate::build::{Along, Operand, ones, zeros};
+use crate::contract::distinct_demands;
+use crate::ops::{Barrier, Input, Op, Positions};
+use crate::rewrite::{self, Log, Outcome};
+use crate::{Error, Graph, NodeMap, NodeSet, Result, Tensor, Type, operation};
+
+/// The cotangents of some of a node's operands, with their numbers.
+pub(crate) type Pulled = SmallVec<[(usize, Cotangent); 2]>;
+
+/// One step of the sweep from the outputs back.
+pub(crate) struct Backward<'a> {
+    pub node: &'a Tensor,
+    pub cotangent: &'a Cotangent,
+    /// The float nodes that depend on a variable.
+    active: &'a NodeSet,
+}
+
+impl Backward<'_> {
+    /// Runs `pull` for the number of each operand that needs a cotangent.
+    pub fn each(&self, mut pull: impl FnMut(usize) -> Result<Option<Cotangent>>) -> Result<Pulled> {
+        let wanted = (0..self.node.inputs().len())
+            .filter(|&at| self.active.contains(&self.node.inputs()[at].id()));
+        wanted.filter_map(|at| pull(at).transpose().map(|pulled| Ok((at, pulled?)))).collect()
+    }
+
+    /// As [`Backward::each`], for an op with trailing core axes that mixes the elements of each.
+    ///
+    /// `pull` gets the cotangent as a tensor. Batch elements that are not used stay masked.
+    pub fn through_cores(&self, pull: impl Fn(&Tensor, usize) -> Result<Tensor>) -> Result<Pulled> {
+        let Some(signature) = self.node.signature() else { return self.no_derivative() };
+        let value = self.cotangent.cleaned()?;
+        let used = self
+            .cotangent
+            .mask()
+            .map(|mask| mask.any(Along::from(signature.output)))
+            .transpose()?;
+        self.each(|at| {
+            let cores = signature.inputs[at].iter().map(|_| None);
+            let used =
+                used.as_ref().map(|used| used.arrange((0..used.rank()).map(Some).chain(cores)));
+            Ok(Some(Cotangent::within(pull(&value, at)?, used.transpose()?)))
+        })
+    }
+
+    /// The error for an op that cannot be differentiated.
+    pub fn no_derivative<T>(&self) -> Result<T> {
+        Err(no_derivative(self.node))
+    }
+}
+
+fn no_derivative(node: &Tensor) -> Error {
+    let (name, site) = (node.op().name(), node.site());
+    Error::dtype(format!(
+        "{name}, from {site}, has no derivative; wrap its operands in stop_gradient to hold them fixed"
+    ))
+}
+
+impl Tensor {
+    /// The same value, which derivatives take for a constant.
+    #[track_caller]
+    pub fn stop_gradient(&self) -> Result<Tensor> {
+        operation("stop_gradient", || Barrier::StopGradient.apply(self))
+    }
+}
+
+/// The gradient of the scalar `cost` for each variable, which has that variable's type.
+///
+/// A variable may be any float tensor, not only an input.
+#[track_caller]
+pub fn grad(cost: &Tensor, variables: &[Tensor]) -> Result<Vec<Tensor>> {
+    operation("grad", || {
+        if cost.rank() > 0 {
+            return Err(Error::shape(format!(
+                "the cost must be a scalar, not {}; sum it, or use jacobian",
+                cost.ty()
+            )));
+        }
+        vjp(std::slice::from_ref(cost), variables, &[ones(smallvec![], cost.dtype())?.into()])
+    })
+}
+
+/// The sum over the outputs of each one's cotangent times its Jacobian, for each variable.
+#[track_caller]
+pub fn vjp(
+    outputs: &[Tensor],
+    variables: &[Tensor],
+    cotangents: &[Operand],
+) -> Result<Vec<Tensor>> {
+    operation("vjp", || {
+        let cotangents = conform(outputs, cotangents, "output")?;
+        if let Some(variable) = variables.iter().find(|variable| !variable.dtype().is_float()) {
+            return Err(Error::dtype(format!(
+                "a derivative needs a float variable, not {variable:?}"
+            )));
+        }
+        if let Some(output) = outputs.iter().find(|output| !output.dtype().is_float()) {
+            let (name, site, dtype) = (output.op().name(), output.site(), output.dtype());
+            return Err(Error::dtype(format!(
+                "{name}, from {site}, gives {dtype} and so has no derivative"
+            )));
+        }
+        // A derivative requires of sizes all that its function does, even where it uses less.
+        let demands = distinct_demands(Graph::new(&[outputs, &cotangents].concat()).nodes().iter());
+        let gradients = trusting_names(|| pull_back(outputs, variables, &cotangents))?;
+        let restate = |(gradient, variable): (Tensor, &Tensor)| {
+            gradient
+                .restated(Type::new(variable.dtype(), variable.axes()), &demands)
+                .with_by_name(variable.is_by_name())
+        };
+        Ok(gradients.into_iter().zip(variables).map(restate).collect())
+    })
+}
+
+/// How each output changes when each variable moves along its tangent.
+#[track_caller]
+pub fn jvp(outputs: &[Tensor], variables: &[Tensor], tangents: &[Operand]) -> Result<Vec<Tensor>> {
+    operation("jvp", || {
+        let tangents: Vec<Operand> =
+            conform(variables, tangents, "variable")?.iter().map(Into::into).collect();
+        // A vjp is linear in its cotangents, so its own vjp for them does not depend on them.
+        let dummies = outputs.iter().map(|output| {
+            Ok(zeros(output.ty().axes.clone(), output.dtype())?
+                .stop_gradient()?
+                .with_by_name(output.is_by_name()))
+        });
+        let dummies = dummies.collect::<Result<Vec<_>>>()?;
+        let pulled = vjp(outputs, variables, &dummies.iter().map(Into::into).collect::<Vec<_>>())?;
+        vjp(&pulled, &dummies, &tangents)
+    })
+}
+
+/// The derivative of each element of `output` for each of `variable`, with the axes of both.
+#[track_caller]
+pub fn jacobian(output: &Tensor, variable: &Tensor) -> Result<Tensor> {
+    operation("jacobian", || {
+        let axes = output.axes().iter().chain(variable.axes()).cloned().collect();
+        let (output, variable) = (&[output.by_position()], &[variable.by_position()]);
+        let is_forward = variable[0]
+            .size()
+            .as_int()
+            .is_some_and(|few| output[0].size().as_int().is_none_or(|many| few < many));
+        let seed = if is_forward { &variable[0] } else { &output[0] };
+        let direction = Input::declare("direction", Type::new(seed.dtype(), seed.axes()))?;
+        let derive = if is_forward { jvp } else { vjp };
+        let slice = derive(output, variable, &[(&direction).into()])?;
+
+        let positions = |axes| Positions::of(axes, Requirements::default());
+        let lanes = positions(
+            [seed.size().into()]
+                .into_iter()
+                .chain(seed.axes().iter().map(|_| Axis::UNIT))
+                .collect(),
+        )?;
+        let basis = lanes.equal(positions(seed.ty().axes.clone())?)?.astype(seed.dtype())?;
+        let slices = Graph::new(&slice).map_lanes(&[(direction, basis)], &|_| true)?.remove(0);
+        let slices = if is_forward { slices.move_axis(0, output[0].rank())? } else { slices };
+        let jacobian = slices.unnamed()?.reshape_requiring(axes, Requirements::default())?;
+        Ok(jacobian.restated(
+            Type::new(jacobian.dtype(), output[0].axes().iter().chain(variable[0].axes())),
+            &[],
+        ))
+    })
+}
+
+/// The second derivatives of the scalar `cost`, with the axes of `variable` twice.
+#[track_caller]
+pub fn hessian(cost: &Tensor, variable: &Tensor) -> Result<Tensor> {
+    operation("hessian", || jacobian(&grad(cost, std::slice::from_ref(variable))?[0], variable))
+}
+
+/// Each of `values` with the type of its owner.
+fn conform(owners: &[Tensor], values: &[Operand], role: &str) -> Result<Vec<Tensor>> {
+    if owners.len() != values.len() {
+        return Err(Error::value(format!(
+            "each {role} needs one direction, but {} have {}",
+            owners.len(),
+            values.len()
+        )));
+    }
+    let fit = |(owner, value): (&Tensor, &Operand)| {
+        Ok(value.to_dtype(owner.dtype())?.broadcast_to(owner.ty().axes.clone())?.by_position())
+    };
+    owners.iter().zip(values).map(fit).collect()
+}
+
+/// The graph to differentiate: stabilised, with each variable behind a barrier that no rewrite looks
+/// through, and with the draws that depend on one spelled out.
+fn prepare(outputs: &[Tensor], variables: &[Tensor]) -> Result<Graph> {
+    let graph = Graph::new(outputs);
+    let numbers: NodeMap<usize> =
+        variables.iter().enumerate().rev().map(|(at, variable)| (variable.id(), at)).collect();
+    let mut marked: NodeMap<Tensor> = NodeMap::default();
+    for node in graph.nodes() {
+        let mut new = node.with_inputs(
+            node.inputs()
+                .iter()
+                .map(|input| marked.get(&input.id()).unwrap_or(input).clone())
+                .collect(),
+        );
+        if new.id() != node.id() && matches!(node.op(), Op::Draw(_)) {
+            new = rewrite::replacement(&new, "spell out", rewrite::spell_out)?.unwrap_or(new);
+        }
+        if let Some(&at) = numbers.get(&node.id()) {
+            new = Barrier::Variable(at).apply(&new)?;
+        }
+        if new.id() != node.id() {
+            marked.insert(node.id(), new);
+        }
+    }
+    let outputs: Vec<_> =
+        outputs.iter().map(|output| marked.get(&output.id()).unwrap_or(output).clone()).collect();
+    rewrite::stabilize(&Graph::new(&outputs), &mut Log::default())
+}
+
+fn pull_back(outputs: &[Tensor], variables: &[Tensor], seeds: &[Tensor]) -> Result<Vec<Tensor>> {
+    let graph = prepare(outputs, variables)?;
+    let variable_of = |node: &Tensor| match node.op() {
+        Op::Barrier(Barrier::Variable(at)) => Some(*at),
+        _ => None,
+    };
+    let mut active = NodeSet::default();
+    for node in graph.nodes() {
+        let depends = node.inputs().iter().any(|input| active.contains(&input.id()));
+        let carries = node.dtype().is_float() && *node.op() != Barrier::StopGradient.into();
+        if variable_of(node).is_some() || (depends && carries) {
+            active.insert(node.id());
+        }
+    }
+
+    let mut cotangents: NodeMap<Cotangent> = NodeMap::default();
+    let deposit = |cotangents: &mut NodeMap<Cotangent>, node: &Tensor, more: Cotangent| {
+        let more = more.fitted(node)?;
+        let sum =
+            cotangents.remove(&node.id()).map_or(Ok(more.clone()), |known| known.plus(&more))?;
+        cotangents.insert(node.id(), sum);
+        Ok::<_, Error>(())
+    };
+    for (output, seed) in
+        graph.outputs().iter().zip(seeds).filter(|(output, _)| active.contains(&output.id()))
+    {
+        deposit(&mut cotangents, output, Cotangent::within(seed.clone(), None))?;
+    }
+    let mut found: NodeMap<Tensor> = NodeMap::default();
+    for node in graph.nodes().iter().rev() {
+        let Some(cotangent) = cotangents.remove(&node.id()) else { continue };
+        if let Some(at) = variable_of(node) {
+            found.insert(variables[at].id(), cotangent.cleaned()?);
+        }
+        // What goes wrong in a derivative belongs to the line that it is the derivative of.
+        node.site().clone().around(|| {
+            let pulled = node.op().primitive().backward(&Backward {
+                node,
+                cotangent: &cotangent,
+                active: &active,
+            })?;
+            pulled
+                .into_iter()
+                .try_for_each(|(at, more)| deposit(&mut cotangents, &node.inputs()[at], more))
+        })?;
+    }
+
+    let gradient = |variable: &Tensor| {
+        found
+            .get(&variable.id())
+            .cloned()
+            .map_or_else(|| zeros(variable.ty().axes.clone(), variable.dtype()), Ok)
+    };
+    let gradients = Graph::new(&variables.iter().map(gradient).collect::<Result<Vec<_>>>()?);
+    // The variables go back in as the very nodes that the user holds, for further derivatives.
+    let restore = |node: &Tensor| variable_of(node).map(|at| variables[at].by_position());
+    Ok(rewrite::transform(&gradients, restore, |node| Ok(Outcome::Done(node)))?.outputs().to_vec())
+}

@@ -1,0 +1,84 @@
+"""One table of examples for each op, and the checks that all must pass."""
+
+from functools import partial
+from types import SimpleNamespace
+
+import dimwise as dw
+import numpy as np
+import pytest
+import scipy.special
+from support import check, check_derivatives, check_vmap
+
+rng = np.random.default_rng(1)
+A, B, V = rng.normal(size=(3, 4)), rng.normal(size=(3, 4)), rng.normal(size=4)
+CUBE, UNIT = rng.normal(size=(2, 3, 4)), rng.uniform(0.1, 0.9, (3, 4))
+ROWS, COLUMNS = np.array([2, 0, 2, -1, 1]), np.array([3, 3, 3, 0, -2])
+WITH_ZEROS = np.array([[2.0, 0, 3, 0], [0, 1.5, -2, 0.5], [1, 2, 3, 4]])
+
+
+def updated(xp, x, key, how, values):
+    if xp is dw:
+        return getattr(x.at[key], how)(values)
+    if how == "add":
+        np.add.at(x, key, values)
+    else:
+        x[key] = values
+    return x
+
+
+def function(name):
+    return lambda xp, *operands: getattr(xp if hasattr(np, name) else xp.special, name)(*operands)
+
+
+ANYWHERE = """negative abs sign floor ceil trunc rint cbrt exp exp2 expm1 sin cos arctan sinh cosh
+    tanh arcsinh erf erfc erfcx ndtr log_ndtr expit softplus"""
+BETWEEN_0_AND_1 = "reciprocal sqrt log log2 log10 log1p tan arcsin arccos arctanh ndtri logit"
+OF_TWO = """add subtract multiply divide floor_divide remainder fmod maximum minimum copysign
+    nextafter hypot logaddexp arctan2"""
+
+EXAMPLES = {
+    **{name: (function(name), A) for name in ANYWHERE.split()},
+    **{name: (function(name), UNIT) for name in BETWEEN_0_AND_1.split()},
+    **{name: (function(name), A, V) for name in OF_TWO.split()},
+    **{name: (function(name), V, UNIT) for name in ["xlogy", "xlog1py"]},
+    "arccosh": (function("arccosh"), UNIT + 1),
+    "far erfcx": (function("erfcx"), np.array([11.0, 13, 1e3])),
+    "power": (function("power"), UNIT + 0.5, V),
+    "constant powers": (lambda xp, x: [x**2, x**0, x**5, x**1, 2**x], WITH_ZEROS),
+    "where": (lambda xp, x, v: xp.where(x > 0, x * x, v), A, V),
+    "cast": (lambda xp, x, i: x[0, 0] * i.astype("f8") + (x > 0).sum(), A, ROWS),
+    "stretch": (lambda xp, x, v: x[:, None] * v[:, None] + xp.broadcast_to(v, x.shape)[:, None], A, V),
+    "slices": (lambda xp, x: [x[1:, ::-2], x[-1], x[:0], x[None, ::-1].T], A),
+    "gather": (lambda xp, x, i, j: [x[i], x[i, j], x[:, j], x[i[:, None], j]], A, ROWS, COLUMNS),
+    "constant mask": (lambda xp, x: x[np.array([True, False, True])], A),
+    "set": (lambda xp, x, i, v: updated(xp, x, i, "set", v[:, None] * x[0]), A, ROWS, ROWS * 0.3),
+    "add at": (lambda xp, x, i, j: updated(xp, x, (i, j), "add", x[0, 0] * i), A, ROWS, COLUMNS),
+    "set slice": (lambda xp, x, v: updated(xp, x, np.s_[::2, 1:], "set", v[1:]), A, V),
+    "add slice": (lambda xp, x, v: updated(xp, x, np.s_[1], "add", v), A, V),
+    "reshape": (lambda xp, x: [x.T.reshape(-1), x.reshape(-1, 2), x[0].reshape(-1, 2, 2)], CUBE),
+    "concatenate": (lambda xp, x, y: xp.concatenate([x, y[:, 1:], x], 1), A, B),
+    "sum": (lambda xp, x: [x.sum(), x.sum((0, 2)), x.mean(1, keepdims=True)], CUBE),
+    "extremes": (lambda xp, x: [x.max(), x.min((0, 2)), x.max(1)], CUBE),
+    "prod": (lambda xp, x: [x.prod(), x.prod(0), x.prod(1)], WITH_ZEROS),
+    "matmul": (lambda xp, x, y, v: [x @ y.T, x @ v, v @ v, v @ x.mT], CUBE, A, V),
+}  # fmt: skip
+
+NUMPY = SimpleNamespace(**{name: getattr(np, name) for name in np.__all__}, special=scipy.special)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_types_and_values(name):
+    build, *arrays = EXAMPLES[name]
+    check(partial(build, dw), partial(build, NUMPY), *arrays)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_derivatives(name):
+    build, *arrays = EXAMPLES[name]
+    check_derivatives(partial(build, dw), *arrays)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_vmap(name):
+    build, *arrays = EXAMPLES[name]
+    check_vmap(partial(build, dw), *arrays)
