@@ -1,9 +1,9 @@
 //! The values of the symbols in one call.
 
-use dimwise_shape::{Dim, ErrorKind, Size, Symbol, describe_shape, printable};
+use dimwise_shape::{Condition, Dim, ErrorKind, Size, Symbol, describe_shape, printable};
 use rustc_hash::FxHashMap;
 
-use crate::{Contract, Demand, Error, Lengths, Result, Tensor};
+use crate::{Contract, Demand, Error, Lengths, Result, Site, Tensor};
 
 /// What gave a symbol its value.
 #[derive(Clone)]
@@ -11,6 +11,7 @@ enum Witness {
     Axis(Tensor, usize),
     Argument,
     Dim(Dim),
+    Required(Site),
     Data,
 }
 
@@ -70,6 +71,7 @@ impl Bindings {
             let Some((value, witness)) = self.0.get(&symbol) else { continue };
             let origin = match witness {
                 Witness::Axis(input, at) => format!("axis {at} of {}", name_of(input)),
+                Witness::Required(site) => format!("required by {site}"),
                 Witness::Argument => "given in sizes".into(),
                 Witness::Dim(dim) => format!("the declared length of dim {dim}"),
                 Witness::Data => crate::measure::measured_by(&symbol)
@@ -98,6 +100,15 @@ impl Bindings {
             .collect();
         let message = format!("{}{}{worked_out}", requirement.error, self.explain(operands));
         Err(Error::new(requirement.error.kind, message).at(site))
+    }
+
+    /// Binds the one unknown symbol of two sizes that must be equal, if that determines it.
+    fn equate(&mut self, a: &Size, b: &Size, witness: impl Fn() -> Witness) {
+        for (known, other) in [(a, b), (b, a)] {
+            if let Some(length) = self.get(known).filter(|&length| length >= 0) {
+                self.solve(other, length, &witness);
+            }
+        }
     }
 
     /// Binds the one unknown symbol of `size`, if `size == target` determines it.
@@ -151,10 +162,14 @@ impl Contract {
                     .solve(input.axes()[at].size(), length, || Witness::Axis(input.clone(), at));
             }
             for (dim, a, b) in &self.dim_lengths {
-                for (known, other) in [(a, b), (b, a)] {
-                    if let Some(length) = bindings.get(known) {
-                        bindings.solve(other, length, || Witness::Dim(dim.clone()));
-                    }
+                bindings.equate(a, b, || Witness::Dim(dim.clone()));
+            }
+            // As a last resort, a symbol takes the only value that a requirement allows.
+            for demand in &self.demands {
+                if let (Condition::Equal(a, b), true) =
+                    (&demand.requirement.condition, bindings.0.len() == known)
+                {
+                    bindings.equate(a, b, || Witness::Required(demand.site.clone()));
                 }
             }
             if bindings.0.len() == known {

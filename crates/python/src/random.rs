@@ -1,7 +1,7 @@
 //! The streams behind `dw.random.Generator`.
 
+use dimwise::Operand;
 use dimwise::random::{Family, Generator};
-use dimwise::{Error, Operand};
 use pyo3::prelude::*;
 
 use crate::convert::convert;
@@ -27,9 +27,7 @@ impl Streams {
         parameters: &Bound<PyAny>,
         size: &Bound<PyAny>,
     ) -> Outcome<PyTensor> {
-        let found = Family::ALL.iter().find(|known| known.name() == family);
-        let family =
-            *found.ok_or_else(|| Error::value(format!("there is no distribution {family:?}")))?;
+        let family = Family::named(family)?;
         at_user_line(size.py(), family.name(), || {
             Ok(PyTensor(self.0.draw(
                 family,

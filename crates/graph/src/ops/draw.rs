@@ -20,7 +20,7 @@ impl Draw {
     pub(crate) fn apply(self, key: Tensor, mut parameters: Inputs, size: Option<Axes>) -> Result<Tensor> {
         let mut needs = Requirements::default();
         let by_name = parameters.iter().any(Tensor::is_by_name);
-        let cores = self.0.parameter_ranks();
+        let (definition, cores) = (self.0.0, &self.0.parameter_ranks()[..]);
         // An empty stand-in for `size` lets by-name parameters line up with its dims.
         if let Some(size) = size.clone().filter(|_| by_name) {
             parameters.insert(0, Positions::of(size, Requirements::default())?);
@@ -32,8 +32,8 @@ impl Draw {
         if let Some(size) = size {
             batch = fit_into(&batch, size, &mut needs)?;
         }
-        let support = self.0.support(&parameters, &mut needs)?;
-        let ty = Type::new(self.0.dtype(), batch.iter().chain(&support));
+        let support = (definition.support)(&parameters, &mut needs)?;
+        let ty = Type::new(definition.dtype, batch.iter().chain(&support));
         let positions = Positions::of(batch, Requirements::default())?;
         let draw = Tensor::new(self, [key, positions].into_iter().chain(parameters), ty, needs)?;
         Ok(draw.with_by_name(by_name))
@@ -46,8 +46,8 @@ impl Primitive for Draw {
     }
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
-        let cores = [&[0, 0], self.0.parameter_ranks()].concat();
-        Some(Signature::trailing(node, &cores, self.0.support_rank()))
+        let cores = [vec![0, 0], self.0.parameter_ranks()].concat();
+        Some(Signature::trailing(node, &cores, self.0.0.support_rank))
     }
 
     fn describe(&self, operands: &[String]) -> String {

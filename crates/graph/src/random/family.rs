@@ -1,109 +1,117 @@
-//! The table of distributions.
+//! What defines a family of distributions, and the list of them all.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use dimwise_scalar::DType;
 use dimwise_shape::{Axes, Requirements};
-use smallvec::smallvec;
 
-use crate::ops::{Cholesky, MatMul, Positions, Sample};
+use super::{Noise, multivariate, univariate};
 use crate::{Error, Result, Tensor};
 
-/// A family of distributions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Family {
-    /// `(),()->()`: the mean and the standard deviation.
-    Normal,
-    /// `(n),(n,n)->(n)`: the mean and the covariance.
-    MultivariateNormal,
+/// One parameter of a family.
+pub(crate) struct Parameter {
+    pub name: &'static str,
+    /// The number of its core axes.
+    pub rank: usize,
+    /// What it is converted to.
+    pub dtype: DType,
 }
 
-const NEGATIVE_SCALE: &str = "scale may not be negative";
+impl Parameter {
+    /// A `float64` parameter with `rank` core axes.
+    pub const fn real(name: &'static str, rank: usize) -> Parameter {
+        Parameter { name, rank, dtype: DType::F64 }
+    }
+}
+
+/// A condition that the parameters must meet.
+pub(crate) struct Constraint {
+    /// Whether it holds, for each batch element.
+    pub holds: Tensor,
+    /// What to say if it does not. It names the parameter.
+    pub message: &'static str,
+}
+
+/// Everything about one family, in one place. All its tensors broadcast by position.
+pub(crate) struct Definition {
+    /// NumPy's name for it, or else SciPy's.
+    pub name: &'static str,
+    pub parameters: &'static [Parameter],
+    pub dtype: DType,
+    /// The number of axes of one draw.
+    pub support_rank: usize,
+    /// Those axes.
+    pub support: fn(&[Tensor], &mut Requirements) -> Result<Axes>,
+    /// A draw whose parameters break one of these is an error, and a log-density is minus infinity.
+    pub constraints: fn(&[Tensor]) -> Result<Vec<Constraint>>,
+    /// A draw, spelled out in ops that a back end runs. It must end for any parameters at all.
+    pub sample: fn(&Noise, &[Tensor]) -> Result<Tensor>,
+    /// The log-density of a value for each batch element, given valid parameters: minus infinity
+    /// outside the support.
+    pub log_density: fn(&Tensor, &[Tensor]) -> Result<Tensor>,
+}
+
+/// A family of distributions.
+#[derive(Clone, Copy)]
+pub struct Family(pub(crate) &'static Definition);
 
 impl Family {
     /// Every family.
-    pub const ALL: &[Family] = &[Family::Normal, Family::MultivariateNormal];
-    /// NumPy's name for the family.
+    pub fn all() -> impl Iterator<Item = Family> {
+        univariate::ALL.iter().chain(multivariate::ALL).copied().map(Family)
+    }
+
+    /// The family of this name.
+    pub fn named(name: &str) -> Result<Family> {
+        let found = Family::all().find(|family| family.name() == name);
+        found.ok_or_else(|| Error::value(format!("there is no distribution {name:?}")))
+    }
+
+    /// NumPy's name for the family, or else SciPy's.
     pub fn name(self) -> &'static str {
-        match self {
-            Family::Normal => "normal",
-            Family::MultivariateNormal => "multivariate_normal",
-        }
+        self.0.name
+    }
+
+    /// The names of the parameters, in order.
+    pub fn parameter_names(self) -> impl Iterator<Item = &'static str> {
+        self.0.parameters.iter().map(|parameter| parameter.name)
     }
 
     /// The number of core axes of each parameter.
-    pub(crate) fn parameter_ranks(self) -> &'static [usize] {
-        match self {
-            Family::Normal => &[0, 0],
-            Family::MultivariateNormal => &[1, 2],
-        }
+    pub(crate) fn parameter_ranks(self) -> Vec<usize> {
+        self.0.parameters.iter().map(|parameter| parameter.rank).collect()
     }
 
-    /// The number of axes of one draw.
-    pub(crate) fn support_rank(self) -> usize {
-        match self {
-            Family::Normal => 0,
-            Family::MultivariateNormal => 1,
-        }
+    /// A draw, with its parameters checked, spelled out in ops that a back end runs.
+    pub(crate) fn sample(self, noise: &Noise, parameters: &[Tensor]) -> Result<Tensor> {
+        let draw = (self.0.sample)(noise, parameters)?;
+        (self.0.constraints)(parameters)?.into_iter().try_fold(
+            draw,
+            |draw, Constraint { holds, message }| {
+                let support = (0..self.0.support_rank).map(|_| None);
+                draw.check(&holds.arrange((0..holds.rank()).map(Some).chain(support))?, message)
+            },
+        )
     }
+}
 
-    pub(crate) fn dtype(self) -> DType {
-        DType::F64
+impl PartialEq for Family {
+    fn eq(&self, other: &Family) -> bool {
+        self.name() == other.name()
     }
+}
 
-    /// Refuses what is sure to fail at every call.
-    pub(crate) fn check_constants(self, parameters: &[Tensor]) -> Result<()> {
-        let (name, count) = (self.name(), self.parameter_ranks().len());
-        if parameters.len() != count {
-            return Err(Error::dtype(format!("{name} takes {count} parameters")));
-        }
-        match self {
-            Family::Normal if parameters[1].as_number().is_some_and(|scale| scale < 0.0) => {
-                Err(Error::value(NEGATIVE_SCALE))
-            }
-            _ => Ok(()),
-        }
+impl Eq for Family {}
+
+impl Hash for Family {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
     }
+}
 
-    /// The axes of one draw.
-    pub(crate) fn support(self, parameters: &[Tensor], needs: &mut Requirements) -> Result<Axes> {
-        match self {
-            Family::Normal => Ok(Axes::new()),
-            Family::MultivariateNormal => {
-                let cov = parameters[1].square_axes(needs)?;
-                Ok(smallvec![parameters[0].split_last_axis()?.0.pair(&cov[cov.len() - 2], needs)?])
-            }
-        }
-    }
-
-    /// The draw, spelled out in ops that a back end can run.
-    pub(crate) fn sample(
-        self,
-        key: &Tensor,
-        positions: &Tensor,
-        parameters: &[Tensor],
-    ) -> Result<Tensor> {
-        match self {
-            Family::Normal => {
-                let (loc, scale) = (&parameters[0], &parameters[1]);
-                let scale = scale.check(&scale.less(0)?.logical_not()?, NEGATIVE_SCALE)?;
-                Sample::apply(key, positions)?.multiply(scale)?.add(loc)
-            }
-            Family::MultivariateNormal => {
-                let (mean, cov) = (&parameters[0], &parameters[1]);
-                let factor = Cholesky { semidefinite: true }.apply(cov)?;
-                let message = "cov must be symmetric and positive semidefinite";
-                let factor = factor.check(&factor.equal(&factor)?, message)?;
-
-                let length = mean.split_last_axis()?.0.size();
-                let within =
-                    Positions::of(smallvec![1.into(), length.into()], Requirements::default())?;
-                let positions =
-                    positions.expand_dims(-1)?.expand_dims(-1)?.multiply(length)?.add(within)?;
-                let rows = MatMul::apply(
-                    &Sample::apply(&key.expand_dims_at(&[-2, -1])?, &positions)?,
-                    &factor.matrix_transpose()?,
-                )?;
-                rows.squeeze(-2)?.add(mean)
-            }
-        }
+impl fmt::Debug for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }

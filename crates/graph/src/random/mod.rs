@@ -1,17 +1,21 @@
 //! Random draws on counter-based streams.
 
+mod density;
 mod family;
+mod multivariate;
+mod noise;
+mod univariate;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use dimwise_scalar::DType;
 use dimwise_shape::Axes;
 pub use family::Family;
+pub(crate) use noise::{Noise, fold_into_key};
 
 use crate::build::Operand;
 use crate::ops::{Draw, Key};
-use crate::{Result, Tensor, operation};
+use crate::{Error, Result, Tensor, operation};
 
 /// A source of independent draws.
 ///
@@ -47,9 +51,19 @@ impl Generator {
         size: Option<Axes>,
     ) -> Result<Tensor> {
         operation(family.name(), || {
-            let parameters = parameters.iter().map(|parameter| parameter.to_dtype(DType::F64));
+            let declared = family.0.parameters;
+            if parameters.len() != declared.len() {
+                return Err(Error::dtype(format!(
+                    "the parameters are {:?}",
+                    family.parameter_names().collect::<Vec<_>>()
+                )));
+            }
+            let parameters = parameters
+                .iter()
+                .zip(declared)
+                .map(|(value, parameter)| value.to_dtype(parameter.dtype));
             let parameters = parameters.collect::<Result<crate::tensor::Inputs>>()?;
-            family.check_constants(&parameters)?;
+
             let stream = self.next_stream.fetch_add(1, Ordering::Relaxed);
             let key = Key { generator: self.name.clone(), stream, owner: self.owner };
             Draw(family).apply(key.into_tensor()?, parameters, size)
@@ -64,7 +78,7 @@ impl Generator {
         scale: impl Into<Operand>,
         size: Option<Axes>,
     ) -> Result<Tensor> {
-        self.draw(Family::Normal, &[loc.into(), scale.into()], size)
+        self.draw(Family(&univariate::NORMAL), &[loc.into(), scale.into()], size)
     }
 
     /// Normal vectors. `mean` and `cov` may have batch axes, and `cov` may be singular.
@@ -75,18 +89,6 @@ impl Generator {
         cov: &Tensor,
         size: Option<Axes>,
     ) -> Result<Tensor> {
-        self.draw(Family::MultivariateNormal, &[mean.into(), cov.into()], size)
+        self.draw(Family(&multivariate::MULTIVARIATE_NORMAL), &[mean.into(), cov.into()], size)
     }
-}
-
-/// A key of its own for each of `numbers`, such as the lanes of a map or the steps of a loop.
-pub(crate) fn fold_into_key(key: &Tensor, numbers: &Tensor) -> Result<Tensor> {
-    // SplitMix64: steps of the golden ratio, then a mixing function that is one to one.
-    let constant = |value: u64| Operand::Int(value.into());
-    let mut state =
-        numbers.astype(DType::U64)?.add(1)?.multiply(constant(0x9e37_79b9_7f4a_7c15))?.add(key)?;
-    for (shift, factor) in [(30, 0xbf58_476d_1ce4_e5b9), (27, 0x94d0_49bb_1331_11eb)] {
-        state = state.bitwise_xor(state.right_shift(shift)?)?.multiply(constant(factor))?;
-    }
-    state.bitwise_xor(state.right_shift(31)?)
 }

@@ -2,13 +2,15 @@
 
 use super::driver::{Outcome, replacement, transform};
 use crate::ops::Op;
+use crate::random::Noise;
 use crate::{Graph, Result, Tensor};
 
 pub(crate) fn spell_out(node: &Tensor) -> Result<Option<Tensor>> {
     match (node.op(), node.inputs()) {
-        (Op::Draw(draw), [key, positions, parameters @ ..]) => {
-            draw.0.sample(key, positions, parameters).map(Some)
-        }
+        (Op::Draw(draw), [key, positions, parameters @ ..]) => draw
+            .0
+            .sample(&Noise { key: key.clone(), positions: positions.clone() }, parameters)
+            .map(Some),
         (Op::Barrier(_), [x]) => Ok(Some(x.clone())),
         _ => Ok(None),
     }
