@@ -1,0 +1,14 @@
+"""The examples run. Each checks its own results."""
+
+import runpy
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def test_penguins(capsys):
+    runpy.run_path(str(EXAMPLES / "penguins.py"), run_name="__main__")
+    output = capsys.readouterr().out
+    assert "covs: float64[species=3, trait=4, trait=4]" in output
+    assert "dim trait (length 4) cannot pair with dim species (length 3)" in output
+    assert "float64[simulated=100, trait=4] = multivariate_normal" in output
