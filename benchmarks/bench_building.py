@@ -1,10 +1,10 @@
 """Building graphs of 10,000 ops from Python, types included."""
 
+import dimwise as dw
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
 
-import dimwise as dw
 from benchmarks.harness import Table, assert_close
 
 OPS = 10_000

@@ -1,11 +1,11 @@
 """A fused likelihood, plain and lifted draws, and the time to compile."""
 
+import dimwise as dw
 import jax
 import jax.numpy as jnp
 import numba
 import numpy as np
 
-import dimwise as dw
 from benchmarks.harness import Table
 
 rng = np.random.default_rng(0)

@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+import dimwise as dw
 import jax
 import jax.numpy as jnp
 import jax.scipy.special
@@ -9,7 +10,6 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 
-import dimwise as dw
 from benchmarks.harness import Table
 
 rng = np.random.default_rng(0)

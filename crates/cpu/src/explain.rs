@@ -59,7 +59,7 @@ impl Function {
                             .sinks
                             .iter()
                             .map(|sink| sink.target())
-                            .filter(|&value| !self.schedule.is_in_place[value]),
+                            .filter(|&value| !self.schedule.values.is_in_place(value)),
                     );
                 }
             }

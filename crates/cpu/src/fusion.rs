@@ -5,7 +5,7 @@
 //! of one stage and shape share a loop. Elementwise nodes run as late as they can, in the first loop
 //! that needs them, so that they seldom touch memory.
 
-use dimwise_graph::ops::Op;
+use dimwise_graph::ops::{Op, Update};
 use dimwise_graph::{Graph, NodeMap, Tensor};
 use dimwise_shape::{Axis, Size};
 use rustc_hash::FxHashMap;
@@ -86,6 +86,7 @@ pub(crate) struct Values {
     pub nodes: Vec<Tensor>,
     pub inputs: Vec<SmallVec<[Value; 3]>>,
     numbers: NodeMap<Value>,
+    users: Vec<usize>,
 }
 
 impl Values {
@@ -94,7 +95,10 @@ impl Values {
         let numbers: NodeMap<Value> = nodes.iter().map(Tensor::id).zip(0..).collect();
         let inputs =
             nodes.iter().map(|node| node.inputs().iter().map(|x| numbers[&x.id()]).collect());
-        Values { inputs: inputs.collect(), nodes, numbers }
+        let (inputs, mut users) = (inputs.collect::<Vec<SmallVec<_>>>(), vec![0; nodes.len()]);
+        let roots = graph.roots().map(|root| &numbers[&root.id()]);
+        inputs.iter().flatten().chain(roots).for_each(|&used| users[used] += 1);
+        Values { inputs, nodes, numbers, users }
     }
 
     pub fn number(&self, node: &Tensor) -> Value {
@@ -116,6 +120,19 @@ impl Values {
             (_, Role::Collected) => Some(self.inputs[user][at]),
             (_, Role::Elementwise) => Some(user),
         }
+    }
+
+    /// Whether `value` is a scatter that may write into its target, which nothing else reads.
+    pub fn is_in_place(&self, value: Value) -> bool {
+        let may_overwrite =
+            |target: Value| self.users[target] == 1 && role(&self.nodes[target]) != Role::Whole;
+        matches!(self.nodes[value].op(), Op::Scatter(_)) && may_overwrite(self.inputs[value][0])
+    }
+
+    /// Whether `value` adds in place to what another scatter adds to, so neither need wait.
+    pub fn joins_sum(&self, value: Value) -> bool {
+        let adds = |value: Value| matches!(self.nodes[value].op(), Op::Scatter(scatter) if scatter.update == Update::Add);
+        self.is_in_place(value) && adds(value) && adds(self.inputs[value][0])
     }
 
     /// Whether `user` can compute its operand number `at` in its own loop without repeating work.
@@ -195,12 +212,9 @@ fn earliest_stages(graph: &Graph, values: &Values) -> Vec<usize> {
     for (value, node) in values.nodes.iter().enumerate() {
         let stored_by = |input| Fusion::stored_by(&stages, values, input);
         let inputs = values.inputs[value].iter().enumerate();
-        let inputs =
-            inputs.map(
-                |(at, &input)| {
-                    if values.fuses(value, at) { stages[input] } else { stored_by(input) }
-                },
-            );
+        let is_at_hand = |at| values.fuses(value, at) || (at == 0 && values.joins_sum(value));
+        let inputs = inputs
+            .map(|(at, &input)| if is_at_hand(at) { stages[input] } else { stored_by(input) });
         let sizes = node
             .fresh_symbols()
             .into_iter()

@@ -6,14 +6,16 @@ use std::ops::Range;
 
 use dimwise_graph::ops::{Map, Op};
 use dimwise_graph::{Buffer, Error, Result, Tensor};
-use dimwise_kernels::{Fault, Mover, Reducer, add_scaled, ramp, scatter_add};
-use dimwise_scalar::ScalarOp;
+use dimwise_kernels::{
+    Fault, Mover, Reducer, Runs, Spacing, add_scaled, ramp, run_chain, scatter_add,
+};
+use dimwise_scalar::{DType, ScalarOp};
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
 use crate::memory::{Memory, Region};
 use crate::nest::{Nest, Split, Use};
-use crate::program::{IndexTile, Instruction, Program, Register, TILE_BYTES};
+use crate::program::{Chain, IndexRuns, IndexTile, Instruction, Program, Register, TILE_BYTES};
 use crate::threads::with_threads;
 
 /// How many tiles' folds are collected before they are folded in turn. Two levels keep long sums
@@ -82,7 +84,7 @@ pub(crate) fn run(program: &Program, nest: &Nest, memory: &mut Memory) -> Result
 }
 
 /// Where one operand stands.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Cursor {
     /// `None` for positions.
     region: Option<Region>,
@@ -124,19 +126,24 @@ fn run_task(
     SCRATCH.with_borrow_mut(|Scratch { storage, registers, cursors }| {
         // After the registers come one spare tile, and one for each operand that may be folded into.
         let mut tiles = program.registers + 1;
-        cursors.clear();
-        cursors.extend(nest.operands.iter().map(|operand| {
-            let pending = Pending { tile: tiles, ..Pending::default() };
+        if cursors.len() < nest.operands.len() {
+            cursors.resize(nest.operands.len(), Cursor::default());
+        }
+        let cursors = &mut cursors[..nest.operands.len()];
+        for (cursor, operand) in cursors.iter_mut().zip(&nest.operands) {
+            cursor.region = operand.region.map(|region| memory.region(region));
+            (cursor.offset, cursor.stride) = (operand.offset, operand.lane_stride);
+            (cursor.pending.count, cursor.pending.tile) = (0, tiles);
             tiles += usize::from(matches!(operand.usage, Use::Reduce(_) | Use::Scatter));
-            let region = operand.region.map(|region| memory.region(region));
-            Cursor { region, offset: operand.offset, stride: operand.lane_stride, pending }
-        }));
+        }
         partials.iter().for_each(|&(operand, region)| cursors[operand].region = Some(region));
         let storage = match storage {
             Some(storage) if storage.len() >= tiles * TILE_BYTES => storage,
             _ => storage.insert(Buffer::new(tiles * TILE_BYTES)?),
         };
-        registers.resize(program.registers, Region::EMPTY);
+        if registers.len() < program.registers {
+            registers.resize(program.registers, Region::EMPTY);
+        }
         let storage = Region::writing(storage);
         let mut machine =
             Machine { program, nest, storage, registers, cursors, len: nest.tile, advanced: 0 };
@@ -172,7 +179,9 @@ impl Machine<'_> {
             self.visit_tiles(range)?;
         }
         for instruction in &program.body {
-            if let Instruction::Accumulate { from, operand, reducer, .. } = instruction {
+            if let Instruction::Accumulate { from, operand, reducer, .. } = instruction
+                && self.cursors[*operand].pending.count > 0
+            {
                 self.flush(*operand, reducer, from.width);
             }
         }
@@ -246,11 +255,14 @@ impl Machine<'_> {
         for instruction in instructions {
             match instruction {
                 Instruction::Load { to, operand, mover } => self.load(*to, *operand, 0, mover),
+                Instruction::Point { to, operand } => {
+                    let Cursor { region, offset, .. } = &self.cursors[*operand];
+                    self.registers[to.number] =
+                        region.unwrap_or(Region::EMPTY).elements(*offset, 1, to.width);
+                }
+                Instruction::Chain(chain) => self.run_chain(chain),
                 Instruction::Apply { to, kernel, arguments, stored_in, node } => {
-                    let out = match stored_in.filter(|&operand| self.cursors[operand].stride == 1) {
-                        Some(operand) => self.span(operand, to.width).0,
-                        None => self.own_tile(to.number, to.width),
-                    };
+                    let out = self.destination(*to, *stored_in);
                     let mut tiles: [&[u8]; 4] = [&[]; 4];
                     tiles
                         .iter_mut()
@@ -276,13 +288,38 @@ impl Machine<'_> {
                     let is_first = self.advanced & self.nest.operands[*operand].still_levels == 0;
                     self.accumulate(*from, *operand, mover, reducer, *starts_empty && is_first);
                 }
-                Instruction::Gather { to, operand, mover, indices } => {
-                    self.gather(*to, *operand, mover, indices)?
+                Instruction::Gather { to, operand, mover, indices, runs } => {
+                    match self.along_runs(*operand, indices, runs) {
+                        Some((runs, dtype, first, spacing)) => {
+                            let (source, tile) = (
+                                self.cursors[*operand].region.unwrap_or(Region::EMPTY),
+                                self.own_tile(to.number, to.width),
+                            );
+                            runs.gather(
+                                self.program.level,
+                                dtype,
+                                first,
+                                source.read(),
+                                spacing,
+                                tile.write(),
+                            );
+                            self.registers[to.number] = tile;
+                        }
+                        None => self.gather(*to, *operand, mover, indices)?,
+                    }
                 }
-                Instruction::Scatter { from, operand, mover, indices, adds } => {
-                    let (tile, offsets) =
-                        (self.read(*from), self.offsets(*operand, indices, self.spare_tile(8)));
-                    let target = self.cursors[*operand].region.unwrap_or(Region::EMPTY).write();
+                Instruction::Scatter { from, operand, mover, indices, adds, runs } => {
+                    let (tile, target) = (
+                        self.read(*from),
+                        self.cursors[*operand].region.unwrap_or(Region::EMPTY).write(),
+                    );
+                    if let Some((runs, dtype, first, spacing)) =
+                        self.along_runs(*operand, indices, runs)
+                    {
+                        runs.scatter_add(self.program.level, dtype, first, tile, spacing, target);
+                        continue;
+                    }
+                    let offsets = self.offsets(*operand, indices, self.spare_tile(8));
                     let written = match adds {
                         Some(dtype) => scatter_add(*dtype, tile, offsets, target),
                         None => mover.scatter(tile, offsets, target),
@@ -292,6 +329,55 @@ impl Machine<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Where a result goes: straight to the operand that stores it, if that is contiguous.
+    #[inline(always)]
+    fn destination(&self, to: Register, stored_in: Option<usize>) -> Region {
+        match stored_in.filter(|&operand| self.cursors[operand].stride == 1 || self.nest.tile == 1)
+        {
+            Some(operand) => self.span(operand, to.width).0,
+            None => self.own_tile(to.number, to.width),
+        }
+    }
+
+    #[inline]
+    unsafe fn run_chain(&mut self, Chain { dtype, links, inputs, outputs }: &Chain) {
+        let (mut sources, mut results) =
+            (SmallVec::<[&[u8]; 32]>::new(), SmallVec::<[&mut [u8]; 16]>::new());
+        for input in inputs {
+            let len = if input.is_uniform { 1 } else { self.len };
+            sources.push(self.registers[input.number].slice(0..len * input.width).read());
+        }
+        for &(to, stored_in) in outputs {
+            let out = self.destination(to, stored_in);
+            self.registers[to.number] = out;
+            results.push(out.write());
+        }
+        run_chain(self.program.level, *dtype, links, &sources, &mut results);
+    }
+
+    /// The runs of an index, where the current tile starts in it, and the spacing of what it picks,
+    /// if the tile runs along the index and along nothing else.
+    #[inline]
+    fn along_runs<'r>(
+        &self,
+        operand: usize,
+        indices: &[IndexTile],
+        runs: &'r IndexRuns,
+    ) -> Option<(&'r Runs, DType, usize, Spacing)> {
+        let (runs, dtype) = runs.as_ref()?;
+        let (own, index) = (&self.cursors[operand], &self.cursors[indices[0].operand?]);
+        let spacing = Spacing {
+            offset: own.offset,
+            stride: self.nest.operands[operand].index_strides[0] as isize,
+        };
+        (own.stride == 0 && index.stride == 1).then_some((
+            runs,
+            *dtype,
+            index.offset as usize,
+            spacing,
+        ))
     }
 
     /// Loads the current tile of an operand, moved by `shift`. A contiguous one is not copied.
@@ -344,6 +430,12 @@ impl Machine<'_> {
         let (tile, Cursor { offset, stride, pending, .. }) =
             (self.read(from), self.cursors[operand]);
         match stride {
+            _ if self.nest.tile == 1 && !overwrites => {
+                reducer.accumulate(self.span(operand, from.width).0.write(), tile)
+            }
+            0 if overwrites && self.nest.operands[operand].still_levels == 0 => {
+                reducer.fold(tile, self.span(operand, from.width).0.write())
+            }
             0 => {
                 if pending.offset != offset || pending.count == MAX_PENDING {
                     self.flush(operand, reducer, from.width);

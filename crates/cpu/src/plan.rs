@@ -316,11 +316,8 @@ impl Pass<'_> {
         let (node, inputs) =
             (&self.schedule.values.nodes[value], &self.schedule.values.inputs[value]);
         match sink {
-            Sink::Scatter(_) if self.schedule.is_in_place[value] => {
-                self.state.places[value] = Some(self.place(inputs[0]).clone())
-            }
-            Sink::Scatter(_) => self.allocate_copy(value, inputs[0])?,
             _ if self.state.places[value].is_some() => {}
+            Sink::Scatter(_) => self.prepare_scatter(value)?,
             _ => _ = self.allocate(value)?,
         }
         let mut place = self.place(value).clone();
@@ -350,6 +347,23 @@ impl Pass<'_> {
             _ => Use::Write,
         };
         Ok((place, IndexStrides::new(), usage))
+    }
+
+    /// Gives a scatter its place, holding its target, along with the scatters that it shares it with.
+    fn prepare_scatter(&mut self, value: Value) -> Result<()> {
+        let values = &self.schedule.values;
+        let (mut sharing, mut owner) = (Vec::new(), value);
+        while self.state.places[owner].is_none() && values.is_in_place(owner) {
+            sharing.push(owner);
+            owner = values.inputs[owner][0];
+        }
+        if self.state.places[owner].is_none() {
+            self.allocate_copy(owner, values.inputs[owner][0])?;
+        }
+        sharing
+            .into_iter()
+            .for_each(|value| self.state.places[value] = self.state.places[owner].clone());
+        Ok(())
     }
 
     /// Where operand number `at` of a concatenation starts along its axis.

@@ -1,11 +1,15 @@
 //! A fused group as a short register program over tiles.
 
+use std::sync::Arc;
+
 use dimwise_graph::ops::{Map, Op, Update};
 use dimwise_graph::{Error, Result, Tensor};
-use dimwise_kernels::{Kernel, Level, Mover, Reducer};
-use dimwise_scalar::{DType, Reduction, ScalarOp};
+use dimwise_kernels::{Kernel, Level, Link, Mover, Reducer, Runs};
+use dimwise_scalar::{DType, Reduction};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
+
+use crate::chains;
 
 use crate::fusion::{Group, Sink, Value, Values};
 
@@ -30,6 +34,8 @@ pub(crate) enum Access {
 pub(crate) struct Register {
     pub number: usize,
     pub width: usize,
+    /// Whether it is loaded from a scalar.
+    pub is_uniform: bool,
 }
 
 /// An index tensor of a gather or a scatter.
@@ -42,7 +48,25 @@ pub(crate) struct IndexTile {
 
 pub(crate) type IndexTiles = SmallVec<[IndexTile; 2]>;
 
+/// Float arithmetic that runs in vector registers.
+pub(crate) struct Chain {
+    pub dtype: DType,
+    pub links: Vec<Link>,
+    pub inputs: SmallVec<[Register; 4]>,
+    /// Each with the operand that it goes straight to, where that is contiguous.
+    pub outputs: SmallVec<[(Register, Option<usize>); 2]>,
+}
+
+/// The runs of a gather's or a scatter's one constant index, and the float dtype that it moves.
+pub(crate) type IndexRuns = Option<(Arc<Runs>, DType)>;
+
 pub(crate) enum Instruction {
+    /// Loads just the one element of a scalar.
+    Point {
+        to: Register,
+        operand: usize,
+    },
+    Chain(Chain),
     Load {
         to: Register,
         operand: usize,
@@ -53,6 +77,7 @@ pub(crate) enum Instruction {
         operand: usize,
         mover: Mover,
         indices: IndexTiles,
+        runs: IndexRuns,
     },
     /// With `stored_in`, the result goes straight to that operand where it is contiguous.
     Apply {
@@ -85,24 +110,32 @@ pub(crate) enum Instruction {
         mover: Mover,
         indices: IndexTiles,
         adds: Option<DType>,
+        runs: IndexRuns,
     },
 }
 
 impl Instruction {
-    /// The registers that are read, and the one that is written.
-    fn registers(&mut self) -> (SmallVec<[&mut Register; 4]>, Option<&mut Register>) {
+    /// The registers that are read, and those that are written.
+    pub fn registers(&mut self) -> (SmallVec<[&mut Register; 4]>, SmallVec<[&mut Register; 2]>) {
         fn all(indices: &mut IndexTiles) -> impl Iterator<Item = &mut Register> {
             indices.iter_mut().map(|index| &mut index.register)
         }
         match self {
-            Instruction::Load { to, .. } => (SmallVec::new(), Some(to)),
-            Instruction::Gather { to, indices, .. } => (all(indices).collect(), Some(to)),
-            Instruction::Apply { to, arguments, .. } => (arguments.iter_mut().collect(), Some(to)),
+            Instruction::Load { to, .. } | Instruction::Point { to, .. } => {
+                (smallvec![], smallvec![to])
+            }
+            Instruction::Chain(Chain { inputs, outputs, .. }) => {
+                (inputs.iter_mut().collect(), outputs.iter_mut().map(|(to, _)| to).collect())
+            }
+            Instruction::Gather { to, indices, .. } => (all(indices).collect(), smallvec![to]),
+            Instruction::Apply { to, arguments, .. } => {
+                (arguments.iter_mut().collect(), smallvec![to])
+            }
             Instruction::Check { holds: from, .. }
             | Instruction::Store { from, .. }
-            | Instruction::Accumulate { from, .. } => ([from].into_iter().collect(), None),
+            | Instruction::Accumulate { from, .. } => (smallvec![from], smallvec![]),
             Instruction::Scatter { from, indices, .. } => {
-                (all(indices).chain([from]).collect(), None)
+                (all(indices).chain([from]).collect(), smallvec![])
             }
         }
     }
@@ -133,19 +166,17 @@ impl Program {
             cost: 0,
         };
         let mut assembler =
-            Assembler { values, program, held: FxHashMap::default(), uses: FxHashMap::default() };
+            Assembler { values, program, held: FxHashMap::default(), runs: FxHashMap::default() };
         // Each sink follows the last value that it needs, which frees that register early.
         let mut sinks_after: FxHashMap<Option<Value>, Vec<Sink>> = FxHashMap::default();
         for &sink in &group.sinks {
             let reads = assembler.tiles_read_by(sink);
-            reads.iter().for_each(|&value| *assembler.uses.entry(value).or_default() += 1);
+
             let computed =
                 reads.into_iter().filter(|value| group.members.binary_search(value).is_ok());
             sinks_after.entry(computed.max()).or_default().push(sink);
         }
-        for &input in group.members.iter().flat_map(|&member| &values.inputs[member]) {
-            *assembler.uses.entry(input).or_default() += 1;
-        }
+
         for member in [None].into_iter().chain(group.members.iter().copied().map(Some)) {
             member.map(|member| assembler.compute(member)).transpose()?;
             sinks_after
@@ -155,8 +186,32 @@ impl Program {
                 .for_each(|sink| assembler.write(sink));
         }
         let mut program = assembler.program;
+        program.body = chains::join(program.body, program.registers);
+        program.skip_needless_splats();
         program.share_registers();
         Ok(program)
+    }
+
+    /// A chain reads one element of a scalar, so a scalar that only chains read is not splatted.
+    fn skip_needless_splats(&mut self) {
+        let mut needs_tile = vec![false; self.registers];
+        for instruction in
+            self.body.iter_mut().filter(|instruction| !matches!(instruction, Instruction::Chain(_)))
+        {
+            instruction
+                .registers()
+                .0
+                .into_iter()
+                .for_each(|register| needs_tile[register.number] = true);
+        }
+        for instruction in self.prologue.iter_mut().chain(&mut self.body) {
+            if let Instruction::Load { to, operand, .. } = *instruction
+                && to.is_uniform
+                && !needs_tile[to.number]
+            {
+                *instruction = Instruction::Point { to, operand };
+            }
+        }
     }
 
     /// Renumbers the registers so that one is used again once its value is dead.
@@ -167,7 +222,7 @@ impl Program {
             read.into_iter().chain(written).for_each(|register| last_read[register.number] = at);
         }
         let mut numbers = vec![0; std::mem::take(&mut self.registers)];
-        for pinned in self.prologue.iter_mut().filter_map(|instruction| instruction.registers().1) {
+        for pinned in self.prologue.iter_mut().flat_map(|instruction| instruction.registers().1) {
             (numbers[pinned.number], last_read[pinned.number]) = (self.registers, usize::MAX);
             pinned.number = self.registers;
             self.registers += 1;
@@ -175,8 +230,8 @@ impl Program {
         let mut free = Vec::new();
         for (at, instruction) in self.body.iter_mut().enumerate() {
             let (read, written) = instruction.registers();
-            // The result gets its register first, since a kernel may not write over an argument.
-            if let Some(register) = &written {
+            // Results get their registers first, since a kernel may not write over an argument.
+            for register in &written {
                 numbers[register.number] = free.pop().unwrap_or(self.registers);
                 self.registers = self.registers.max(numbers[register.number] + 1);
             }
@@ -195,8 +250,7 @@ struct Assembler<'a> {
     values: &'a Values,
     program: Program,
     held: FxHashMap<Value, IndexTile>,
-    /// How often the loop reads each value.
-    uses: FxHashMap<Value, usize>,
+    runs: FxHashMap<Value, Option<Arc<Runs>>>,
 }
 
 impl Assembler<'_> {
@@ -212,7 +266,9 @@ impl Assembler<'_> {
 
     fn new_register(&mut self, value: Value, operand: Option<usize>) -> Register {
         let width = self.values.nodes[value].dtype().bytes();
-        let register = Register { number: self.program.registers, width };
+        let is_uniform =
+            operand.is_some() && self.values.nodes[value].ty().sizes().all(|size| size.is(1));
+        let register = Register { number: self.program.registers, width, is_uniform };
         self.program.registers += 1;
         self.program.tile = self.program.tile.min(TILE_BYTES / width);
         self.held.insert(value, IndexTile { register, operand });
@@ -234,10 +290,9 @@ impl Assembler<'_> {
     fn fetch(&mut self, value: Value) -> IndexTile {
         if !self.held.contains_key(&value) {
             let (operand, mover) = self.new_operand(Access::Load(value), value);
-            let load =
-                Instruction::Load { to: self.new_register(value, Some(operand)), operand, mover };
-            let is_scalar = self.values.nodes[value].ty().sizes().all(|size| size.is(1));
-            if is_scalar && self.program.prologue.len() < MAX_PINNED {
+            let to = self.new_register(value, Some(operand));
+            let load = Instruction::Load { to, operand, mover };
+            if to.is_uniform && self.program.prologue.len() < MAX_PINNED {
                 self.program.prologue.push(load);
             } else {
                 self.emit(1, load);
@@ -250,6 +305,13 @@ impl Assembler<'_> {
         values.iter().map(|&value| self.fetch(value)).collect()
     }
 
+    fn runs_of(&mut self, indices: &[Value], dtype: DType) -> IndexRuns {
+        let (&[index], true) = (indices, dtype.is_float()) else { return None };
+        let find =
+            || Runs::of(self.values.nodes[index].as_constant()?.elements().ok()?).map(Arc::new);
+        Some((self.runs.entry(index).or_insert_with(find).clone()?, dtype))
+    }
+
     fn compute(&mut self, value: Value) -> Result<()> {
         let (node, inputs) = (&self.values.nodes[value], &self.values.inputs[value]);
         let level = self.program.level;
@@ -258,7 +320,8 @@ impl Assembler<'_> {
                 let indices = self.fetch_all(&inputs[1..]);
                 let (operand, mover) = self.new_operand(Access::Gather(value), value);
                 let to = self.new_register(value, None);
-                self.emit(8, Instruction::Gather { to, operand, mover, indices });
+                let runs = self.runs_of(&inputs[1..], node.dtype());
+                self.emit(8, Instruction::Gather { to, operand, mover, indices, runs });
                 return Ok(());
             }
             Op::Check(_) => {
@@ -279,37 +342,13 @@ impl Assembler<'_> {
         };
         let kernel =
             kernel.ok_or_else(|| Error::dtype(format!("there is no kernel for {node:?}")))?;
-        let fused = self.take_product(value);
-        let (kernel, arguments) = fused.unwrap_or_else(|| {
-            (kernel, self.fetch_all(inputs).iter().map(|tile| tile.register).collect())
-        });
+        let arguments = self.fetch_all(inputs).iter().map(|tile| tile.register).collect();
         let to = self.new_register(value, None);
         self.emit(
             cost,
             Instruction::Apply { to, kernel, arguments, stored_in: None, node: node.clone() },
         );
         Ok(())
-    }
-
-    /// Turns a product that was just computed for the sum `value` alone into a multiply-add.
-    fn take_product(&mut self, value: Value) -> Option<(Kernel, SmallVec<[Register; 3]>)> {
-        let (sum, inputs) = (&self.values.nodes[value], &self.values.inputs[value]);
-        let Some(Instruction::Apply { node: product, arguments, .. }) = self.program.body.last()
-        else {
-            return None;
-        };
-        if *sum.op() != Op::Map(Map(ScalarOp::Add))
-            || *product.op() != Op::Map(Map(ScalarOp::Multiply))
-        {
-            return None;
-        }
-        let at = sum.inputs().iter().position(|input| input.id() == product.id())?;
-        let kernel = Kernel::multiply_add(self.program.level, sum.dtype())
-            .filter(|_| self.uses[&inputs[at]] == 1)?;
-        let mut arguments = arguments.clone();
-        self.program.body.pop();
-        arguments.push(self.fetch(inputs[1 - at]).register);
-        Some((kernel, arguments))
     }
 
     fn write(&mut self, sink: Sink) {
@@ -324,7 +363,16 @@ impl Assembler<'_> {
             (Sink::Reduce(_), Op::Reduce(reduce)) => accumulate(reduce.reduction, true),
             (Sink::Scatter(_), Op::Scatter(scatter)) if tiles.len() > 1 => {
                 let adds = (scatter.update == Update::Add).then_some(target.dtype());
-                Instruction::Scatter { from, operand, mover, indices: tiles[1..].into(), adds }
+                let runs = adds
+                    .and_then(|dtype| self.runs_of(&self.values.inputs[sink.target()][2..], dtype));
+                Instruction::Scatter {
+                    from,
+                    operand,
+                    mover,
+                    indices: tiles[1..].into(),
+                    adds,
+                    runs,
+                }
             }
             (Sink::Scatter(_), Op::Scatter(scatter)) if scatter.update == Update::Add => {
                 accumulate(Reduction::Sum, false)

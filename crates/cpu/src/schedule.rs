@@ -27,8 +27,6 @@ pub(crate) struct Schedule {
     pub dying: Vec<Vec<Value>>,
     /// Whether a value's memory may leave the function as a result.
     pub escapes: Vec<bool>,
-    /// Whether a value is a scatter that may write into its operand, which nothing else reads.
-    pub is_in_place: Vec<bool>,
 }
 
 impl Schedule {
@@ -60,7 +58,7 @@ impl Schedule {
             dying: vec![Vec::new(); steps.len()],
             steps: steps.into_iter().map(|(_, step)| step).collect(),
             escapes: vec![false; values.nodes.len()],
-            is_in_place: find_in_place(graph, &values),
+
             values,
         };
         schedule.find_lifetimes();
@@ -93,7 +91,7 @@ impl Schedule {
         for (value, node) in self.values.nodes.iter().enumerate().rev() {
             let is_view =
                 role(node) == Role::Whole && matches!(node.op(), Op::Select(_) | Op::Reshape(_));
-            if is_view || self.is_in_place[value] {
+            if is_view || self.values.is_in_place(value) {
                 let source = inputs[value][0];
                 last_use[source] = last_use[source].max(last_use[value]);
                 self.escapes[source] |= self.escapes[value];
@@ -103,16 +101,4 @@ impl Schedule {
             }
         }
     }
-}
-
-fn find_in_place(graph: &Graph, values: &Values) -> Vec<bool> {
-    let mut users = vec![0; values.nodes.len()];
-    values.inputs.iter().flatten().for_each(|&input| users[input] += 1);
-    graph.roots().for_each(|root| users[values.number(root)] += 1);
-    let may_overwrite =
-        |value: Value| users[value] == 1 && role(&values.nodes[value]) != Role::Whole;
-    let nodes = values.nodes.iter().zip(&values.inputs);
-    nodes
-        .map(|(node, inputs)| matches!(node.op(), Op::Scatter(_)) && may_overwrite(inputs[0]))
-        .collect()
 }

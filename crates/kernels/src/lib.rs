@@ -16,6 +16,7 @@
 //! assert_eq!(roots, [3.0, 4.0]);
 //! ```
 
+mod chain;
 mod copy;
 mod element;
 mod lanes;
@@ -27,8 +28,10 @@ mod mover;
 mod parallel;
 mod random;
 mod reduce;
+mod runs;
 mod simd;
 
+pub use chain::{Link, Term, run_chain};
 pub use copy::{Strided, copy_strided};
 pub use lanes::{arg_extreme, argsort, cumulate, nonzero, recur, search_sorted, sort};
 pub use level::Level;
@@ -37,3 +40,4 @@ pub use map::{Fault, Kernel};
 pub use mover::{Mover, add_scaled, ramp, scatter_add};
 pub use random::stream_key;
 pub use reduce::Reducer;
+pub use runs::{Runs, Spacing};

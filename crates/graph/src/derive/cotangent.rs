@@ -3,26 +3,38 @@
 use dimwise_scalar::DType;
 use dimwise_shape::{Axes, Requirements};
 
-use crate::build::{Along, where_, zeros};
+use crate::build::{Along, Operand, where_, zeros};
 use crate::ops::{Op, Scatter, Update};
 use crate::{AxisSet, Coordinate, Result, Selection, Tensor, Variable};
 
-/// The derivative of an output with respect to a node: `where(mask, value, 0)`.
+/// The derivative of an output with respect to a node: `where(mask, factor * value, 0)`.
 ///
 /// The mask marks the elements that the output uses. It is kept apart for as long as it can be, since
-/// a zero that is multiplied by an unused element's NaN would not stay zero.
+/// a zero that is multiplied by an unused element's NaN would not stay zero. The factor is a scalar,
+/// kept apart so that it multiplies sums and not each of their terms.
 #[derive(Clone)]
 pub(crate) struct Cotangent {
     value: Tensor,
+    factor: Option<Tensor>,
     mask: Option<Tensor>,
     /// Whether the value is zero outside the mask already.
     is_clean: bool,
 }
 
+/// The scalar that `x` is a broadcast of, or is.
+fn as_scalar(x: &Tensor) -> Option<&Tensor> {
+    let source = if matches!((x.op(), x.inputs()), (Op::Select(_), [_])) && x.rank() > 0 {
+        &x.inputs()[0]
+    } else {
+        x
+    };
+    (source.rank() == 0).then_some(source)
+}
+
 impl Cotangent {
     /// A cotangent that counts only where `mask` holds.
     pub fn within(value: Tensor, mask: Option<Tensor>) -> Cotangent {
-        Cotangent { value, is_clean: mask.is_none(), mask }
+        Cotangent { value, factor: None, is_clean: mask.is_none(), mask }
     }
 
     /// Which elements count, or `None` for all. In a rule, it has the shape of the node.
@@ -30,29 +42,88 @@ impl Cotangent {
         self.mask.as_ref()
     }
 
-    /// The cotangent as one tensor.
-    pub fn cleaned(&self) -> Result<Tensor> {
+    /// The value without the factor, zero outside the mask.
+    fn cleaned_value(&self) -> Result<Tensor> {
         match self.mask.as_ref().filter(|_| !self.is_clean) {
             Some(mask) => where_(mask, &self.value, 0),
             None => Ok(self.value.clone()),
         }
     }
 
+    /// This cotangent with its factor multiplied in.
+    fn multiplied_out(&self) -> Result<Cotangent> {
+        let Some(factor) = &self.factor else { return Ok(self.clone()) };
+        let is_clean = self.is_clean && (self.mask.is_none() || factor.is_finite_constant());
+        Ok(Cotangent {
+            value: self.value.multiply(factor)?,
+            factor: None,
+            mask: self.mask.clone(),
+            is_clean,
+        })
+    }
+
+    /// The cotangent as one tensor.
+    pub fn cleaned(&self) -> Result<Tensor> {
+        self.multiplied_out()?.cleaned_value()
+    }
+
     /// This cotangent where `keep` holds.
     pub fn masked(&self, keep: &Tensor) -> Result<Cotangent> {
         let mask =
             self.mask.as_ref().map_or_else(|| Ok(keep.clone()), |mask| mask.bitwise_and(keep))?;
-        Ok(Cotangent::within(self.value.clone(), Some(mask)))
+        Ok(Cotangent { mask: Some(mask), is_clean: false, ..self.clone() })
     }
 
-    /// This cotangent after elementwise work, which may make a NaN of a zero.
+    /// This cotangent after linear, elementwise work, which may make a NaN of a zero.
     pub fn scaled(&self, scale: impl FnOnce(&Tensor) -> Result<Tensor>) -> Result<Cotangent> {
-        Ok(Cotangent::within(scale(&self.value)?, self.mask.clone()))
+        Ok(Cotangent { value: scale(&self.value)?, is_clean: self.mask.is_none(), ..self.clone() })
     }
 
-    /// This cotangent after elementwise work that keeps a zero.
+    /// This cotangent after linear, elementwise work that keeps a zero.
     pub fn converted(&self, convert: impl FnOnce(&Tensor) -> Result<Tensor>) -> Result<Cotangent> {
-        Ok(Cotangent { value: convert(&self.value)?, ..self.clone() })
+        let whole = self.multiplied_out()?;
+        Ok(Cotangent { value: convert(&whole.value)?, ..whole })
+    }
+
+    /// This cotangent times `other`.
+    pub fn times(&self, other: &Tensor) -> Result<Cotangent> {
+        let with_factor = |scalar: &Tensor| {
+            self.factor.as_ref().map_or(Ok(scalar.clone()), |factor| factor.multiply(scalar))
+        };
+        match (as_scalar(&self.value), as_scalar(other)) {
+            _ if self.value.rank() == 0 => self.scaled(|value| value.multiply(other)),
+            (_, Some(scalar)) => {
+                Ok(Cotangent { factor: Some(with_factor(scalar)?), ..self.clone() })
+            }
+            (Some(scalar), _) => {
+                let value = Selection::stretching(other.axes(), self.value.ty().axes.clone())
+                    .apply(other)?;
+                Ok(Cotangent { factor: Some(with_factor(scalar)?), ..self.scaled(|_| Ok(value))? })
+            }
+            _ => self.scaled(|value| value.multiply(other)),
+        }
+    }
+
+    /// This cotangent divided by `other`.
+    pub fn over(&self, other: &Tensor) -> Result<Cotangent> {
+        match as_scalar(other).filter(|_| self.value.rank() > 0) {
+            Some(scalar) => {
+                let factor = self
+                    .factor
+                    .as_ref()
+                    .map_or_else(|| scalar.reciprocal(), |factor| factor.divide(scalar))?;
+                Ok(Cotangent { factor: Some(factor), ..self.clone() })
+            }
+            None => self.scaled(|value| value.divide(other)),
+        }
+    }
+
+    /// This cotangent with the other sign.
+    pub fn negated(&self) -> Result<Cotangent> {
+        match &self.factor {
+            Some(factor) => Ok(Cotangent { factor: Some(factor.negative()?), ..self.clone() }),
+            None => self.converted(Tensor::negative),
+        }
     }
 
     /// This cotangent with its elements moved about.
@@ -60,24 +131,43 @@ impl Cotangent {
         Ok(Cotangent {
             value: by(&self.value)?,
             mask: self.mask.as_ref().map(&by).transpose()?,
-            ..*self
+            ..self.clone()
         })
     }
 
     pub fn plus(&self, other: &Cotangent) -> Result<Cotangent> {
-        let mask = match (&self.mask, &other.mask) {
-            (Some(a), Some(b)) if a.id() == b.id() => {
-                let is_clean = self.is_clean && other.is_clean;
-                return Ok(Cotangent {
-                    value: add(&self.value, &other.value)?,
-                    is_clean,
-                    ..self.clone()
-                });
-            }
-            (Some(a), Some(b)) => Some(a.bitwise_or(b)?),
-            _ => None,
+        let is_same = |a: &Option<Tensor>, b: &Option<Tensor>| {
+            a.as_ref().map(Tensor::id) == b.as_ref().map(Tensor::id)
         };
-        Ok(Cotangent { value: add(&self.cleaned()?, &other.cleaned()?)?, mask, is_clean: true })
+        let same_mask = is_same(&self.mask, &other.mask);
+        if let (Some(a), Some(b), true) =
+            (&self.factor, &other.factor, same_mask && self.value.id() == other.value.id())
+        {
+            return Ok(Cotangent { factor: Some(a.add(b)?), ..self.clone() });
+        }
+        if !is_same(&self.factor, &other.factor) {
+            return self.multiplied_out()?.plus(&other.multiplied_out()?);
+        }
+        if same_mask {
+            let is_clean = self.is_clean && other.is_clean;
+            return Ok(Cotangent {
+                value: add(&self.value, &other.value)?,
+                is_clean,
+                ..self.clone()
+            });
+        }
+        let mask = self
+            .mask
+            .as_ref()
+            .zip(other.mask.as_ref())
+            .map(|(a, b)| a.bitwise_or(b))
+            .transpose()?;
+        Ok(Cotangent {
+            value: add(&self.cleaned_value()?, &other.cleaned_value()?)?,
+            mask,
+            is_clean: true,
+            ..self.clone()
+        })
     }
 
     /// The sum along `axes`, which stay with length 1.
@@ -86,7 +176,23 @@ impl Cotangent {
             return Ok(self.clone());
         }
         let mask = self.mask.as_ref().map(|mask| mask.any(Along::keeping(axes))).transpose()?;
-        Ok(Cotangent { value: self.cleaned()?.sum(Along::keeping(axes))?, mask, is_clean: true })
+        let sum = Cotangent {
+            value: self.cleaned_value()?.sum(Along::keeping(axes))?,
+            mask,
+            is_clean: true,
+            ..self.clone()
+        };
+        // A sum of nothing is zero, whatever the factor.
+        let count = self.value.count_along(axes);
+        if self.factor.is_some() && self.mask.is_none() && count.bounds().min < 1 {
+            return sum.masked(
+                &Operand::from(count)
+                    .to_tensor()?
+                    .greater(0)?
+                    .broadcast_to(sum.value.ty().axes.clone())?,
+            );
+        }
+        Ok(sum)
     }
 
     /// The cotangent of `operand`, given this one for what it was broadcast to.
@@ -121,6 +227,8 @@ impl Cotangent {
         if let Some(inverse) = invert(&selection, source) {
             return summed.moved(|x| inverse.clone().apply(x));
         }
+        // The factor costs less on whichever side is shorter, and a slice is no longer than its source.
+        let summed = if selection.indices.is_empty() { summed.multiplied_out()? } else { summed };
         let scatter = |values: &Tensor| {
             let target = zeros(source.ty().axes.clone(), values.dtype())?;
             Scatter::apply(Update::Add, &target, selection.clone(), values, Requirements::default())
@@ -129,7 +237,7 @@ impl Cotangent {
             summed.mask.clone().map_or_else(|| crate::build::ones(Axes::new(), DType::Bool), Ok)?;
         let covers_all = summed.mask.is_none() && is_reshape(&selection, source);
         let mask = (!covers_all).then(|| scatter(&used)).transpose()?;
-        Ok(Cotangent { value: scatter(&summed.cleaned()?)?, mask, is_clean: true })
+        Ok(Cotangent { value: scatter(&summed.cleaned_value()?)?, mask, is_clean: true, ..summed })
     }
 }
 

@@ -16,19 +16,19 @@ pub(crate) fn pull_back(op: ScalarOp, step: &Backward, at: usize) -> Result<Opti
     let (cotangent, y, inputs) = (step.cotangent, step.node, step.node.inputs());
     let (x, a, b) = (&inputs[at], &inputs[0], &inputs[inputs.len() - 1]);
     let other = if at == 0 { b } else { a };
-    let times = |factor: Result<Tensor>| cotangent.scaled(|value| value * factor).map(Some);
-    let over = |divisor: Result<Tensor>| cotangent.scaled(|value| value / divisor).map(Some);
+    let times = |factor: Result<Tensor>| cotangent.times(&factor?).map(Some);
+    let over = |divisor: Result<Tensor>| cotangent.over(&divisor?).map(Some);
     let gaussian = |scale: f64| (x * x)?.multiply(-scale)?.exp();
     let one_minus_square = || (1.0 - x)? * (1.0 + x);
     match (op, at) {
         (S::Add, _) | (S::Subtract | S::Remainder | S::Fmod | S::NextAfter, 0) => {
             Ok(Some(cotangent.clone()))
         }
-        (S::Subtract | S::Negative, _) => cotangent.converted(Tensor::negative).map(Some),
+        (S::Subtract | S::Negative, _) => cotangent.negated().map(Some),
         (S::Cast(_), _) => cotangent.converted(|value| value.astype(x.dtype())).map(Some),
         (S::Multiply, _) => times(Ok(other.clone())),
         (S::Divide, 0) => over(Ok(b.clone())),
-        (S::Divide, _) => times(-y / b),
+        (S::Divide, _) => cotangent.over(b)?.times(y)?.negated().map(Some),
         (S::Remainder | S::Fmod, _) => times(((y - a) / b)?.rint()),
         (S::Power, 0) => match b.uniform_value() {
             Some(0.0) => Ok(None),

@@ -14,7 +14,9 @@ pub(super) fn rules(op: &Op) -> &'static [Rule] {
         // These fail on some operands, which an axis of length 0 must keep from being looked at.
         Op::Map(Map(ScalarOp::WrapIndex | ScalarOp::Power)) => &[],
         Op::Map(_) => list![map_before_broadcasting "broadcast after elementwise work"],
-        Op::Reduce(_) => list![reduce_before_broadcasting "reduce without broadcasting"],
+        Op::Reduce(_) => {
+            list![reduce_before_broadcasting "reduce without broadcasting", choose_after_reducing "choose after reducing"]
+        }
         _ => &[],
     }
 }
@@ -43,6 +45,20 @@ fn map_before_broadcasting(node: &Tensor) -> Result<Option<Tensor>> {
         }
     }
     is_changed.then(|| map.clone().apply(operands.into())).transpose()
+}
+
+/// A choice by one condition between a tensor and a constant is made once, after they are summed.
+fn choose_after_reducing(node: &Tensor) -> Result<Option<Tensor>> {
+    let x = &node.inputs()[0];
+    let Some([condition, a, b]) = x.operands_of(ScalarOp::Where) else { return Ok(None) };
+    if condition.rank() > 0 || [a, b].iter().all(|branch| branch.rank() > 0) {
+        return Ok(None);
+    }
+    let reduced = |branch: &Tensor| {
+        let stretched = Selection::stretching(branch.axes(), x.ty().axes.clone()).apply(branch)?;
+        Ok::<_, crate::Error>(node.with_inputs([stretched].into_iter().collect()))
+    };
+    where_(condition, reduced(a)?, reduced(b)?).map(Some)
 }
 
 /// A sum over copies is a product, and "any" over copies is any one of them.

@@ -9,6 +9,7 @@ mod expand;
 mod fold;
 mod lift;
 mod log;
+mod segments;
 mod simplify;
 mod stabilize;
 
@@ -62,10 +63,12 @@ pub(crate) fn stabilize(graph: &Graph, log: &mut Log) -> Result<Graph> {
 /// Rewrites `graph`, and spells out the ops that a back end does not run as they are.
 pub fn lower(graph: &Graph, level: Optimize, evaluate: Evaluator, log: &mut Log) -> Result<Graph> {
     let graph = optimize(graph, level, evaluate, log)?;
-    match expand::run(&graph)? {
-        Some(expanded) => optimize(&expanded, level, evaluate, &mut Log::default()),
-        None => Ok(graph),
-    }
+    let quiet = &mut Log::default();
+    let graph = expand::run(&graph)?
+        .map_or(Ok(graph), |expanded| optimize(&expanded, level, evaluate, quiet))?;
+    let sorted = if level == Optimize::None { None } else { segments::run(&graph, log)? };
+    // The lift takes the new order up to the constants, and folding applies it to them.
+    sorted.map_or(Ok(graph), |sorted| optimize(&sorted, level, evaluate, quiet))
 }
 
 /// The outputs of `rewritten`, with the types and all the requirements of those of `original`.

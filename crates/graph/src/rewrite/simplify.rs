@@ -18,6 +18,9 @@ pub(super) fn rules(op: &Op) -> &'static [Rule] {
             list![drop_neutral_operand "drop neutral operands", fold_size "fold sizes"]
         }
         Op::Map(Map(Negative | Invert)) => list![cancel_involution "cancel double negations"],
+        Op::Map(Map(ScalarOp::BitwiseAnd | ScalarOp::BitwiseOr)) => {
+            list![drop_neutral_mask "drop neutral operands"]
+        }
         Op::Map(Map(Power)) => list![expand_power "expand constant powers"],
         Op::Map(Map(LogAddExp)) => list![use_softplus "use softplus"],
         Op::Map(Map(Where)) => list![decide_where "decide constant conditions"],
@@ -39,6 +42,17 @@ impl Tensor {
         self.inputs().try_into().ok().filter(|_| *self.op() == Op::Map(Map(op)))
     }
 
+    /// The one value of a constant mask whose elements all agree, or of a view of one.
+    fn uniform_truth(&self) -> Option<bool> {
+        let source = if matches!((self.op(), self.inputs()), (Op::Select(_), [_])) {
+            &self.inputs()[0]
+        } else {
+            self
+        };
+        let (first, rest) = source.as_constant()?.bytes().split_first()?;
+        rest.iter().all(|other| other == first).then_some(*first != 0)
+    }
+
     /// The one value of a constant scalar, or of a broadcast of one.
     pub(crate) fn uniform_value(&self) -> Option<f64> {
         match (self.op(), self.inputs()) {
@@ -46,6 +60,16 @@ impl Tensor {
             _ => self.as_number(),
         }
     }
+}
+
+/// `x & true` and `x | false` are `x`.
+fn drop_neutral_mask(node: &Tensor) -> Result<Option<Tensor>> {
+    let ([a, b], DType::Bool) = (node.inputs(), node.dtype()) else { return Ok(None) };
+    let neutral = node.operands_of::<2>(ScalarOp::BitwiseAnd).is_some();
+    let decide = |known: &Tensor, other: &Tensor| {
+        known.uniform_truth().map(|truth| if truth == neutral { other } else { known }.clone())
+    };
+    Ok(decide(a, b).or_else(|| decide(b, a)))
 }
 
 /// `x*1`, `x/1` and `x - 0` are `x`. For floats `x + 0` is not: it turns -0 into 0.
@@ -91,7 +115,7 @@ fn use_softplus(node: &Tensor) -> Result<Option<Tensor>> {
 
 fn decide_where(node: &Tensor) -> Result<Option<Tensor>> {
     let [condition, if_true, if_false] = node.inputs() else { return Ok(None) };
-    Ok(condition.uniform_value().map(|holds| if holds != 0.0 { if_true } else { if_false }.clone()))
+    Ok(condition.uniform_truth().map(|holds| if holds { if_true } else { if_false }.clone()))
 }
 
 /// A cast from a wider copy of `x` is a cast from `x`.
@@ -112,11 +136,7 @@ fn fold_size(node: &Tensor) -> Result<Option<Tensor>> {
 
 fn drop_passed_check(node: &Tensor) -> Result<Option<Tensor>> {
     let [value, holds] = node.inputs() else { return Ok(None) };
-    let passes = match holds.as_constant() {
-        Some(mask) => !mask.bytes().contains(&0),
-        None => holds.uniform_value() == Some(1.0),
-    };
-    Ok(passes.then(|| value.clone()))
+    Ok((holds.uniform_truth() == Some(true)).then(|| value.clone()))
 }
 
 fn drop_identity(node: &Tensor) -> Result<Option<Tensor>> {
