@@ -15,7 +15,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::memory::{Memory, Region};
 use crate::nest::{Nest, Split, Use};
-use crate::program::{Chain, IndexRuns, IndexTile, Instruction, Program, Register, TILE_BYTES};
+use crate::program::{Chain, IndexRuns, IndexTile, Instruction, Program, Register, TILE_STRIDE};
 use crate::threads::with_threads;
 
 /// How many tiles' folds are collected before they are folded in turn. Two levels keep long sums
@@ -138,8 +138,8 @@ fn run_task(
         }
         partials.iter().for_each(|&(operand, region)| cursors[operand].region = Some(region));
         let storage = match storage {
-            Some(storage) if storage.len() >= tiles * TILE_BYTES => storage,
-            _ => storage.insert(Buffer::new(tiles * TILE_BYTES)?),
+            Some(storage) if storage.len() >= tiles * TILE_STRIDE => storage,
+            _ => storage.insert(Buffer::new(tiles * TILE_STRIDE)?),
         };
         if registers.len() < program.registers {
             registers.resize(program.registers, Region::EMPTY);
@@ -228,7 +228,7 @@ impl Machine<'_> {
     /// Room for the current tile in the storage's tile `number`.
     #[inline]
     fn own_tile(&self, number: usize, width: usize) -> Region {
-        self.storage.slice(number * TILE_BYTES..number * TILE_BYTES + self.len * width)
+        self.storage.slice(number * TILE_STRIDE..number * TILE_STRIDE + self.len * width)
     }
 
     #[inline]
@@ -359,7 +359,7 @@ impl Machine<'_> {
 
     /// The runs of an index, where the current tile starts in it, and the spacing of what it picks,
     /// if the tile runs along the index and along nothing else.
-    #[inline]
+    #[inline(always)]
     fn along_runs<'r>(
         &self,
         operand: usize,
@@ -444,7 +444,7 @@ impl Machine<'_> {
                 if pending.count == 0 {
                     (pending.offset, pending.overwrites) = (offset, overwrites);
                 }
-                let start = pending.tile * TILE_BYTES + pending.count * from.width;
+                let start = pending.tile * TILE_STRIDE + pending.count * from.width;
                 pending.count += 1;
                 reducer.fold(tile, self.storage.slice(start..start + from.width).write());
             }
@@ -465,7 +465,7 @@ impl Machine<'_> {
         let Cursor { region: Some(region), pending, .. } = &mut self.cursors[operand] else {
             return;
         };
-        let (count, start) = (std::mem::take(&mut pending.count), pending.tile * TILE_BYTES);
+        let (count, start) = (std::mem::take(&mut pending.count), pending.tile * TILE_STRIDE);
         if count == 0 {
             return;
         }

@@ -15,7 +15,15 @@ use std::ops::Range;
 pub(crate) struct Region {
     start: *mut u8,
     len: usize,
-    is_writable: bool,
+    permission: Permission,
+}
+
+/// A whole word, since copying a struct with padding in pieces stalls the processor.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(usize)]
+enum Permission {
+    Read,
+    Write,
 }
 
 // SAFETY: a region is only an address; the rules above govern what is done with it.
@@ -25,19 +33,26 @@ unsafe impl Sync for Region {}
 
 impl Region {
     /// No bytes, at an address that is aligned for every dtype.
-    pub const EMPTY: Region =
-        Region { start: std::ptr::dangling_mut::<u64>().cast(), len: 0, is_writable: true };
+    pub const EMPTY: Region = Region {
+        start: std::ptr::dangling_mut::<u64>().cast(),
+        len: 0,
+        permission: Permission::Write,
+    };
 
     pub fn reading(bytes: &[u8]) -> Region {
         if bytes.is_empty() {
             Region::EMPTY
         } else {
-            Region { start: bytes.as_ptr().cast_mut(), len: bytes.len(), is_writable: false }
+            Region {
+                start: bytes.as_ptr().cast_mut(),
+                len: bytes.len(),
+                permission: Permission::Read,
+            }
         }
     }
 
     pub fn writing(bytes: &mut [u8]) -> Region {
-        Region { start: bytes.as_mut_ptr(), len: bytes.len(), is_writable: true }
+        Region { start: bytes.as_mut_ptr(), len: bytes.len(), permission: Permission::Write }
     }
 
     /// Some of the bytes.
@@ -74,7 +89,7 @@ impl Region {
     /// The memory must be alive, and nothing else may touch it while the slice is in use.
     #[inline]
     pub unsafe fn write<'a>(self) -> &'a mut [u8] {
-        assert!(self.is_writable, "a plan wrote to an input or a constant");
+        assert!(self.permission == Permission::Write, "a plan wrote to an input or a constant");
         // SAFETY: the span came from a mutable slice, and the caller vouches for the rest.
         unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
     }

@@ -13,8 +13,12 @@ use crate::chains;
 
 use crate::fusion::{Group, Sink, Value, Values};
 
-/// The bytes in a register. A dozen registers and their sources fit in the first-level cache.
-pub(crate) const TILE_BYTES: usize = 2048;
+/// The most bytes in a register. A program with many gets half, to stay in the first-level cache.
+const TILE_BYTES: usize = 4096;
+const MANY_REGISTERS: usize = 10;
+
+/// The distance between registers. The extra cache lines keep them from sharing cache sets.
+pub(crate) const TILE_STRIDE: usize = TILE_BYTES + 5 * 64;
 
 /// The most scalars that keep a register for the whole loop. Others are splatted for each tile.
 const MAX_PINNED: usize = 32;
@@ -60,6 +64,8 @@ pub(crate) struct Chain {
 /// The runs of a gather's or a scatter's one constant index, and the float dtype that it moves.
 pub(crate) type IndexRuns = Option<(Arc<Runs>, DType)>;
 
+/// It has a tag of its own, which is quicker to dispatch on than one hidden in a field.
+#[repr(u8)]
 pub(crate) enum Instruction {
     /// Loads just the one element of a scalar.
     Point {
@@ -189,6 +195,11 @@ impl Program {
         program.body = chains::join(program.body, program.registers);
         program.skip_needless_splats();
         program.share_registers();
+        let scalars =
+            program.prologue.iter().filter(|load| matches!(load, Instruction::Point { .. }));
+        if program.registers - scalars.count() > MANY_REGISTERS {
+            program.tile /= 2;
+        }
         Ok(program)
     }
 
