@@ -1,8 +1,7 @@
 """The one way in which tests compare a graph with a reference."""
 
-import numpy as np
-
 import dimwise as dw
+import numpy as np
 
 DTYPES = [
     np.dtype(name)

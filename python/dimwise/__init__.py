@@ -14,6 +14,17 @@ from dimwise._core import (
     threads,
 )
 from dimwise._creation import arange, asarray, full, ones, tensor, zeros
+from dimwise._einops import (
+    EinopsPlan,
+    einops_plan,
+    einsum,
+    pack,
+    parse_shape,
+    rearrange,
+    reduce,
+    repeat,
+    unpack,
+)
 from dimwise._elementwise import (
     abs,
     add,
@@ -85,6 +96,7 @@ from dimwise.linalg import matmul
 
 __all__ = [
     "Dim",
+    "EinopsPlan",
     "Function",
     "ShapeError",
     "Size",
@@ -115,6 +127,8 @@ __all__ = [
     "cos",
     "cosh",
     "divide",
+    "einops_plan",
+    "einsum",
     "equal",
     "exp",
     "exp2",
@@ -152,12 +166,17 @@ __all__ = [
     "nextafter",
     "not_equal",
     "ones",
+    "pack",
+    "parse_shape",
     "power",
     "prod",
     "random",
+    "rearrange",
     "reciprocal",
+    "reduce",
     "remainder",
     "rename",
+    "repeat",
     "replace",
     "reshape",
     "rewrite",
@@ -182,6 +201,7 @@ __all__ = [
     "threads",
     "transpose",
     "trunc",
+    "unpack",
     "where",
     "zeros",
 ]

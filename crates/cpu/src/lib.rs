@@ -6,6 +6,7 @@
 //! in `memory`. Running the plan drives the tile `machine` and the whole-array `routine`s.
 
 mod action;
+pub mod eager;
 mod explain;
 mod function;
 mod fusion;

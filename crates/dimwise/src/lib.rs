@@ -26,3 +26,5 @@ pub use dimwise_graph::{
 };
 pub use dimwise_scalar::{DType, Kind, Reduction, ScalarOp};
 pub use dimwise_shape::{Axes, Axis, Condition, Dim, ErrorKind, Label, Part, Size, Symbol};
+
+pub mod einops;

@@ -43,7 +43,7 @@ pub fn view_of<'a>(object: &'a Bound<PyAny>) -> Option<ArrayView<'a>> {
     view_as(array, dtype)
 }
 
-/// Borrows the memory of `array` as elements of `dtype`, which is as wide as its own.
+/// Borrows the memory of `array` as elements of `dtype`, which is as wide as its own or one byte.
 pub fn view_as<'a>(array: &'a Bound<PyUntypedArray>, dtype: DType) -> Option<ArrayView<'a>> {
     let width = dtype.bytes() as isize;
     let mut view = ArrayView {
@@ -53,7 +53,7 @@ pub fn view_as<'a>(array: &'a Bound<PyUntypedArray>, dtype: DType) -> Option<Arr
         shape: SmallVec::from_slice(array.shape()),
         strides: SmallVec::new(),
     };
-    let (mut low, mut high) = (0isize, width);
+    let (mut low, mut high) = (0isize, array.dtype().itemsize() as isize);
     for (&length, &stride) in array.shape().iter().zip(array.strides()) {
         let stride = if length > 1 { stride } else { 0 };
         if stride & (width - 1) != 0 {

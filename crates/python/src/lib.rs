@@ -4,6 +4,7 @@ mod arrays;
 mod builders;
 mod convert;
 mod dim;
+mod einops;
 mod error;
 mod function;
 mod random;
@@ -19,6 +20,10 @@ mod _core {
     use crate::builders::{build, build_many, elementwise};
     #[pymodule_export]
     use crate::dim::PyDim;
+    #[pymodule_export]
+    use crate::einops::{
+        einops_plan, einsum_arrays, move_array, pack_plan, parse_shape, reduce_array, unpack_plan,
+    };
     #[pymodule_export]
     use crate::error::ShapeError;
     #[pymodule_export]

@@ -5,6 +5,7 @@
 
 mod axis;
 mod dim;
+pub mod einops;
 mod error;
 mod requirement;
 pub mod rules;

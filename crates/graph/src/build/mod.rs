@@ -6,6 +6,7 @@
 mod axes;
 mod compound;
 mod creation;
+pub mod einops;
 mod elementwise;
 mod indexing;
 mod joining;

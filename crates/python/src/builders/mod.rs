@@ -4,6 +4,7 @@
 //! `build(name, *arguments)`. Here each is one row that says what to convert its arguments to.
 
 mod core;
+mod einops;
 
 use dimwise::{Error, Operand, ScalarOp, Tensor};
 use pyo3::prelude::*;
@@ -16,7 +17,7 @@ use crate::site::at_user_line;
 use crate::tensor::PyTensor;
 
 /// Every table of builders.
-const TABLES: &[Table] = &[core::table];
+const TABLES: &[Table] = &[core::table, einops::table];
 
 /// Runs the builder of this name, if it is in the table.
 type Table = fn(&str, &Bound<PyTuple>) -> Option<Outcome<Built>>;
