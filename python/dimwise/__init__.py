@@ -14,6 +14,7 @@ from dimwise._core import (
     threads,
 )
 from dimwise._creation import arange, asarray, full, ones, tensor, zeros
+from dimwise._derive import grad, hessian, jacobian, jvp, stop_gradient, vjp, vmap
 from dimwise._einops import (
     EinopsPlan,
     einops_plan,
@@ -138,14 +139,18 @@ __all__ = [
     "fmod",
     "full",
     "function",
+    "grad",
     "greater",
     "greater_equal",
+    "hessian",
     "hypot",
     "invert",
     "isel",
     "isfinite",
     "isinf",
     "isnan",
+    "jacobian",
+    "jvp",
     "left_shift",
     "less",
     "less_equal",
@@ -193,6 +198,7 @@ __all__ = [
     "special",
     "specify_shape",
     "sqrt",
+    "stop_gradient",
     "subtract",
     "sum",
     "tan",
@@ -202,6 +208,8 @@ __all__ = [
     "transpose",
     "trunc",
     "unpack",
+    "vjp",
+    "vmap",
     "where",
     "zeros",
 ]

@@ -9,6 +9,7 @@ mod creation;
 pub mod einops;
 mod elementwise;
 mod indexing;
+mod internal;
 mod joining;
 mod linalg;
 mod manipulation;
