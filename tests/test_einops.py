@@ -340,3 +340,24 @@ def test_the_plan_is_visible():
     assert (plan.words, plan.reduced, plan.output) == (("a", "2", "c"), (1,), ((2, 0),))
     assert plan.requirements == ("n % 2 == 0",)
     assert plan.shape == (3 * (dw.size("n") // 2),)
+
+
+@settings(max_examples=300)
+@given(st.data(), st.sampled_from(DTYPES), st.sampled_from(["min", "max", "sum", "any", "all"]))
+def test_windows_of_any_layout(data, dtype, reduction):
+    inner = data.draw(st.lists(st.sampled_from([2, 3, 5, 8, 11, 49, 70]), min_size=1, max_size=3))
+    shape = [1 + 5000 // math.prod(inner) + data.draw(st.integers(1, 40)) % 7, *inner]
+    x = np.random.default_rng(0).integers(-128, 128, shape).astype(dtype)
+    order = data.draw(st.permutations(range(x.ndim)))
+    words = ["abcd"[axis] for axis in order]
+    kept = data.draw(st.permutations([w for w in words if w == "a" or data.draw(st.booleans())]))
+    x, pattern = x.transpose(order), f"{' '.join(words)} -> {' '.join(kept)}"
+    assert_same(dw.reduce(x, pattern, reduction), einops.reduce(x, pattern, reduction))
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2"])
+@pytest.mark.parametrize("window", [2, 255, 256, 257, 258, 1000])
+def test_window_sums_do_not_overflow(dtype, window):
+    extremes = [0, 1] if dtype == "?" else [np.iinfo(dtype).min, np.iinfo(dtype).max]
+    x = np.repeat(np.array(extremes * 600, dtype), window)
+    assert_same(dw.reduce(x, "(a w) -> a", "sum", w=window), x.reshape(-1, window).sum(1))

@@ -10,6 +10,7 @@ use crate::machine;
 use crate::memory::Memory;
 use crate::nest::Nest;
 use crate::place::{Place, copy_elements, for_each_offset};
+use crate::pool::Pool;
 use crate::program::Program;
 use crate::routine::Routine;
 
@@ -23,6 +24,7 @@ pub(crate) enum Action {
     /// Fills a region with the result of a reduction over nothing.
     Identity(usize, Reducer),
     Loop(Arc<Program>, Nest),
+    Pool(Box<Pool>),
     Routine(Routine),
 }
 
@@ -33,6 +35,7 @@ impl Action {
             Action::Size(..) | Action::Key(..) | Action::Identity(..) => 0,
             Action::Copy(_, source) => source.count().saturating_mul(2),
             Action::Loop(_, nest) => nest.work,
+            Action::Pool(pool) => pool.work,
             Action::Routine(routine) => routine.work(),
         }
     }
@@ -51,6 +54,7 @@ impl Action {
                 memory.lend([], *region, |[], out| reducer.identity(out))
             }
             Action::Loop(program, nest) => machine::run(program, nest, memory)?,
+            Action::Pool(pool) => pool.run(memory)?,
             Action::Routine(routine) => routine.run(level, memory),
         }
         Ok(())

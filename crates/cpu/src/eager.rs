@@ -5,14 +5,17 @@ use std::sync::Arc;
 
 use dimwise_graph::build::einops::{self, Fold, Operation, Plan};
 use dimwise_graph::build::input;
-use dimwise_graph::{Array, ArrayView, Lengths, Result, Strides, Tensor, Type, contiguous_strides};
+use dimwise_graph::{
+    Array, ArrayView, Buffer, Lengths, Result, Strides, Tensor, Type, contiguous_strides,
+};
+use dimwise_kernels::{Level, Strided};
 use dimwise_scalar::DType;
 use dimwise_shape::einops::{Cache, Packing, Unpacking};
 use dimwise_shape::{Axes, Axis, Size};
 use smallvec::{SmallVec, smallvec};
 
-use crate::place::{Place, check_view};
-use crate::{Function, copy_view};
+use crate::Function;
+use crate::place::{check_view, copy_elements, reshaped_strides};
 
 /// The lengths that go with a pattern's words.
 pub type Given<'a> = [(&'a str, i64)];
@@ -104,8 +107,8 @@ impl Movement {
         &self.shape
     }
 
-    fn word_strides(&self, source: &[isize]) -> Strides {
-        let mut strides: Strides = smallvec![0; self.lengths.len()];
+    fn word_strides(&self, source: &[isize]) -> SmallVec<[isize; 8]> {
+        let mut strides: SmallVec<[isize; 8]> = smallvec![0; self.lengths.len()];
         for &(place, axis, step) in &self.steps {
             strides[place] = strides[place].wrapping_add(source[axis].wrapping_mul(step));
         }
@@ -117,32 +120,35 @@ impl Movement {
         if self.repeats {
             return None;
         }
-        let words = Place {
-            shape: self.lengths.clone(),
-            strides: self.word_strides(source),
-            ..Place::default()
-        };
-        words.reshaped(&self.shape).map(|view| view.strides)
+        reshaped_strides(&self.lengths, &self.word_strides(source), &self.shape)
     }
 
-    /// The bytes of the result, for an operand whose elements each span `width` of `source`'s.
+    /// Fills `out` with the result, for an operand whose elements each span `count` of `source`'s.
     ///
     /// With `source` in bytes, this copies elements of any size and alignment.
-    pub fn copy(&self, source: &ArrayView, width: usize) -> Result<Array> {
-        let (mut shape, mut strides) = (self.lengths.clone(), self.word_strides(&source.strides));
-        shape.push(width);
+    pub fn copy(&self, source: &ArrayView, count: usize, out: &mut [u8]) -> Result<()> {
+        check_view(source)?;
+        let mut shape = SmallVec::<[usize; 8]>::from_slice(&self.lengths);
+        let mut strides = self.word_strides(&source.strides);
+        shape.push(count);
         strides.push(1);
-        copy_view(&ArrayView { shape, strides, ..source.clone() })
+        let from = Strided { bytes: source.bytes, offset: source.offset, strides: &strides };
+        copy_elements(Level::best(), source.dtype.bytes(), &shape, from, out);
+        Ok(())
     }
 
     fn apply<'a>(&self, source: &ArrayView<'a>) -> Result<Arranged<'a>> {
         check_view(source)?;
-        Ok(match self.view_strides(&source.strides) {
-            Some(strides) => {
-                Arranged::View(ArrayView { shape: self.shape.clone(), strides, ..source.clone() })
-            }
-            None => Arranged::Owned(self.copy(source, 1)?.reshaped(&self.shape)?),
-        })
+        if let Some(strides) = self.view_strides(&source.strides) {
+            return Ok(Arranged::View(ArrayView {
+                shape: self.shape.clone(),
+                strides,
+                ..source.clone()
+            }));
+        }
+        let mut buffer = Buffer::new(Array::bytes_needed(source.dtype, &self.shape)?)?;
+        self.copy(source, 1, &mut buffer)?;
+        Array::from_buffer(source.dtype, &self.shape, buffer).map(Arranged::Owned)
     }
 }
 

@@ -15,6 +15,7 @@ mod memory;
 mod nest;
 mod place;
 mod plan;
+mod pool;
 mod program;
 mod routine;
 mod schedule;

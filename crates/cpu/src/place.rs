@@ -75,28 +75,9 @@ impl Place {
 
     /// The same elements under another shape, if that needs no copy.
     pub fn reshaped(&self, shape: &Lengths) -> Option<Place> {
-        let mut view =
-            Place { strides: smallvec![0; shape.len()], shape: shape.clone(), ..self.clone() };
-        if view.count() == 0 {
-            return Some(Place { offset: 0, ..view });
-        }
-        // From the inside out, each new axis takes its length from a run of evenly spaced elements.
-        let mut old = self.shape.iter().zip(&self.strides).rev().filter(|(length, _)| **length > 1);
-        let (mut run, mut step) = (1, 0);
-        for (&length, stride) in shape.iter().zip(&mut view.strides).rev() {
-            while run % length != 0 {
-                let (&more, &spacing) = old.next()?;
-                if run == 1 {
-                    step = spacing;
-                } else if spacing != step * run as isize {
-                    return None;
-                }
-                run *= more;
-            }
-            *stride = step;
-            (run, step) = (run / length, step * length as isize);
-        }
-        Some(view)
+        let strides = reshaped_strides(&self.shape, &self.strides, shape)?;
+        let offset = if shape.contains(&0) { 0 } else { self.offset };
+        Some(Place { offset, shape: shape.clone(), strides, ..*self })
     }
 
     /// The strides for a loop of this rank, with zero wherever this place is broadcast.
@@ -109,6 +90,35 @@ impl Place {
         }
         strides
     }
+}
+
+/// The strides of the same elements under `shape`, if that needs no copy.
+pub(crate) fn reshaped_strides(
+    lengths: &[usize],
+    strides: &[isize],
+    shape: &[usize],
+) -> Option<Strides> {
+    let mut result: Strides = smallvec![0; shape.len()];
+    if shape.contains(&0) {
+        return Some(result);
+    }
+    // From the inside out, each new axis takes its length from a run of evenly spaced elements.
+    let mut old = lengths.iter().zip(strides).rev().filter(|(length, _)| **length > 1);
+    let (mut run, mut step) = (1, 0);
+    for (&length, stride) in shape.iter().zip(&mut result).rev() {
+        while run % length != 0 {
+            let (&more, &spacing) = old.next()?;
+            if run == 1 {
+                step = spacing;
+            } else if spacing != step * run as isize {
+                return None;
+            }
+            run *= more;
+        }
+        *stride = step;
+        (run, step) = (run / length, step * length as isize);
+    }
+    Some(result)
 }
 
 /// Calls `visit` with the offset of each operand at every position of `shape`, in row-major order.

@@ -16,6 +16,7 @@ use crate::action::Action;
 use crate::fusion::{Group, Sink, Value};
 use crate::nest::{Nest, Operand, Use};
 use crate::place::{IndexStrides, Place};
+use crate::pool::Pool;
 use crate::program::{Access, Program};
 use crate::routine::{Routine, takes_strides};
 use crate::schedule::{Schedule, Step};
@@ -282,7 +283,12 @@ impl Pass<'_> {
                 }
             }
         }
-        if !shape.contains(&0) {
+        if let ([Sink::Reduce(result)], false) = (&group.sinks[..], shape.contains(&0))
+            && let Some(pool) =
+                Pool::of(program, &values.nodes[*result], &shape, &operands, &strides)
+        {
+            self.actions.push(Action::Pool(Box::new(pool)));
+        } else if !shape.contains(&0) {
             self.actions.push(Action::Loop(
                 program.clone(),
                 Nest::new(program, &shape, &ordered, operands, &strides),

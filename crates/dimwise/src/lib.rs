@@ -22,8 +22,8 @@ pub use dimwise_graph::build::*;
 pub use dimwise_graph::derive;
 pub use dimwise_graph::rewrite::Optimize;
 pub use dimwise_graph::{
-    Array, ArrayView, Bindings, Contract, Element, Error, Graph, Result, Site, Source, Tensor,
-    Type, index, ops, random, shape,
+    Array, ArrayView, Bindings, Buffer, Contract, Element, Error, Graph, Result, Site, Source,
+    Tensor, Type, index, ops, random, shape,
 };
 pub use dimwise_scalar::{DType, Kind, Reduction, ScalarOp};
 pub use dimwise_shape::{Axes, Axis, Condition, Dim, ErrorKind, Label, Part, Size, Symbol};

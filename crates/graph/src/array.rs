@@ -108,11 +108,6 @@ impl Array {
         Array::new(&[], &[value])
     }
 
-    /// The same elements under another shape.
-    pub fn reshaped(self, shape: &[usize]) -> Result<Array> {
-        Array::from_buffer(self.dtype, shape, self.buffer)
-    }
-
     /// The dtype of the elements.
     pub fn dtype(&self) -> DType {
         self.dtype

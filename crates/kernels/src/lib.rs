@@ -28,6 +28,7 @@ mod parallel;
 mod random;
 mod reduce;
 mod simd;
+mod windows;
 
 pub use copy::{Strided, copy_strided};
 pub use lanes::{arg_extreme, argsort, cumulate, nonzero, recur, search_sorted, sort};

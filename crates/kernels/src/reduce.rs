@@ -7,6 +7,7 @@ use crate::Level;
 use crate::element::{Element, cast, cast_mut, typed};
 use crate::level::dispatch;
 use crate::simd::{LINE, load_or};
+use crate::windows;
 
 /// A [`Reduction`] as a type, so that loops are compiled for it.
 pub(crate) trait Fold<T: Element> {
@@ -73,9 +74,14 @@ pub struct Reducer {
     identity: fn(&mut [u8]),
     fold: fn(Level, &[u8], &mut [u8]),
     accumulate: fn(Level, &[u8], &mut [u8]),
+    fold_windows: fn(Level, &[u8], [usize; 2], &mut [u8]),
+    fold_to_lines: fn(Level, &[u8], usize, &mut [u8]),
 }
 
 impl Reducer {
+    /// The bytes that [`Reducer::fold_to_lines`] leaves of a row.
+    pub const LINE: usize = LINE;
+
     /// The kernels of `reduction` on `dtype`.
     pub fn new(level: Level, reduction: Reduction, dtype: DType) -> Reducer {
         // "All" starts from true, which is not the greatest byte.
@@ -86,6 +92,8 @@ impl Reducer {
             identity: |out| cast_mut::<T>(out).fill(<F as Fold<T>>::IDENTITY),
             fold: |level, tile, out| cast_mut::<T>(out)[0] = fold::<T, F>(level, cast(tile)),
             accumulate: accumulate::<T, F>,
+            fold_windows: windows::fold_windows::<T, F>,
+            fold_to_lines: windows::fold_to_lines::<T, F>,
         })
     }
 
@@ -105,6 +113,20 @@ impl Reducer {
     #[inline]
     pub fn accumulate(&self, acc: &mut [u8], tile: &[u8]) {
         (self.accumulate)(self.level, tile, acc);
+    }
+
+    /// Folds the middle axis of `src`, of shape `[_, len, inner]`, in order, until `out` is full.
+    ///
+    /// It is quicker where `src` goes on for a line beyond what is needed.
+    #[inline]
+    pub fn fold_windows(&self, src: &[u8], [len, inner]: [usize; 2], out: &mut [u8]) {
+        (self.fold_windows)(self.level, src, [len, inner], out);
+    }
+
+    /// Folds each row of `len` elements down to [`Reducer::LINE`] bytes that have the same fold.
+    #[inline]
+    pub fn fold_to_lines(&self, src: &[u8], len: usize, out: &mut [u8]) {
+        (self.fold_to_lines)(self.level, src, len, out);
     }
 }
 

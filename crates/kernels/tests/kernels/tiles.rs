@@ -142,3 +142,35 @@ fn index_arithmetic_wraps() {
         assert_eq!(acc, std::array::from_fn(|i| i64::MAX.wrapping_add(i as i64)));
     }
 }
+
+#[test]
+fn windows_match_plain_loops() {
+    let mut source = Source(2);
+    for (&dtype, reduction) in DType::ALL.iter().flat_map(|dtype| REDUCTIONS.map(|r| (dtype, r))) {
+        for (len, inner) in
+            [(2, 1), (3, 1), (2, 3), (7, 2), (3, 21), (2, 64), (5, 70), (49, 1), (200, 1)]
+        {
+            let rows = 1 + source.below(40);
+            let src = reducible(&mut source, dtype, rows * len * inner);
+            let values = src.integers();
+            let window = |at: usize| {
+                let members = values[at / inner * len * inner + at % inner..].iter().step_by(inner);
+                members.take(len).copied().reduce(|a, b| combine(reduction, dtype, a, b))
+            };
+            let expected = Array::of_integers(dtype, (0..rows * inner).filter_map(window)).exact();
+            for level in Level::available() {
+                let (reducer, mut out) =
+                    (Reducer::new(level, reduction, dtype), Array::blank(dtype, rows * inner));
+                reducer.fold_windows(src.bytes(), [len, inner], out.bytes_mut());
+                assert_eq!(out.exact(), expected, "{reduction:?} {dtype} {len} {inner}");
+                if inner == 1 {
+                    let line = Reducer::LINE / dtype.bytes();
+                    let mut lines = Array::blank(dtype, rows * line);
+                    reducer.fold_to_lines(src.bytes(), len, lines.bytes_mut());
+                    reducer.fold_windows(lines.bytes(), [line, 1], out.bytes_mut());
+                    assert_eq!(out.exact(), expected, "{reduction:?} {dtype} {len}");
+                }
+            }
+        }
+    }
+}

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 
 use dimwise::einops::eager::{self, Movement};
 use dimwise::einops::{Fold, Operation};
-use dimwise::{ArrayView, DType, Error, Function, Size};
+use dimwise::{Array, ArrayView, Buffer, DType, Error, Function, Size};
 use numpy::npyffi::{self, NpyTypes, npy_intp};
 use numpy::{
     PY_ARRAY_API, PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods,
@@ -20,6 +20,8 @@ use crate::convert::convert;
 use crate::error::{Failure, Outcome};
 use crate::site::at_user_line;
 
+/// A copy of up to this many bytes goes to NumPy's own memory, which is quicker to get than ours.
+const MAX_SMALL_BYTES: usize = 16 << 10;
 /// A copy of more bytes than this lets other threads run meanwhile.
 const MAX_ATTACHED_BYTES: usize = 256 << 10;
 
@@ -48,25 +50,25 @@ fn with_lengths<'py>(
     })
 }
 
-/// An array over the memory of `base`, from its first element on, and as writeable as it is.
+/// A new array over the memory of `base`, from its first element on and as writeable as it is, or
+/// else over uninitialised memory of its own. Without `strides`, it is C-contiguous.
 ///
 /// # Safety
 /// Every element must lie within the memory of `base`, and `descr` must hold no references.
-/// Without `strides`, the array is C-contiguous.
 #[allow(unsafe_code)]
-unsafe fn view_on<'py>(
-    base: &Bound<'py, PyUntypedArray>,
+unsafe fn new_array<'py>(
     descr: Bound<'py, PyArrayDescr>,
     shape: &[usize],
     strides: Option<&mut [npy_intp]>,
-) -> PyResult<Object<'py>> {
-    let py = base.py();
+    base: Option<&Bound<'py, PyUntypedArray>>,
+) -> PyResult<Bound<'py, PyUntypedArray>> {
+    let py = descr.py();
     let mut shape: SmallVec<[npy_intp; 6]> =
         shape.iter().map(|&length| length as npy_intp).collect();
     // SAFETY: `base` is a live ndarray, which the view keeps alive. Both calls take over the
     // reference that they are given, and the first works out the other flags.
     unsafe {
-        let fields = &(*base.as_array_ptr()).fields;
+        let fields = base.map(|base| &(*base.as_array_ptr()).fields);
         let raw = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
             npyffi::get_type_object(py, NpyTypes::PyArray_Type),
@@ -74,15 +76,17 @@ unsafe fn view_on<'py>(
             shape.len() as c_int,
             shape.as_mut_ptr(),
             strides.map_or(std::ptr::null_mut(), <[_]>::as_mut_ptr),
-            fields.data.cast(),
-            fields.flags & npyffi::NPY_ARRAY_WRITEABLE,
+            fields.map_or(std::ptr::null_mut(), |fields| fields.data.cast()),
+            fields.map_or(0, |fields| fields.flags & npyffi::NPY_ARRAY_WRITEABLE),
             std::ptr::null_mut(),
         );
-        let view = Bound::from_owned_ptr_or_err(py, raw)?;
-        if PY_ARRAY_API.PyArray_SetBaseObject(py, raw.cast(), base.clone().into_ptr()) < 0 {
-            return Err(PyErr::fetch(py));
+        let array = Bound::from_owned_ptr_or_err(py, raw)?.cast_into_unchecked();
+        match base
+            .map(|base| PY_ARRAY_API.PyArray_SetBaseObject(py, raw.cast(), base.clone().into_ptr()))
+        {
+            Some(..0) => Err(PyErr::fetch(py)),
+            _ => Ok(array),
         }
-        Ok(view)
     }
 }
 
@@ -102,16 +106,32 @@ fn moved<'py>(
     }
     let movement = Movement::of(operation, pattern, array.shape(), lengths)?;
     let Some(movement): Option<&Movement> = movement.as_ref().as_ref() else { return Ok(None) };
+    let shape = movement.shape();
     if let Some(mut strides) = movement.view_strides(array.strides()) {
         // SAFETY: a movement reaches only elements of its operand, and starts at the first.
-        return Ok(Some(unsafe { view_on(array, descr, movement.shape(), Some(&mut strides)) }?));
+        return Ok(Some(
+            unsafe { new_array(descr, shape, Some(&mut strides), Some(array)) }?.into_any(),
+        ));
     }
     let Some(source) = view_as(array, DType::U8) else { return Ok(None) };
-    let bytes = movement.shape().iter().fold(width, |bytes, &length| bytes.saturating_mul(length));
-    let copy = || movement.copy(&source, width)?.reshaped(&[bytes]);
-    let copy = into_numpy(py, if bytes > MAX_ATTACHED_BYTES { py.detach(copy) } else { copy() }?)?;
-    // SAFETY: the copy is contiguous, and has `width` bytes for each element of the shape.
-    Ok(Some(unsafe { view_on(copy.cast().map_err(PyErr::from)?, descr, movement.shape(), None) }?))
+    let bytes = shape.iter().fold(width, |bytes, &length| bytes.saturating_mul(length));
+    if bytes <= MAX_SMALL_BYTES {
+        // SAFETY: the new array has this many bytes, which no one else sees until they are filled.
+        let (copy, out) = unsafe {
+            let copy = new_array(descr, shape, None, None)?;
+            let data = (*copy.as_array_ptr()).fields.data.cast::<u8>();
+            data.write_bytes(0, bytes);
+            (copy, std::slice::from_raw_parts_mut(data, bytes))
+        };
+        movement.copy(&source, width, out)?;
+        return Ok(Some(copy.into_any()));
+    }
+    let mut copy = Array::from_buffer(DType::U8, &[bytes], Buffer::new(bytes)?)?;
+    let mut fill = || movement.copy(&source, width, copy.bytes_mut());
+    if bytes > MAX_ATTACHED_BYTES { py.detach(fill) } else { fill() }?;
+    let base = into_numpy(py, copy)?.cast_into().map_err(PyErr::from)?;
+    // SAFETY: the base is contiguous, and has `width` bytes for each element of the shape.
+    Ok(Some(unsafe { new_array(descr, shape, None, Some(&base)) }?.into_any()))
 }
 
 /// Calls `function`. As in NumPy, a result of rank 0 is a scalar.
