@@ -15,6 +15,17 @@ from dimwise._core import (
 )
 from dimwise._creation import arange, asarray, full, ones, tensor, zeros
 from dimwise._derive import grad, hessian, jacobian, jvp, stop_gradient, vjp, vmap
+from dimwise._einops import (
+    EinopsPlan,
+    einops_plan,
+    einsum,
+    pack,
+    parse_shape,
+    rearrange,
+    reduce,
+    repeat,
+    unpack,
+)
 from dimwise._elementwise import (
     abs,
     add,
@@ -86,6 +97,7 @@ from dimwise.linalg import matmul
 
 __all__ = [
     "Dim",
+    "EinopsPlan",
     "Function",
     "ShapeError",
     "Size",
@@ -116,6 +128,8 @@ __all__ = [
     "cos",
     "cosh",
     "divide",
+    "einops_plan",
+    "einsum",
     "equal",
     "exp",
     "exp2",
@@ -157,12 +171,17 @@ __all__ = [
     "nextafter",
     "not_equal",
     "ones",
+    "pack",
+    "parse_shape",
     "power",
     "prod",
     "random",
+    "rearrange",
     "reciprocal",
+    "reduce",
     "remainder",
     "rename",
+    "repeat",
     "replace",
     "reshape",
     "rewrite",
@@ -188,6 +207,7 @@ __all__ = [
     "threads",
     "transpose",
     "trunc",
+    "unpack",
     "vjp",
     "vmap",
     "where",

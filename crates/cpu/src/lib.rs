@@ -7,6 +7,7 @@
 
 mod action;
 mod chains;
+pub mod eager;
 mod explain;
 mod function;
 mod fusion;
@@ -15,6 +16,7 @@ mod memory;
 mod nest;
 mod place;
 mod plan;
+mod pool;
 mod program;
 mod routine;
 mod schedule;

@@ -30,6 +30,7 @@ mod random;
 mod reduce;
 mod runs;
 mod simd;
+mod windows;
 
 pub use chain::{Link, Term, run_chain};
 pub use copy::{Strided, copy_strided};
