@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import dimwise as dw
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.special
 from support import check, check_derivatives, check_vmap
 
@@ -14,6 +15,17 @@ A, B, V = rng.normal(size=(3, 4)), rng.normal(size=(3, 4)), rng.normal(size=4)
 CUBE, UNIT = rng.normal(size=(2, 3, 4)), rng.uniform(0.1, 0.9, (3, 4))
 ROWS, COLUMNS = np.array([2, 0, 2, -1, 1]), np.array([3, 3, 3, 0, -2])
 WITH_ZEROS = np.array([[2.0, 0, 3, 0], [0, 1.5, -2, 0.5], [1, 2, 3, 4]])
+SQUARES = (B[:, :3] * [[[0.2]], [[-0.3]]] + np.eye(3))[:, [1, 2, 0]]
+DOMINANT = CUBE[..., 1:] / 2 + 3 * np.eye(3)
+
+
+def scipy_linalg(xp):
+    return dw.linalg if xp is dw else scipy.linalg
+
+
+def triangular_solves(xp, x, b):
+    solve = partial(scipy_linalg(xp).solve_triangular, x, b)
+    return [solve(), solve(lower=True), solve(trans="T", unit_diagonal=True)]
 
 
 def updated(xp, x, key, how, values):
@@ -61,6 +73,13 @@ EXAMPLES = {
     "extremes": (lambda xp, x: [x.max(), x.min((0, 2)), x.max(1)], CUBE),
     "prod": (lambda xp, x: [x.prod(), x.prod(0), x.prod(1)], WITH_ZEROS),
     "matmul": (lambda xp, x, y, v: [x @ y.T, x @ v, v @ v, v @ x.mT], CUBE, A, V),
+    "cholesky": (lambda xp, x: [xp.linalg.cholesky(x), xp.linalg.cholesky(x, upper=True)], DOMINANT),
+    "solve": (lambda xp, x, b: [xp.linalg.solve(x, b), xp.linalg.solve(x.mT, b[:, 0])], SQUARES, A),
+    "shared solve": (lambda xp, x, b: xp.linalg.solve(x, b), SQUARES[0], CUBE),
+    "solve_triangular": (triangular_solves, DOMINANT[0], CUBE),
+    "cho_solve": (lambda xp, x, b: [scipy_linalg(xp).cho_solve((x, lower), b) for lower in [False, True]], DOMINANT, A),
+    "inv": (lambda xp, x: xp.linalg.inv(x), SQUARES),
+    "det": (lambda xp, x: [xp.linalg.det(x), *xp.linalg.slogdet(x)], SQUARES),
 }  # fmt: skip
 
 NUMPY = SimpleNamespace(**{name: getattr(np, name) for name in np.__all__}, special=scipy.special)

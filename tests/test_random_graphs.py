@@ -61,7 +61,7 @@ def test_derivatives(seed):
     rng = np.random.default_rng(seed)
     for _ in range(20):
         arrays = random_arrays(rng)
-        run = random_program(rng, arrays, steps=rng.integers(1, 9), without=["factor"])
+        run = random_program(rng, arrays, steps=rng.integers(1, 9))
         check_derivatives(partial(run, dw), *arrays, rtol=1e-4)
 
 

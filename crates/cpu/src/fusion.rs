@@ -46,6 +46,9 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::Nonzero(_)
         | Op::MatMul(_)
         | Op::Cholesky(_)
+        | Op::Solve(_)
+        | Op::Determinant(_)
+        | Op::Lu(_)
         | Op::Draw(_) => Role::Whole,
     }
 }

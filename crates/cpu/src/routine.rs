@@ -1,9 +1,9 @@
 //! Ops that work on whole arrays and not tile by tile.
 
 use bytemuck::cast_slice_mut;
-use dimwise_graph::ops::Op;
+use dimwise_graph::ops::{Op, Solve};
 use dimwise_graph::{Lengths, Strides, Tensor};
-use dimwise_kernels::{self as kernels, Level, Matrix};
+use dimwise_kernels::{self as kernels, Factors, Level, Matrix};
 
 use crate::memory::Memory;
 use crate::place::{Place, for_each_offset};
@@ -18,7 +18,7 @@ pub(crate) struct Routine {
 
 /// Whether the op's kernel takes any strides. The others get contiguous copies where need be.
 pub(crate) fn takes_strides(op: &Op) -> bool {
-    matches!(op, Op::MatMul(_) | Op::Cholesky(_))
+    matches!(op, Op::MatMul(_) | Op::Cholesky(_) | Op::Solve(_) | Op::Lu(_))
 }
 
 impl Routine {
@@ -26,7 +26,7 @@ impl Routine {
     pub fn work(&self) -> usize {
         let first = &self.operands[0];
         let factor = match self.node.op() {
-            Op::MatMul(_) | Op::Cholesky(_) => first.shape.last().map_or(1, |inner| inner / 4 + 1),
+            op if takes_strides(op) => first.shape.last().map_or(1, |inner| inner / 4 + 1),
             _ => 16,
         };
         self.result.count().max(first.count()).saturating_mul(factor)
@@ -47,26 +47,9 @@ impl Routine {
             || &sources[0][first.offset as usize * first.width..][..first.count() * first.width];
         let len = first.shape.last().copied().unwrap_or(1);
         match self.node.op() {
-            Op::MatMul(_) => with_threads(self.work(), |parallel| {
-                let (m, n) = (
-                    first.shape[first.shape.len() - 2],
-                    self.result.shape[self.result.shape.len() - 1],
-                );
-                self.for_each_stack(sources, out, |batch, [a, b], out| {
-                    kernels::matmul(level, dtype, [batch, m, len, n], a, b, out, parallel);
-                });
-            }),
-            Op::Cholesky(op) => with_threads(self.work(), |parallel| {
-                self.for_each_stack(sources, out, |batch, [a, _], out| {
-                    kernels::cholesky(
-                        level,
-                        dtype,
-                        [batch, len],
-                        a,
-                        out,
-                        op.semidefinite,
-                        parallel,
-                    );
+            op if takes_strides(op) => with_threads(self.work(), |parallel| {
+                self.for_each_stack(sources, out, |batch, matrices, out| {
+                    self.compute_stack(level, batch, matrices, out, parallel);
                 });
             }),
             Op::Sort(op) if op.gives_positions => {
@@ -105,6 +88,36 @@ impl Routine {
             }
             Op::SearchSorted(op) => self.search(op.right, sources, cast_slice_mut(out)),
             op => unreachable!("{} is not a routine", op.name()),
+        }
+    }
+
+    /// Runs an op of linear algebra on `batch` evenly spaced matrices.
+    fn compute_stack(
+        &self,
+        level: Level,
+        batch: usize,
+        [a, b]: [Matrix; 2],
+        out: &mut [u8],
+        parallel: bool,
+    ) {
+        let last_two = |place: &Place| [2, 1].map(|back| place.shape[place.shape.len() - back]);
+        let ([m, n], [_, k]) = (last_two(&self.operands[0]), last_two(&self.result));
+        let dtype = self.node.dtype();
+        match self.node.op() {
+            Op::MatMul(_) => kernels::matmul(level, dtype, [batch, m, n, k], a, b, out, parallel),
+            Op::Cholesky(op) => {
+                kernels::cholesky(level, dtype, [batch, n], a, out, op.semidefinite, parallel)
+            }
+            Op::Lu(_) => kernels::lu(level, dtype, [batch, n], a, out, parallel),
+            Op::Solve(solve) => {
+                let factors = match *solve {
+                    Solve::Triangular { lower, unit } => Factors::Triangle { lower, unit },
+                    Solve::Factored { transposed } => Factors::Lu { transposed },
+                    Solve::General => unreachable!("a general system is factored first"),
+                };
+                kernels::solve(level, dtype, factors, [batch, n, k], [a, b], out, parallel)
+            }
+            op => unreachable!("{} does not work on matrices", op.name()),
         }
     }
 

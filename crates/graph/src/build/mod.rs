@@ -28,6 +28,7 @@ pub use creation::{arange, constant, full, input, ones, positions, zeros};
 pub use elementwise::{elementwise, where_};
 pub use indexing::{At, Index, Slice};
 pub use joining::{Cuts, concatenate, stack};
+pub use linalg::Triangle;
 pub use manipulation::broadcast_arrays;
 pub(crate) use manipulation::fit_into;
 pub use matrices::{eye, tri};

@@ -1,9 +1,11 @@
 use dimwise_shape::Requirements;
 
-use super::{Primitive, call};
-use crate::{Result, Signature, Tensor, Type};
+use super::{MatMul, Primitive, Solve, call};
+use crate::build::{Along, where_};
+use crate::derive::matrix::{mirror_lower, onto_lower};
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
+use crate::{Result, Signature, Tensor, Type};
 
 /// A matrix `L` with `L @ L.T` equal to its float operand, or NaN if there is none: `(n,n)->(n,n)`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,7 +37,20 @@ impl Primitive for Cholesky {
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {
-        step.no_derivative()
+        let mut factor = step.node.clone();
+        if self.semidefinite {
+            // The factor of a singular matrix need not be triangular, and has no derivative.
+            let is_triangular = factor.triu(1)?.equal(0)?.all(Along::keeping([-2, -1]))?;
+            factor = where_(is_triangular, factor, f64::NAN)?;
+        }
+        let (upper, solve) =
+            (factor.matrix_transpose()?, Solve::Triangular { lower: false, unit: false });
+        step.through_cores(|cotangent, _| {
+            let inner = mirror_lower(&MatMul::apply(&upper, &cotangent.tril(0)?)?)?;
+            let twice = solve.apply(&upper, &solve.apply(&upper, &inner)?.matrix_transpose()?)?;
+            let symmetric = twice.multiply(0.5)?;
+            if self.semidefinite { Ok(symmetric) } else { onto_lower(&symmetric) }
+        })
     }
 
     fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {

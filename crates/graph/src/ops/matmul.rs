@@ -2,11 +2,12 @@ use dimwise_shape::{Requirements, describe_shape};
 use smallvec::smallvec;
 
 use super::{Primitive, call};
-use crate::signature::broadcast_batches;
-use crate::{Error, Result, Signature, Tensor, Type};
-use crate::derive::{Backward, Pulled, Cotangent};
-use crate::vmap::Batch;
 use crate::build::{Along, where_};
+use crate::derive::matrix::summed_product;
+use crate::derive::{Backward, Pulled};
+use crate::signature::broadcast_batches;
+use crate::vmap::Batch;
+use crate::{Error, Result, Signature, Tensor, Type};
 
 /// The product of two stacks of matrices of one dtype: `(m,k),(k,n)->(m,n)`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,7 +44,9 @@ impl Primitive for MatMul {
     fn backward(&self, step: &Backward) -> Result<Pulled> {
         let (inputs, value) = (step.node.inputs(), step.cotangent.cleaned()?);
         // Which rows (for the left operand) or columns of the product count at all.
-        let used = |at: usize| step.cotangent.mask().map(|mask| mask.any(Along::keeping(-1 - at as i64))).transpose();
+        let used = |at: usize| {
+            step.cotangent.mask().map(|mask| mask.any(Along::keeping(-1 - at as i64))).transpose()
+        };
         step.each(|at| {
             let other = &inputs[1 - at];
             let other = match used(1 - at)? {
@@ -51,8 +54,8 @@ impl Primitive for MatMul {
                 _ => other.clone(),
             };
             let other = other.matrix_transpose()?;
-            let pulled = if at == 0 { MatMul::apply(&value, &other)? } else { MatMul::apply(&other, &value)? };
-            Ok(Some(Cotangent::within(pulled, used(at)?)))
+            let factors = if at == 0 { [&value, &other] } else { [&other, &value] };
+            summed_product(factors, used(at)?, &inputs[at]).map(Some)
         })
     }
 

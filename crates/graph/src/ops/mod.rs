@@ -77,6 +77,9 @@ ops! {
     nonzero::Nonzero,
     matmul::MatMul,
     cholesky::Cholesky,
+    solve::Solve,
+    determinant::Determinant,
+    lu::Lu,
     draw::Draw,
     sample::Sample,
 }

@@ -1,7 +1,7 @@
 //! Spells out, in the ops that a back end runs, those that it does not.
 
 use super::driver::{Outcome, replacement, transform};
-use crate::ops::Op;
+use crate::ops::{Op, Solve};
 use crate::random::Noise;
 use crate::{Graph, Result, Tensor};
 
@@ -12,13 +12,20 @@ pub(crate) fn spell_out(node: &Tensor) -> Result<Option<Tensor>> {
             .sample(&Noise { key: key.clone(), positions: positions.clone() }, parameters)
             .map(Some),
         (Op::Barrier(_), [x]) => Ok(Some(x.clone())),
+        (Op::Solve(Solve::General), [a, b]) => Solve::by_factors(a, b).map(Some),
+        (Op::Determinant(part), [a]) => part.by_factors(a).map(Some),
         _ => Ok(None),
     }
 }
 
-/// The graph without draws and barriers, or `None` if it has none.
+/// The graph without such ops, or `None` if it has none.
 pub(super) fn run(graph: &Graph) -> Result<Option<Graph>> {
-    if !graph.nodes().iter().any(|node| matches!(node.op(), Op::Draw(_) | Op::Barrier(_))) {
+    if !graph.nodes().iter().any(|node| {
+        matches!(
+            node.op(),
+            Op::Draw(_) | Op::Barrier(_) | Op::Solve(Solve::General) | Op::Determinant(_)
+        )
+    }) {
         return Ok(None);
     }
     let expand = |node: Tensor| {

@@ -4,9 +4,10 @@ use dimwise_scalar::DType;
 use faer::traits::RealField;
 use fearless_simd::prelude::*;
 
+use super::across::{Lanes, gather, matrices_per_task, scatter, splat};
 use super::{Matrix, large, semidefinite};
 use crate::Level;
-use crate::element::{Float, cast_mut, step, typed};
+use crate::element::{Float, cast_mut, typed};
 use crate::level::dispatch;
 use crate::parallel::for_chunks;
 
@@ -34,7 +35,7 @@ pub fn cholesky(
     if out.is_empty() {
         return;
     }
-    let matrices = if n <= SMALL { ((1 << 14) / (n * n)).next_multiple_of(16) } else { 1 };
+    let matrices = if n <= SMALL { matrices_per_task(n * n) } else { 1 };
     for_chunks(out, matrices * size, parallel, &|chunk, out| {
         let a = a.starting_at(chunk * matrices, 0, 0);
         typed!(float dtype, T => {
@@ -56,33 +57,26 @@ pub fn cholesky(
 /// Factors as many matrices at once as a register has lanes.
 #[inline(always)]
 fn factor_across<S: Simd, T: Float>(simd: S, n: usize, a: Matrix, out: &mut [T]) {
-    let lanes = T::Floats::<S>::LEN;
-    let elements = a.elements::<T>();
-    let (zero, one) = (T::Floats::<S>::splat(simd, T::ZERO), T::Floats::<S>::splat(simd, T::ONE));
-    // The rows of the lower triangle, end to end.
-    let mut triangle = vec![one; n * (n + 1) / 2];
-    let start = |row: usize| row * (row + 1) / 2;
-    out.fill(T::ZERO);
-    for (group, out) in out.chunks_mut(lanes * n * n).enumerate() {
-        let last = out.len() / (n * n) - 1;
-        for row in 0..n {
-            for (column, entry) in triangle[start(row)..start(row + 1)].iter_mut().enumerate() {
-                let first = a.starting_at(group * lanes, row, column).offset;
-                for lane in 0..lanes {
-                    entry[lane] = elements[step(first, lane.min(last), a.batch_stride)];
-                }
-            }
-        }
+    let (lanes, batch) = (Lanes::<S, T>::LEN, out.len() / (n * n));
+    let [zero, one, nan] = [0.0, 1.0, f64::NAN].map(
+        #[inline(always)]
+        |value| splat::<S, T>(simd, value),
+    );
+    let (mut matrix, mut spare) = (vec![zero; n * n], Vec::new());
+    for first in (0..batch).step_by(lanes) {
+        let count = lanes.min(batch - first);
+        gather::<S, T>(simd, a.starting_at(first, 0, 0), [count, n], &mut matrix, &mut spare);
         let mut definite = one.simd_eq(one);
         for column in 0..n {
             let mut inverse = one;
             for row in column..n {
-                let mut rest = triangle[start(row) + column];
-                let (left, above) = (&triangle[start(row)..], &triangle[start(column)..]);
-                for (&left, &above) in left[..column].iter().zip(above) {
+                let mut rest = matrix[row * n + column];
+                let (left, above) = (&matrix[row * n..][..column], &matrix[column * n..][..column]);
+                for (&left, &above) in left.iter().zip(above) {
                     rest -= left * above;
                 }
-                triangle[start(row) + column] = if row == column {
+                matrix[column * n + row] = zero;
+                matrix[row * n + column] = if row == column {
                     definite &= rest.simd_gt(zero) & rest.simd_lt(T::GREATEST);
                     let root = rest.sqrt();
                     inverse = one / root;
@@ -92,32 +86,22 @@ fn factor_across<S: Simd, T: Float>(simd: S, n: usize, a: Matrix, out: &mut [T])
                 };
             }
         }
-        let definite = definite.to_bitmask();
-        for (lane, out) in out.chunks_exact_mut(n * n).enumerate() {
-            if definite >> lane & 1 == 0 {
-                out.fill(T::narrow(f64::NAN));
-                continue;
-            }
-            for (row, out) in out.chunks_exact_mut(n).enumerate() {
-                for (out, entry) in out.iter_mut().zip(&triangle[start(row)..start(row + 1)]) {
-                    *out = entry[lane];
-                }
+        if !definite.all_true() {
+            for entry in &mut matrix {
+                *entry = definite.select(*entry, nan);
             }
         }
+        scatter::<S, T>(simd, &matrix, count, &mut out[first * n * n..]);
     }
 }
 
 fn factor_large<T: Float + RealField>(level: Level, n: usize, a: Matrix, out: &mut [T]) {
-    let mut columns = vec![T::ZERO; n * n];
-    a.transposed().pack(level, size_of::<T>(), [1, n, n], bytemuck::cast_slice_mut(&mut columns));
+    let mut columns = a.transposed().packed::<T>(level, n, n);
     let finite = |columns: &[T]| columns.iter().step_by(n + 1).all(|x| x.widen().is_finite());
-    if !(large::factor(n, &mut columns) && finite(&columns)) {
+    if !(large::cholesky(n, &mut columns) && finite(&columns)) {
         return out.fill(T::narrow(f64::NAN));
     }
-    let bytes = bytemuck::cast_slice(&columns);
-    let factor =
-        Matrix { bytes, offset: 0, batch_stride: 0, row_stride: 1, column_stride: n as isize };
-    factor.pack(level, size_of::<T>(), [1, n, n], bytemuck::cast_slice_mut(out));
+    Matrix::from_rows(&columns, n).transposed().pack_into(level, [1, n, n], out);
     for (row, out) in out.chunks_exact_mut(n).enumerate() {
         out[row + 1..].fill(T::ZERO);
     }

@@ -1,13 +1,18 @@
 //! Batched matrix products and factorisations.
 
+mod across;
 mod cholesky;
 mod large;
+mod lu;
 mod matmul;
 mod products;
 mod semidefinite;
+mod solve;
 
 pub use cholesky::cholesky;
+pub use lu::lu;
 pub use matmul::matmul;
+pub use solve::{Factors, solve};
 
 use crate::element::{Element, cast, step};
 
@@ -27,6 +32,12 @@ pub struct Matrix<'a> {
 }
 
 impl<'a> Matrix<'a> {
+    /// One matrix in C order.
+    fn from_rows<T: Element>(elements: &'a [T], columns: usize) -> Self {
+        let (bytes, row_stride) = (bytemuck::cast_slice(elements), columns as isize);
+        Matrix { bytes, offset: 0, batch_stride: 0, row_stride, column_stride: 1 }
+    }
+
     /// The part that starts at this matrix, row and column.
     #[inline(always)]
     fn starting_at(self, batch: usize, row: usize, column: usize) -> Self {
@@ -56,5 +67,17 @@ impl<'a> Matrix<'a> {
         let strides = &[self.batch_stride, self.row_stride, self.column_stride];
         let view = crate::Strided { bytes: self.bytes, offset: self.offset, strides };
         crate::copy_strided(level, width, &shape, view, out, false);
+    }
+
+    /// As [`Matrix::pack`], for elements of a known type.
+    fn pack_into<T: Element>(self, level: crate::Level, shape: [usize; 3], out: &mut [T]) {
+        self.pack(level, size_of::<T>(), shape, bytemuck::cast_slice_mut(out));
+    }
+
+    /// A copy of the first matrix in C order.
+    fn packed<T: Element>(self, level: crate::Level, rows: usize, columns: usize) -> Vec<T> {
+        let mut copy = vec![T::ZERO; rows * columns];
+        self.pack_into(level, [1, rows, columns], &mut copy);
+        copy
     }
 }

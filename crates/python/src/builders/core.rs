@@ -32,9 +32,6 @@ super::builders! {
     all(x: Tensor, along: Along) => x.all(along);
     mean(x: Tensor, along: Along) => x.mean(along);
 
-    matmul(a: Tensor, b: Tensor) => a.matmul(&b);
-    cholesky(x: Tensor) => x.cholesky();
-
     rewrite(outputs: Vec<Tensor>, optimize: Optimize) => dimwise::rewrite(&outputs, optimize);
     replace(outputs: Vec<Tensor>, pairs: Vec<(Tensor, Operand)>) => Graph::new(&outputs).replace(&pairs);
 }
