@@ -251,7 +251,7 @@ impl Machine<'_> {
                         Some(operand) => self.span(operand, to.width).0,
                         None => self.own_tile(to.number, to.width),
                     };
-                    let mut tiles: [&[u8]; 4] = [&[]; 4];
+                    let mut tiles: [&[u8]; 5] = [&[]; 5];
                     tiles
                         .iter_mut()
                         .zip(arguments)

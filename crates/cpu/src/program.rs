@@ -274,7 +274,7 @@ impl Assembler<'_> {
                     if op.domain().contains(DType::I64) { 1 } else { 8 },
                 )
             }
-            Op::Sample(_) => (Some(Kernel::standard_normal(level)), 16),
+            Op::Sample(sample) => (Some(Kernel::sample(level, sample.0)), sample.0.cost()),
             _ => (None, 0),
         };
         let kernel =

@@ -80,7 +80,7 @@ fn tiles(level: Level) {
     for (step, len) in [(1, 256), (3, 256), (1, 1)] {
         let positions: Vec<i64> = (0..len as i64).map(|i| i * step).collect();
         let args = [cast_slice(&keys[..len]), cast_slice(&positions)];
-        let normal = Kernel::standard_normal(level);
+        let normal = Kernel::sample(level, dimwise_scalar::Sampler::Normal);
         let taken = time(len, || normal.run(&args, &mut out[..8 * len]).unwrap());
         println!("{len} normals, positions {step} apart: {taken:.2}");
     }

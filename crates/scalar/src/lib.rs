@@ -4,6 +4,8 @@
 
 mod dtype;
 mod op;
+mod sampler;
 
 pub use dtype::{DType, Kind};
 pub use op::{Domain, Reduction, ScalarOp};
+pub use sampler::Sampler;

@@ -1,30 +1,36 @@
-use dimwise_scalar::DType;
+use dimwise_scalar::Sampler;
 use dimwise_shape::Requirements;
 
 use smallvec::smallvec;
 
 use super::{Primitive, call};
+use crate::random::Noise;
 use crate::signature::broadcast_batches;
+use crate::tensor::Inputs;
 use crate::{Result, Signature, Tensor, Type};
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
 
-/// One standard normal number for each key and position. A [`Draw`](super::Draw) is spelled out in
-/// these just before it is compiled.
+/// One primitive variate for each key, position and set of parameters, which are its operands. A
+/// [`Draw`](super::Draw) is spelled out in these just before it is compiled.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Sample;
+pub struct Sample(pub Sampler);
 
 impl Sample {
-    pub(crate) fn apply(key: &Tensor, positions: &Tensor) -> Result<Tensor> {
-        let (mut operands, mut needs) = (smallvec![key.clone(), positions.clone()], Requirements::default());
-        let axes = broadcast_batches(&mut operands, &[], &mut needs)?;
-        Tensor::new(Sample, operands, Type::new(DType::F64, axes), needs)
+    pub(crate) fn apply(self, noise: &Noise, parameters: &[&Tensor]) -> Result<Tensor> {
+        let mut operands: Inputs = smallvec![noise.key.clone(), noise.positions.clone()];
+        for (parameter, &dtype) in parameters.iter().zip(self.0.parameters()) {
+            operands.push(parameter.astype(dtype)?);
+        }
+        let mut needs = Requirements::default();
+        let ty = Type::new(self.0.result(), broadcast_batches(&mut operands, &[], &mut needs)?);
+        Tensor::new(self, operands, ty, needs)
     }
 }
 
 impl Primitive for Sample {
     fn name(&self) -> &'static str {
-        "standard_normal"
+        self.0.name()
     }
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
@@ -35,8 +41,8 @@ impl Primitive for Sample {
         call(self.name(), operands, [])
     }
 
-    fn backward(&self, _: &Backward) -> Result<Pulled> {
-        Ok(Pulled::new())
+    fn backward(&self, step: &Backward) -> Result<Pulled> {
+        step.no_derivative()
     }
 
     fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {

@@ -1,6 +1,6 @@
 //! Where a draw gets its random numbers.
 
-use dimwise_scalar::DType;
+use dimwise_scalar::{DType, Sampler};
 use dimwise_shape::{Axis, Requirements, Size};
 
 use crate::build::Operand;
@@ -35,7 +35,47 @@ impl Noise {
 
     /// A standard normal number for each element.
     pub fn normal(&self) -> Result<Tensor> {
-        Sample::apply(&self.key, &self.positions)
+        Sample(Sampler::Normal).apply(self, &[])
+    }
+
+    /// A number strictly between 0 and 1 for each element.
+    pub fn uniform(&self) -> Result<Tensor> {
+        Sample(Sampler::Uniform).apply(self, &[])
+    }
+
+    /// A `uint64` of random bits for each element.
+    pub fn bits(&self) -> Result<Tensor> {
+        Sample(Sampler::Bits).apply(self, &[])
+    }
+
+    /// A `uint64` from 0 to `most`, both included, for each element.
+    pub fn up_to(&self, most: &Tensor) -> Result<Tensor> {
+        Sample(Sampler::UpTo).apply(self, &[most])
+    }
+
+    /// A gamma variate of scale 1 for each element. A shape of 0 gives 0.
+    pub fn gamma(&self, shape: &Tensor) -> Result<Tensor> {
+        Sample(Sampler::Gamma).apply(self, &[shape])
+    }
+
+    /// The logarithm of [`gamma`](Noise::gamma), also where a tiny shape makes that underflow.
+    pub fn log_gamma(&self, shape: &Tensor) -> Result<Tensor> {
+        Sample(Sampler::LogGamma).apply(self, &[shape])
+    }
+
+    /// An `int64` Poisson count for each element.
+    pub fn poisson(&self, mean: &Tensor) -> Result<Tensor> {
+        Sample(Sampler::Poisson).apply(self, &[mean])
+    }
+
+    /// The `int64` number of successes in `n` trials. `p` is clipped to `[0, 1]`, and NaN is 0.
+    pub fn binomial(&self, n: &Tensor, p: &Tensor) -> Result<Tensor> {
+        Sample(Sampler::Binomial).apply(self, &[n, p])
+    }
+
+    /// The `int64` number of good items among `sample` that are taken without replacement.
+    pub fn hypergeometric(&self, good: &Tensor, bad: &Tensor, sample: &Tensor) -> Result<Tensor> {
+        Sample(Sampler::Hypergeometric).apply(self, &[good, bad, sample])
     }
 }
 

@@ -5,7 +5,7 @@ mod division;
 mod table;
 
 use bytemuck::Pod;
-use dimwise_scalar::{DType, ScalarOp};
+use dimwise_scalar::{DType, Sampler, ScalarOp};
 
 use crate::Level;
 use crate::element::{self, cast_mut};
@@ -38,10 +38,10 @@ impl Kernel {
         dtype.is_float().then(|| Kernel { level, function: table::multiply_add(dtype) })
     }
 
-    /// Standard normal `float64` draws from `uint64` keys and `int64` positions. A draw is a pure
-    /// function of its key and position.
-    pub fn standard_normal(level: Level) -> Kernel {
-        Kernel { level, function: crate::random::standard_normal }
+    /// The variates of `sampler`, from `uint64` keys, `int64` positions and its parameters. They
+    /// are the same at every level.
+    pub fn sample(level: Level, sampler: Sampler) -> Kernel {
+        Kernel { level, function: crate::random::function(sampler) }
     }
 
     /// Fills `out` from `args`, which hold as many elements each.

@@ -1,0 +1,66 @@
+//! Samplers on counter-based streams.
+//!
+//! A lane's variate depends on its key, its position and its parameters alone. The low half of a
+//! Philox counter is half the position, so two neighbours share a block. The high half is a round
+//! number, which a sampler counts up whenever it needs more bits.
+
+mod continuous;
+mod counts;
+mod lanes;
+mod normal;
+mod philox;
+mod rejection;
+mod truncated;
+
+use dimwise_scalar::Sampler;
+use lanes::{CHUNK, Lanes};
+pub use philox::stream_key;
+
+use crate::element::{cast, cast_mut};
+use crate::map::Function;
+
+/// The [`Function`] that runs `$body` on each chunk, with its lanes, parameters and output.
+macro_rules! chunked {
+    (|$lanes:ident, [$($parameter:ident),*], $out:ident| $body:expr) => {
+        |level, args, out| {
+            let [keys, positions, $($parameter),*] = args else {
+                panic!("a sampler takes keys, positions and its parameters");
+            };
+            for (number, $out) in cast_mut(out).chunks_mut(CHUNK).enumerate() {
+                let span = number * CHUNK..number * CHUNK + $out.len();
+                $(let $parameter = &cast($parameter)[span.clone()];)*
+                let $lanes = &Lanes::new(level, &cast(keys)[span.clone()], &cast(positions)[span]);
+                $body;
+            }
+            Ok(())
+        }
+    };
+}
+
+/// The code of `sampler`.
+pub(crate) fn function(sampler: Sampler) -> Function {
+    match sampler {
+        Sampler::Bits => chunked!(|lanes, [], out| lanes.bits(0, out)),
+        Sampler::UpTo => chunked!(|lanes, [most], out| lanes.up_to(most, out)),
+        Sampler::Uniform => chunked!(|lanes, [], out| lanes.uniform(0, out)),
+        Sampler::Normal => chunked!(|lanes, [], out| lanes.normal(0, out)),
+        Sampler::TruncatedNormal => {
+            chunked!(|lanes, [low, high], out| truncated::normal(lanes, low, high, out))
+        }
+        Sampler::Gamma => {
+            chunked!(|lanes, [shape], out| continuous::gamma(lanes, shape, false, out))
+        }
+        Sampler::LogGamma => {
+            chunked!(|lanes, [shape], out| continuous::gamma(lanes, shape, true, out))
+        }
+        Sampler::VonMises => {
+            chunked!(|lanes, [kappa], out| continuous::von_mises(lanes, kappa, out))
+        }
+        Sampler::Poisson => chunked!(|lanes, [mean], out| counts::poisson(lanes, mean, out)),
+        Sampler::Binomial => chunked!(|lanes, [n, p], out| counts::binomial(lanes, n, p, out)),
+        Sampler::Hypergeometric => chunked!(|lanes, [good, bad, sample], out| {
+            counts::hypergeometric(lanes, [good, bad, sample], out)
+        }),
+        Sampler::Zipf => chunked!(|lanes, [exponent], out| counts::zipf(lanes, exponent, out)),
+    }
+}
