@@ -263,7 +263,7 @@ impl Machine<'_> {
                 Instruction::Chain(chain) => self.run_chain(chain),
                 Instruction::Apply { to, kernel, arguments, stored_in, node } => {
                     let out = self.destination(*to, *stored_in);
-                    let mut tiles: [&[u8]; 4] = [&[]; 4];
+                    let mut tiles: [&[u8]; 5] = [&[]; 5];
                     tiles
                         .iter_mut()
                         .zip(arguments)
