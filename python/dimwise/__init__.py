@@ -14,6 +14,7 @@ from dimwise._core import (
     threads,
 )
 from dimwise._creation import arange, asarray, full, ones, tensor, zeros
+from dimwise._density import logp
 from dimwise._derive import grad, hessian, jacobian, jvp, stop_gradient, vjp, vmap
 from dimwise._elementwise import (
     abs,
@@ -148,6 +149,7 @@ __all__ = [
     "logaddexp",
     "matmul",
     "max",
+    "logp",
     "maximum",
     "mean",
     "min",

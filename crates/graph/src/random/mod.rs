@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use dimwise_shape::Axes;
+pub use density::logp;
 pub use family::Family;
 pub(crate) use noise::{Noise, fold_into_key};
 
