@@ -7,6 +7,7 @@ mod display;
 mod division;
 mod evaluate;
 mod extremum;
+mod facts;
 mod polynomial;
 mod prove;
 mod symbol;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub use bounds::Bounds;
 pub use condition::Condition;
+pub use facts::{Facts, Mark};
 use polynomial::{Atom, AtomKind, Polynomial, Term};
 pub use symbol::{Origin, Symbol};
 
@@ -52,7 +54,8 @@ impl Size {
     pub const ZERO: Size = Size(Repr::Int(0));
     /// The size 1.
     pub const ONE: Size = Size(Repr::Int(1));
-    const INVALID: Size = Size(Repr::Invalid);
+    /// The size that is not [valid](Size::is_valid).
+    pub const INVALID: Size = Size(Repr::Invalid);
 
     /// The length called `name`, which may be any integer from zero up.
     pub fn named(name: &str) -> Size {
@@ -97,6 +100,14 @@ impl Size {
             Repr::Symbolic(polynomial) => polynomial.bounds,
             Repr::Invalid => Bounds::ANY,
         }
+    }
+
+    /// Of two sizes that are known to be equal, the one that says more, or else the shorter.
+    pub fn simpler<'a>(&'a self, other: &'a Size) -> &'a Size {
+        let complexity = |size: &Size| {
+            (!size.is_valid(), size.as_int().is_none(), size.depends_on_data(), size.weight())
+        };
+        if complexity(other) < complexity(self) { other } else { self }
     }
 
     fn polynomial(&self) -> Option<&Polynomial> {

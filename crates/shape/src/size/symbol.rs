@@ -78,6 +78,13 @@ impl Symbol {
         self.0.origin.as_ref()
     }
 
+    /// A symbol like this one, but within other bounds.
+    pub(super) fn within(&self, bounds: Bounds) -> Symbol {
+        let Data { name, fresh, ceiling, origin, .. } = &*self.0;
+        let (name, ceiling, origin) = (name.clone(), ceiling.clone(), origin.clone());
+        Symbol(Arc::new(Data { name, bounds, fresh: *fresh, ceiling, origin }))
+    }
+
     fn key(&self) -> (bool, &str, i64, i64) {
         (self.0.fresh, &self.0.name, self.0.bounds.min, self.0.bounds.max)
     }
