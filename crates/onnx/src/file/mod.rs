@@ -1,0 +1,142 @@
+//! Reading and writing files: the model is mapped, and output appears whole or not at all.
+
+mod external;
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use memmap2::Mmap;
+use tempfile::NamedTempFile;
+
+use crate::error::{Error, Result};
+use crate::proto::ModelProto;
+use crate::proto::wire::Message;
+pub use external::Folder;
+
+/// Where a model's bytes are.
+pub enum Source {
+    Memory(Box<dyn AsRef<[u8]> + Send + Sync>),
+    Mapped { map: Mmap, file: File, opened_as: Metadata, path: PathBuf, folder: Folder },
+}
+
+/// Opens a regular file. Opening anything else, such as a pipe, could wait for ever.
+fn open(path: &Path) -> io::Result<File> {
+    match fs::metadata(path)? {
+        found if found.is_file() => File::open(path),
+        found if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        _ => Err(io::Error::other("it is not a regular file")),
+    }
+}
+
+#[allow(unsafe_code)]
+fn map(file: &File) -> io::Result<Mmap> {
+    // SAFETY: the map is only read. As with any mapped file, no other program may change the file
+    // during a call. Results own their text, and later calls check first that it is unchanged.
+    unsafe { Mmap::map(file) }
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+impl Source {
+    pub fn map(path: &Path) -> Result<Self> {
+        let mapped = || {
+            let (file, path) = (open(path)?, std::path::absolute(path)?);
+            Ok(Self::Mapped {
+                map: map(&file)?,
+                opened_as: file.metadata()?,
+                file,
+                folder: Folder::of(&path),
+                path,
+            })
+        };
+        mapped().map_err(|error| Error::io("read", path, &error))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Memory(bytes) => (**bytes).as_ref(),
+            Self::Mapped { map, .. } => map,
+        }
+    }
+
+    pub fn folder(&self) -> Option<&Folder> {
+        match self {
+            Self::Memory(_) => None,
+            Self::Mapped { folder, .. } => Some(folder),
+        }
+    }
+
+    /// Refuses a file that was written to since it was mapped. One that was replaced is fine.
+    pub fn check_unchanged(&self) -> Result<()> {
+        let Self::Mapped { file, opened_as, path, .. } = self else { return Ok(()) };
+        let stamp = |metadata: &Metadata| (metadata.len(), metadata.modified().ok());
+        let check = |now| {
+            if stamp(&now) == stamp(opened_as) {
+                Ok(())
+            } else {
+                Err(io::Error::other("it has changed since it was opened"))
+            }
+        };
+        file.metadata().and_then(check).map_err(|error| Error::io("read", path, &error))
+    }
+
+    /// Writes `rewritten`, a new version of `model`, and brings its external data along.
+    pub fn save(&self, model: &ModelProto<'_>, rewritten: &Message<'_>, path: &Path) -> Result<()> {
+        let failed = |error| Error::io("write", path, &error);
+        let Some(folder) =
+            self.folder().filter(|_| model.has_external_data || model.has_training_graphs)
+        else {
+            return Staged::write(path, |sink| rewritten.write_to(sink))
+                .and_then(Staged::commit)
+                .map_err(failed);
+        };
+        let moved = folder.bring_along(model.raw, path)?;
+        let staged = if moved.renamed.is_empty() {
+            Staged::write(path, |sink| rewritten.write_to(sink))
+        } else {
+            let bytes = rewritten.to_vec();
+            let relocated = external::relocate(&bytes, &moved.renamed)?;
+            Staged::write(path, |sink| relocated.write_to(sink))
+        };
+        moved
+            .files
+            .into_iter()
+            .chain([staged.map_err(failed)?])
+            .try_for_each(Staged::commit)
+            .map_err(failed)
+    }
+}
+
+/// A complete file under a temporary name, which is removed unless it is committed.
+struct Staged {
+    file: NamedTempFile,
+    path: PathBuf,
+}
+
+impl Staged {
+    fn write(
+        path: &Path,
+        fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let replaced = fs::metadata(path).ok();
+        if replaced.as_ref().is_some_and(|replaced| !replaced.is_file()) {
+            return Err(io::Error::other("it exists and is not a regular file"));
+        }
+        // Created like any other file, so that it gets the usual permissions.
+        let file = tempfile::Builder::new().make_in(parent(path), |path| File::create_new(path))?;
+        if let Some(replaced) = replaced {
+            file.as_file().set_permissions(replaced.permissions())?;
+        }
+        let mut sink = BufWriter::with_capacity(1 << 16, file.as_file());
+        fill(&mut sink).and_then(|()| sink.flush())?;
+        drop(sink);
+        Ok(Self { file, path: path.into() })
+    }
+
+    fn commit(self) -> io::Result<()> {
+        Ok(self.file.persist(self.path).map(drop)?)
+    }
+}

@@ -1,0 +1,42 @@
+//! Field numbers of the ONNX messages, as the format's specification gives them.
+
+macro_rules! messages {
+    ($($message:ident { $($name:ident = $number:literal),* })*) => {
+        $(pub mod $message { $(pub const $name: u32 = $number;)* })*
+    };
+}
+
+messages! {
+    model { IR_VERSION = 1, GRAPH = 7, OPSET = 8, TRAINING = 20, FUNCTION = 25 }
+    opset { DOMAIN = 1, VERSION = 2 }
+    training { INITIALIZATION = 1, ALGORITHM = 2 }
+    function {
+        NAME = 1, INPUT = 4, OUTPUT = 5, NODE = 7, OPSET = 9, DOMAIN = 10, DEFAULT = 11,
+        VALUE_INFO = 12, OVERLOAD = 13
+    }
+    graph {
+        NODE = 1, INITIALIZER = 5, INPUT = 11, OUTPUT = 12, VALUE_INFO = 13, QUANTIZATION = 14,
+        SPARSE_INITIALIZER = 15
+    }
+    quantization { TENSOR = 1, PARAMETER = 2 }
+    node { INPUT = 1, OUTPUT = 2, NAME = 3, OP_TYPE = 4, ATTRIBUTE = 5, DOMAIN = 7, OVERLOAD = 8 }
+    attribute {
+        NAME = 1, FLOAT = 2, INT = 3, STRING = 4, TENSOR = 5, GRAPH = 6, FLOATS = 7, INTS = 8,
+        STRINGS = 9, TENSORS = 10, GRAPHS = 11, TYPE = 14, KIND = 20, REFERENCE = 21, SPARSE = 22,
+        SPARSES = 23
+    }
+    attribute_kind { FLOAT = 1, INT = 2, STRING = 3, FLOATS = 6, INTS = 7, STRINGS = 8 }
+    tensor {
+        DIMS = 1, DATA_TYPE = 2, FLOATS = 4, INT32S = 5, INT64S = 7, NAME = 8, RAW = 9,
+        DOUBLES = 10, UINT64S = 11, EXTERNAL = 13, LOCATION = 14
+    }
+    sparse { VALUES = 1, INDICES = 2, DIMS = 3 }
+    entry { KEY = 1, VALUE = 2 }
+    value_info { NAME = 1, TYPE = 2 }
+    type_kind { TENSOR = 1, SEQUENCE = 4, MAP = 5, OPAQUE = 7, SPARSE = 8, OPTIONAL = 9 }
+    tensor_type { ELEMENT = 1, SHAPE = 2 }
+    container_type { ELEMENT = 1 }
+    map_type { KEY = 1, VALUE = 2 }
+    shape { DIM = 1 }
+    dim { VALUE = 1, PARAM = 2 }
+}

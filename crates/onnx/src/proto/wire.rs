@@ -1,0 +1,244 @@
+//! The protobuf wire format, read and written without copying payloads.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use crate::error::{Error, Result};
+
+const VARINT: u8 = 0;
+const FIXED64: u8 = 1;
+const BYTES: u8 = 2;
+const FIXED32: u8 = 5;
+
+/// Payloads from this many bytes up are written from where they lie.
+const BORROW_FROM: usize = 4096;
+
+#[cold]
+fn damaged(why: &str) -> Error {
+    Error::invalid(format!("not an ONNX model, or a damaged one: {why}"))
+}
+
+#[inline]
+fn take_varint(bytes: &mut &[u8]) -> Result<u64> {
+    if let [byte @ 0..0x80, rest @ ..] = *bytes {
+        *bytes = rest;
+        return Ok((*byte).into());
+    }
+    let mut value = 0;
+    for (index, byte) in bytes.iter().take(10).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if *byte < 0x80 {
+            *bytes = &bytes[index + 1..];
+            return Ok(value);
+        }
+    }
+    Err(damaged("a number is truncated"))
+}
+
+#[inline]
+fn take<'a>(bytes: &mut &'a [u8], length: u64) -> Result<&'a [u8]> {
+    let taken = usize::try_from(length).ok().and_then(|length| bytes.split_off(..length));
+    taken.ok_or_else(|| damaged("a field is truncated"))
+}
+
+/// Reads up to eight little-endian bytes.
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+/// One field of a message.
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    pub number: u32,
+    wire_type: u8,
+    scalar: u64,
+    payload: &'a [u8],
+}
+
+impl<'a> Field<'a> {
+    #[inline]
+    fn parse(bytes: &mut &'a [u8]) -> Result<Self> {
+        let tag = take_varint(bytes)?;
+        let (number, wire_type) = (tag >> 3, tag as u8 & 7);
+        if !(1..1 << 29).contains(&number) {
+            return Err(damaged("a field has no valid number"));
+        }
+        let (scalar, payload) = match wire_type {
+            VARINT => (take_varint(bytes)?, &[][..]),
+            BYTES => (0, take_varint(bytes).and_then(|length| take(bytes, length))?),
+            FIXED32 => (0, take(bytes, 4)?),
+            FIXED64 => (0, take(bytes, 8)?),
+            _ => return Err(damaged("a field has an unknown wire type")),
+        };
+        Ok(Self { number: number as u32, wire_type, scalar, payload })
+    }
+
+    #[inline]
+    fn expect(self, wire_type: u8) -> Result<Self> {
+        if self.wire_type == wire_type {
+            Ok(self)
+        } else {
+            Err(damaged("a field has the wrong type"))
+        }
+    }
+
+    #[inline]
+    pub fn int(self) -> Result<i64> {
+        Ok(self.expect(VARINT)?.scalar as i64)
+    }
+
+    pub fn float(self) -> Result<f32> {
+        Ok(f32::from_bits(little_endian(self.expect(FIXED32)?.payload) as u32))
+    }
+
+    #[inline]
+    pub fn bytes(self) -> Result<&'a [u8]> {
+        Ok(self.expect(BYTES)?.payload)
+    }
+
+    #[inline]
+    pub fn text(self) -> Result<&'a str> {
+        str::from_utf8(self.bytes()?).map_err(|_| damaged("a name is not UTF-8"))
+    }
+
+    /// Visits the entries of a repeated integer field, packed or not.
+    pub fn each_int(self, mut visit: impl FnMut(i64)) -> Result<()> {
+        if self.wire_type == VARINT {
+            visit(self.scalar as i64);
+            return Ok(());
+        }
+        let mut bytes = self.bytes()?;
+        while !bytes.is_empty() {
+            visit(take_varint(&mut bytes)? as i64);
+        }
+        Ok(())
+    }
+
+    /// The bits of each entry of a repeated field of `width`-byte floats, packed or not.
+    pub fn fixed(self, width: usize) -> impl Iterator<Item = u64> {
+        self.payload.chunks_exact(width).map(little_endian)
+    }
+}
+
+/// Visits the fields of `message` in order.
+#[inline]
+pub fn each_field<'a>(
+    mut message: &'a [u8],
+    mut visit: impl FnMut(Field<'a>) -> Result<()>,
+) -> Result<()> {
+    while !message.is_empty() {
+        visit(Field::parse(&mut message)?)?;
+    }
+    Ok(())
+}
+
+/// The payloads of the fields of `message` that have this number.
+pub fn payloads(message: &[u8], number: u32) -> Result<Vec<&[u8]>> {
+    let mut found = Vec::new();
+    each_field(message, |field| {
+        found.extend((field.number == number).then_some(field.payload));
+        Ok(())
+    })?;
+    Ok(found)
+}
+
+/// The inner message with this number, which is empty if it is missing.
+pub fn inner(message: &[u8], number: u32) -> Result<&[u8]> {
+    Ok(payloads(message, number)?.pop().unwrap_or_default())
+}
+
+/// A message being written: small fields are gathered, large payloads stay borrowed.
+#[derive(Default)]
+pub struct Message<'a> {
+    pieces: Vec<Cow<'a, [u8]>>,
+    tail: Vec<u8>,
+}
+
+impl<'a> Message<'a> {
+    /// The fields of `message` other than those numbered in `replaced`.
+    pub fn without(message: &'a [u8], replaced: &[u32]) -> Result<Self> {
+        let mut kept = Self::default();
+        kept.copy_from(message, replaced).map(|()| kept)
+    }
+
+    /// Adds the fields of `message` other than those numbered in `replaced`.
+    pub fn copy_from(&mut self, message: &'a [u8], replaced: &[u32]) -> Result<()> {
+        each_field(message, |field| {
+            if !replaced.contains(&field.number) {
+                self.copy(field);
+            }
+            Ok(())
+        })
+    }
+
+    fn varint(&mut self, mut value: u64) {
+        while value >= 0x80 {
+            self.tail.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.tail.push(value as u8);
+    }
+
+    fn tag(&mut self, number: u32, wire_type: u8) {
+        self.varint(u64::from(number) << 3 | u64::from(wire_type));
+    }
+
+    fn header(&mut self, number: u32, length: usize) {
+        self.tag(number, BYTES);
+        self.varint(length as u64);
+    }
+
+    fn append(&mut self, piece: Cow<'a, [u8]>) {
+        if piece.len() < BORROW_FROM {
+            self.tail.extend_from_slice(&piece);
+        } else {
+            self.pieces.extend([std::mem::take(&mut self.tail).into(), piece]);
+        }
+    }
+
+    pub fn copy(&mut self, field: Field<'a>) {
+        match field.wire_type {
+            VARINT => self.int(field.number, field.scalar as i64),
+            BYTES => self.bytes(field.number, field.payload),
+            fixed => {
+                self.tag(field.number, fixed);
+                self.tail.extend_from_slice(field.payload);
+            }
+        }
+    }
+
+    pub fn int(&mut self, number: u32, value: i64) {
+        self.tag(number, VARINT);
+        self.varint(value as u64);
+    }
+
+    pub fn bytes(&mut self, number: u32, payload: &'a [u8]) {
+        self.header(number, payload.len());
+        self.append(payload.into());
+    }
+
+    pub fn text(&mut self, number: u32, text: &str) {
+        self.header(number, text.len());
+        self.tail.extend_from_slice(text.as_bytes());
+    }
+
+    pub fn message(&mut self, number: u32, inner: Message<'a>) {
+        self.header(
+            number,
+            inner.pieces.iter().map(|piece| piece.len()).sum::<usize>() + inner.tail.len(),
+        );
+        for piece in inner.pieces {
+            self.append(piece);
+        }
+        self.append(inner.tail.into());
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        self.pieces.iter().map(|piece| &**piece).chain([&*self.tail]).collect::<Vec<_>>().concat()
+    }
+
+    pub fn write_to(&self, sink: &mut impl Write) -> io::Result<()> {
+        self.pieces.iter().try_for_each(|piece| sink.write_all(piece))?;
+        sink.write_all(&self.tail)
+    }
+}

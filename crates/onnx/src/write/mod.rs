@@ -1,0 +1,182 @@
+//! Encodes a graph again, copying every field that is not its to change.
+
+mod types;
+
+use rustc_hash::FxHashSet;
+
+use crate::error::Result;
+use crate::infer::Findings;
+use crate::proto::field::*;
+use crate::proto::wire::{Message, inner};
+use crate::proto::{
+    Attribute, AttributeValue, Data, Graph, ModelProto, Node, Tensor, ValueId, ValueInfo,
+};
+use types::{Policy, Types};
+
+/// Which values get an annotation.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Annotate {
+    All,
+    /// Those that have one, which changes only where it is refuted or a size is now fixed.
+    Declared,
+}
+
+/// `model` with `graph` for its own. `names` are those of its values, by id.
+pub fn encode<'a>(
+    model: &ModelProto<'a>,
+    graph: &'a Graph<'a>,
+    names: &[impl AsRef<str>],
+    findings: &Findings,
+    annotate: Annotate,
+) -> Result<Message<'a>> {
+    let mut writer = Writer { names, findings, annotate, types: Types::new(findings) };
+    let mut message = Message::without(model.raw, &[model::GRAPH, model::OPSET])?;
+    message.message(model::GRAPH, writer.graph(graph, true)?);
+    // Operator sets come last, as in any writer, so that a truncated file is noticed.
+    for opset in crate::proto::wire::payloads(model.raw, model::OPSET)? {
+        message.bytes(model::OPSET, opset);
+    }
+    Ok(message)
+}
+
+struct Writer<'w, N> {
+    names: &'w [N],
+    findings: &'w Findings,
+    annotate: Annotate,
+    types: Types<'w>,
+}
+
+impl<N: AsRef<str>> Writer<'_, N> {
+    fn name(&self, id: ValueId) -> &str {
+        self.names[id.index()].as_ref()
+    }
+
+    fn graph<'a>(&mut self, graph: &'a Graph<'a>, is_main: bool) -> Result<Message<'a>> {
+        use graph::*;
+        let mut message = Message::without(
+            graph.raw,
+            &[NODE, INITIALIZER, SPARSE_INITIALIZER, INPUT, OUTPUT, VALUE_INFO],
+        )?;
+        for node in &graph.nodes {
+            message.message(NODE, self.node(node)?);
+        }
+        for (id, tensor) in &graph.initializers {
+            match tensor.data {
+                Data::Sparse => {
+                    message.message(SPARSE_INITIALIZER, sparse_tensor(tensor, self.name(*id))?)
+                }
+                _ => message.message(INITIALIZER, named_tensor(tensor, self.name(*id))?),
+            }
+        }
+        // A subgraph's signature is left alone: runtimes take the shape of an empty loop's results from it.
+        let (signature, interior) = match self.annotate {
+            Annotate::All => {
+                (if is_main { Policy::KeepNames } else { Policy::Correct }, Policy::Replace)
+            }
+            Annotate::Declared => (Policy::Correct, Policy::Correct),
+        };
+        for (number, infos) in [(INPUT, &graph.inputs), (OUTPUT, &graph.outputs)] {
+            for info in infos {
+                message.message(number, self.value_info(info, signature)?);
+            }
+        }
+        for info in &graph.value_info {
+            message.message(VALUE_INFO, self.value_info(info, interior)?);
+        }
+        if self.annotate == Annotate::All {
+            let described: FxHashSet<_> =
+                graph.value_info.iter().chain(&graph.outputs).map(|info| info.id).collect();
+            for &id in graph.nodes.iter().flat_map(|node| &node.outputs) {
+                if !described.contains(&id) && self.findings.values[id.index()].dtype().is_some() {
+                    message.message(
+                        VALUE_INFO,
+                        self.value_info(&ValueInfo { id, ..ValueInfo::default() }, interior)?,
+                    );
+                }
+            }
+        }
+        Ok(message)
+    }
+
+    fn value_info<'a>(&mut self, info: &ValueInfo<'a>, policy: Policy) -> Result<Message<'a>> {
+        let mut message = Message::default();
+        message.text(value_info::NAME, self.name(info.id));
+        let ty = self.types.encode(info, inner(info.raw, value_info::TYPE)?, policy)?;
+        let replaced = [value_info::NAME, value_info::TYPE];
+        message.copy_from(info.raw, &replaced[..1 + usize::from(ty.is_some())])?;
+        ty.into_iter().for_each(|ty| message.message(value_info::TYPE, ty));
+        Ok(message)
+    }
+
+    fn node<'a>(&mut self, node: &'a Node<'a>) -> Result<Message<'a>> {
+        use node::*;
+        let mut message = Message::default();
+        node.inputs.iter().for_each(|&id| message.text(INPUT, self.name(id)));
+        node.outputs.iter().for_each(|&id| message.text(OUTPUT, self.name(id)));
+        if !node.name.is_empty() {
+            message.text(NAME, node.name);
+        }
+        message.text(OP_TYPE, node.op);
+        for attribute in &node.attributes {
+            match attribute.value {
+                AttributeValue::Graph(_) | AttributeValue::Graphs(_) => {
+                    message.message(ATTRIBUTE, self.attribute(attribute)?)
+                }
+                _ if attribute.raw.is_empty() => {
+                    message.message(ATTRIBUTE, self.attribute(attribute)?)
+                }
+                _ => message.bytes(ATTRIBUTE, attribute.raw),
+            }
+        }
+        message.copy_from(node.raw, &[INPUT, OUTPUT, NAME, OP_TYPE, ATTRIBUTE])?;
+        Ok(message)
+    }
+
+    /// Encodes an attribute that holds graphs, or that a rewrite made.
+    fn attribute<'a>(&mut self, attribute: &'a Attribute<'a>) -> Result<Message<'a>> {
+        use attribute::*;
+        let mut message = Message::without(attribute.raw, &[NAME, GRAPH, GRAPHS])?;
+        message.text(NAME, attribute.name);
+        match &attribute.value {
+            AttributeValue::Graph(graph) => message.message(GRAPH, self.graph(graph, false)?),
+            AttributeValue::Graphs(graphs) => {
+                for graph in graphs {
+                    message.message(GRAPHS, self.graph(graph, false)?);
+                }
+            }
+            AttributeValue::Int(value) => {
+                message.int(INT, *value);
+                message.int(KIND, attribute_kind::INT.into());
+            }
+            AttributeValue::Ints(values) => {
+                values.iter().for_each(|&value| message.int(INTS, value));
+                message.int(KIND, attribute_kind::INTS.into());
+            }
+            _ => unreachable!("rewrites make only attributes of integers"),
+        }
+        Ok(message)
+    }
+}
+
+fn named_tensor<'a>(tensor: &'a Tensor<'a>, name: &str) -> Result<Message<'a>> {
+    let mut message = renamed(tensor.raw, name)?;
+    if let (Data::Made(bytes), Some(dtype)) = (&tensor.data, tensor.dtype) {
+        tensor.dims.iter().for_each(|&dim| message.int(tensor::DIMS, dim));
+        message.int(tensor::DATA_TYPE, dtype as i64);
+        message.bytes(tensor::RAW, bytes);
+    }
+    Ok(message)
+}
+
+fn renamed<'a>(tensor: &'a [u8], name: &str) -> Result<Message<'a>> {
+    let mut message = Message::default();
+    message.text(tensor::NAME, name);
+    message.copy_from(tensor, &[tensor::NAME])?;
+    Ok(message)
+}
+
+fn sparse_tensor<'a>(tensor: &Tensor<'a>, name: &str) -> Result<Message<'a>> {
+    let mut message = Message::without(tensor.raw, &[sparse::VALUES])?;
+    message.message(sparse::VALUES, renamed(inner(tensor.raw, sparse::VALUES)?, name)?);
+    Ok(message)
+}
