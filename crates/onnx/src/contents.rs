@@ -96,6 +96,25 @@ impl Element {
         self.as_size()?.as_int()
     }
 
+    pub(crate) fn depends_on_data(&self) -> bool {
+        match self {
+            Element::Int(size) => size.depends_on_data(),
+            Element::Fraction(it) => it.numerator.depends_on_data() || it.denominator.depends_on_data(),
+            Element::Float(_) | Element::Unknown(_) => false,
+        }
+    }
+
+    pub(crate) fn map_sizes(&self, change: &mut impl FnMut(&Size) -> Size) -> Element {
+        match self {
+            Element::Int(size) => Element::Int(change(size)),
+            Element::Fraction(it) => {
+                let (numerator, denominator) = (change(&it.numerator), change(&it.denominator));
+                Element::Fraction(Arc::new(Fraction { numerator, denominator, ..Fraction::clone(it) }))
+            }
+            other => other.clone(),
+        }
+    }
+
     /// Whether anything is known of it.
     pub fn is_known(&self) -> bool {
         !matches!(self, Element::Unknown(_))

@@ -84,7 +84,7 @@ impl<'m> Symbols<'m> {
         }
         solver.taken_names.extend(symbols.named.keys().cloned());
         outputs.iter().for_each(|output| {
-            each_name(&output.declared, &mut |text| drop(solver.taken_names.insert(text.into())))
+            each_name(&output.declared, &mut |text| _ = solver.taken_names.insert(text.into()))
         });
         for text in unfit {
             symbols.define_unfit(text, solver);

@@ -1,18 +1,18 @@
 //! `Loop`, `Scan` and `SequenceMap`.
 //!
-//! A body is inferred on the initial state. Each length that it changes becomes a symbol, and it
-//! is inferred again, until its outputs fit its inputs.
+//! The body of a `Loop` is inferred on the initial state. Each length that it changes becomes a
+//! symbol, and it is inferred again, until its outputs fit its inputs.
 
 use dimwise_shape::Size;
 use dimwise_shape::rules::wrap_axis;
 
 use super::control::{body, step};
 use super::solver::Scope;
-use super::{Engine, Step, Stop, editable, joined, refuse};
+use super::{Engine, Step, Stop, editable, fixed_part, joined, refuse};
 use crate::contents::Element;
 use crate::element::ElementType;
 use crate::error::{ErrorKind, Result};
-use crate::proto::{Graph, Node};
+use crate::proto::{Declared, Graph, Node};
 use crate::value::{Type, Value};
 
 /// The pass over a body that holds for every iteration.
@@ -22,13 +22,6 @@ struct Steady {
     state: Vec<Type>,
     changing: Vec<Size>,
     outputs: Vec<Value>,
-}
-
-/// Where the state lies among the inputs of a body, and among its outputs.
-struct StateLayout {
-    count: usize,
-    first_input: usize,
-    first_output: usize,
 }
 
 impl<'m> Engine<'m> {
@@ -47,39 +40,34 @@ impl<'m> Engine<'m> {
         scope: Scope,
         graph: &'m Graph<'m>,
         mut inputs: Vec<Value>,
-        layout: &StateLayout,
         is_sure_to_run: bool,
     ) -> Result<Steady> {
-        let carried = layout.first_input..layout.first_input + layout.count;
-        let mut state: Vec<_> =
-            inputs[carried.clone()].iter().map(|value| value.ty.clone()).collect();
+        let mut state: Vec<_> = inputs[2..].iter().map(|value| value.ty.clone()).collect();
         let mut changing = Vec::new();
         loop {
             let (pass, doubts) = (self.solver.enter(), self.doubts.len());
-            for (input, ty) in inputs[carried.clone()].iter_mut().zip(&state) {
+            for (input, ty) in inputs[2..].iter_mut().zip(&state) {
                 *input = self.of_type(ty.clone(), input);
             }
             let outputs = self.subgraph(graph, inputs.clone())?;
-            let solver = &mut self.solver;
-            let mut is_steady = true;
-            let widened = state.iter().zip(&outputs[layout.first_output..]).map(|(ty, output)| {
-                // What is new to a sequence may not keep a symbol that means one iteration's length.
+            let mut widened = Vec::new();
+            for (ty, output) in state.iter().zip(&outputs[1..]) {
+                // What joins a sequence may not keep a symbol that means one iteration's length.
                 let next = match &output.ty {
+                    Type::Sequence(sequence) => Type::sequence(
+                        self.outside(&sequence.element, scope),
+                        sequence.length.clone(),
+                    ),
                     Type::Tensor(..) => output.ty.clone(),
-                    other => other.map_lengths(&mut |it| {
-                        if solver.outlives(it, scope) { it.clone() } else { Size::INVALID }
-                    }),
+                    other => self.outside(other, scope),
                 };
-                let wide = ty.join(&next, &mut |ours, theirs| {
+                widened.push(ty.join(&next, &mut |ours, theirs| {
                     let stays =
-                        changing.contains(ours) || solver.is_equal(ours, theirs) == Some(true);
+                        changing.contains(ours) || self.solver.is_equal(ours, theirs) == Some(true);
                     if stays { ours.clone() } else { Size::INVALID }
-                });
-                is_steady &= wide == *ty;
-                wide
-            });
-            let widened: Vec<_> = widened.collect();
-            if is_steady {
+                }));
+            }
+            if widened == state {
                 let needs = self.solver.leave(pass);
                 self.solver.requirements.extend(needs.into_iter().filter(|_| is_sure_to_run));
                 return Ok(Steady { scope, state, changing, outputs });
@@ -148,27 +136,63 @@ impl<'m> Engine<'m> {
         results
     }
 
-    /// The type of `item` stacked `trips` times along `axis`.
-    fn stacked(&mut self, item: &Value, trips: &Size, axis: i64, scope: Scope) -> Step<Value> {
-        let mut shape = None;
-        if let Some(lengths) = item.shape() {
-            // With no iteration to look at, a runtime knows only the lengths that are fixed.
-            let is_seen = lengths.iter().all(|it| it.as_int().is_some())
-                || self.solver.assume_positive(trips);
-            let is_kept =
-                |it: &Size| it.as_int().is_some() || (is_seen && self.solver.outlives(it, scope));
-            let mut lengths: Vec<_> = lengths
-                .iter()
-                .map(|it| if is_kept(it) { it.clone() } else { Size::INVALID })
-                .collect();
-            lengths.insert(wrap_axis(axis, lengths.len() + 1)?, trips.clone());
-            shape = Some(lengths.into());
+    /// The types of a body's outputs in its first iteration, unless that cannot run.
+    fn first_iteration(
+        &mut self,
+        graph: &'m Graph<'m>,
+        mut inputs: Vec<Value>,
+    ) -> Result<Option<Vec<Type>>> {
+        let (scope, doubts) = (self.solver.enter(), self.doubts.len());
+        inputs[0].contents = Some([Element::int(0)].into());
+        let may_assume = std::mem::replace(&mut self.solver.may_assume, false);
+        let outputs = self.subgraph(graph, inputs);
+        self.solver.may_assume = may_assume;
+        let types = outputs
+            .map(|outputs| outputs.iter().map(|output| self.outside(&output.ty, scope)).collect());
+        self.solver.discard(scope);
+        self.forget(graph, doubts);
+        match types {
+            Err(error) if error.kind() == ErrorKind::Contradiction => Ok(None),
+            types => types.map(Some),
         }
-        Ok(Value {
-            ty: Type::Tensor(item.dtype(), shape),
-            is_lost: item.is_lost,
-            ..Value::default()
+    }
+
+    /// `ty` without the lengths that mean something only within one iteration.
+    fn outside(&self, ty: &Type, scope: Scope) -> Type {
+        ty.map_lengths(&mut |length| {
+            if self.solver.outlives(length, scope) { length.clone() } else { Size::INVALID }
         })
+    }
+
+    /// The type of `item` stacked `trips` times along `axis`.
+    fn stacked(
+        &mut self,
+        item: &Type,
+        declared: &Declared<'_>,
+        trips: &Size,
+        axis: i64,
+    ) -> Step<Type> {
+        let Some(mut lengths) = item.shape().map(|shape| shape.to_vec()) else {
+            return Ok(Type::Tensor(item.dtype(), None));
+        };
+        // With no iteration to look at, a runtime goes by the lengths that are declared.
+        let declared =
+            fixed_part(declared).shape().filter(|shape| shape.len() == lengths.len()).cloned();
+        let is_declared = lengths.iter().all(Size::is_valid) && declared.as_ref() == item.shape();
+        if !is_declared && !self.solver.assume_positive(trips) {
+            lengths
+                .iter_mut()
+                .filter(|length| length.as_int().is_none())
+                .for_each(|length| *length = Size::INVALID);
+        }
+        for (length, declared) in lengths.iter_mut().zip(declared.iter().flat_map(|shape| &**shape))
+        {
+            if !length.is_valid() {
+                *length = declared.clone();
+            }
+        }
+        lengths.insert(wrap_axis(axis, lengths.len() + 1)?, trips.clone());
+        Ok(Type::Tensor(item.dtype(), Some(lengths.into())))
     }
 
     pub(super) fn repeat(&mut self, node: &'m Node<'m>, outputs: &mut Vec<Value>) -> Result<Step> {
@@ -198,8 +222,12 @@ impl<'m> Engine<'m> {
         {
             input.ty = Type::Tensor(input.dtype(), given.ty.shape().cloned());
         }
-        let layout = StateLayout { count, first_input: 2, first_output: 1 };
-        let steady = match self.settle(scope, graph, inputs, &layout, is_sure_to_run) {
+        let first = if graph.outputs.len() > 1 + count {
+            self.first_iteration(graph, inputs.clone())?
+        } else {
+            None
+        };
+        let steady = match self.settle(scope, graph, inputs, is_sure_to_run) {
             Err(error)
                 if error.kind() == ErrorKind::Contradiction
                     && !is_sure_to_run
@@ -224,8 +252,20 @@ impl<'m> Engine<'m> {
             self.solver.facts.assume(&dimwise_shape::Condition::AtMost(Size::ONE, trips.clone()));
         }
         *outputs = self.final_state(&steady, &given[2..], &steady.outputs[1..], &trips);
-        for item in &steady.outputs[1 + count..] {
-            outputs.push(step!(self.stacked(item, &trips, 0, scope)));
+        for (at, item) in steady.outputs.iter().enumerate().skip(1 + count) {
+            // The items must all have one shape, so the first iteration tells it too.
+            let mut ty = self.outside(&item.ty, scope);
+            if let Some(first) =
+                first.as_ref().map(|first| &first[at]).filter(|first| first.shape().is_some())
+            {
+                ty = if ty.shape().is_some() {
+                    ty.join(first, &mut |a, b| a.simpler(b).clone())
+                } else {
+                    first.clone()
+                };
+            }
+            let ty = step!(self.stacked(&ty, &graph.outputs[at].declared, &trips, 0));
+            outputs.push(Value { ty, is_lost: item.is_lost, ..Value::default() });
         }
         Ok(Ok(()))
     }
@@ -262,17 +302,25 @@ impl<'m> Engine<'m> {
             }
         }
         let trips = trips.unwrap_or_else(|| self.solver.unknown(None));
+        for (input, parameter) in inputs.iter_mut().zip(&graph.inputs) {
+            let ty = step!(self.same_type(&input.ty, &fixed_part(&parameter.declared)));
+            *input = self.of_type(ty, input);
+        }
+        // Unlike that of a `Loop`, the state keeps its shape, so one pass tells of every iteration.
         let (scope, initial) = (self.solver.enter(), inputs[..count].to_vec());
-        let steady = self.settle(
-            scope,
-            graph,
-            inputs,
-            &StateLayout { count, first_input: 0, first_output: 0 },
-            true,
-        )?;
-        *outputs = self.final_state(&steady, &initial, &steady.outputs, &trips);
-        for (at, item) in steady.outputs[count..].iter().enumerate() {
-            outputs.push(step!(self.stacked(item, &trips, axis_of(output_axes, at), scope)));
+        let results = self.subgraph(graph, inputs)?;
+        for (at, result) in results.iter().enumerate() {
+            let ty = self.outside(&result.ty, scope);
+            let ty = step!(match initial.get(at) {
+                Some(state) => self.same_type(&state.ty, &ty),
+                None => self.stacked(
+                    &ty,
+                    &graph.outputs[at].declared,
+                    &trips,
+                    axis_of(output_axes, at - count)
+                ),
+            });
+            outputs.push(Value { ty, is_lost: result.is_lost, ..Value::default() });
         }
         for output in outputs.iter_mut().filter(|_| is_batched) {
             let batch = [batch.clone().unwrap_or(Size::INVALID)];
@@ -282,6 +330,22 @@ impl<'m> Engine<'m> {
             );
         }
         Ok(Ok(()))
+    }
+
+    /// Requires a tensor to have the lengths that are known of `other`, if it has that rank.
+    fn same_type(&mut self, ty: &Type, other: &Type) -> Step<Type> {
+        let Some((ours, theirs)) =
+            ty.shape().zip(other.shape()).filter(|(a, b)| a.len() == b.len())
+        else {
+            return Ok(ty.clone());
+        };
+        let same = |(ours, theirs): (&Size, &Size)| {
+            if theirs.is_valid() { self.solver.equal(ours, theirs) } else { Ok(ours.clone()) }
+        };
+        Ok(Type::Tensor(
+            ty.dtype(),
+            Some(ours.iter().zip(&**theirs).map(same).collect::<Step<_>>()?),
+        ))
     }
 
     /// One slice of `value` along `axis`, whose length must be `length` if that is known.
@@ -312,10 +376,7 @@ impl<'m> Engine<'m> {
         }
         let items = self.subgraph(graph, inputs)?;
         self.solver.leave(scope);
-        let shared =
-            |it: &Size| if self.solver.outlives(it, scope) { it.clone() } else { Size::INVALID };
-        let listed =
-            |item: &Value| Type::sequence(item.ty.map_lengths(&mut &shared), length.clone());
+        let listed = |item: &Value| Type::sequence(self.outside(&item.ty, scope), length.clone());
         outputs.extend(items.iter().map(|item| Value {
             ty: listed(item),
             is_lost: item.is_lost,

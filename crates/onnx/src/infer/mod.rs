@@ -398,6 +398,26 @@ impl<'m> Engine<'m> {
         Error::new(ErrorKind::Contradiction, message)
     }
 
+    /// Rewrites each length that was unknown at first, but that a later node has pinned down.
+    fn drop_pinned_unknowns(&mut self) {
+        let Solver { facts, unknowns, .. } = &mut self.solver;
+        let before = unknowns.len();
+        unknowns.retain(|it| facts.simplify(&it.symbol.clone().into()).as_symbol() == Some(&it.symbol));
+        if unknowns.len() == before {
+            return;
+        }
+        let mut rewrite = |size: &Size| if size.depends_on_data() { facts.simplify(size) } else { size.clone() };
+        unknowns.iter_mut().flat_map(|it| &mut it.at_most).for_each(|most| *most = rewrite(most));
+        for value in &mut self.values {
+            if !value.ty.is_resolved() {
+                value.ty = value.ty.map_lengths(&mut rewrite);
+            }
+            if let Some(contents) = value.contents.as_mut().filter(|all| all.iter().any(Element::depends_on_data)) {
+                *contents = contents.iter().map(|element| element.map_sizes(&mut rewrite)).collect();
+            }
+        }
+    }
+
     fn finish(mut self) -> Findings {
         self.solver.node = None;
         if let Some(error) = self.store.failure.take() {
@@ -406,17 +426,7 @@ impl<'m> Engine<'m> {
                 format!("small constants are taken as unknown: {error}"),
             );
         }
-        // A length that was unknown at first may have been pinned down by a later node.
-        let facts = &mut self.solver.facts;
-        let before = self.solver.unknowns.len();
-        self.solver.unknowns.retain(|unknown| {
-            facts.simplify(&unknown.symbol.clone().into()).as_symbol() == Some(&unknown.symbol)
-        });
-        if self.solver.unknowns.len() < before {
-            for value in self.values.iter_mut().filter(|value| !value.ty.is_resolved()) {
-                value.ty = value.ty.map_lengths(&mut |length| facts.simplify(length));
-            }
-        }
+        self.drop_pinned_unknowns();
         let requirements = self.solver.distinct_requirements();
         let refuted = declared::judge(self.doubts, &self.values, &requirements, &mut self.solver);
         Findings {

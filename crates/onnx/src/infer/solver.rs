@@ -300,6 +300,22 @@ impl<'m> Solver<'m> {
         true
     }
 
+    /// Like [`assume`](Self::assume), for a limit far beyond usual lengths. Such a limit is also
+    /// assumed of a length that depends on data, with a note.
+    pub fn assume_moderate(&mut self, limit: &Condition) -> bool {
+        if !self.may_assume || !limit.operands().into_iter().any(Size::depends_on_data) {
+            return self.assume(limit);
+        }
+        let Some(stated) = self.facts.assume(limit) else { return false };
+        for condition in stated {
+            self.report(
+                Severity::Note,
+                format!("its type holds a length exactly only if {condition}, which is assumed"),
+            );
+        }
+        true
+    }
+
     pub fn assume_positive(&mut self, size: &Size) -> bool {
         self.facts.bounds(size).min >= 1 || self.assume(&Condition::AtMost(Size::ONE, size.clone()))
     }
@@ -398,12 +414,12 @@ impl<'m> Solver<'m> {
                     && seen.insert(any_of.into())
             }
         });
-        // Each was news when it was listed, so only a later one can imply it.
-        let mut later = Facts::default();
+        // Each was news when it was listed, so only a later one can imply it. A requirement may
+        // follow from an assumption, and so can never stand in for one.
+        let mut later = [Facts::default(), Facts::default()];
         listed.reverse();
         listed.retain(|requirement| match &requirement.any_of[..] {
-            [only] if requirement.is_assumption => later.decide(only) != Some(true),
-            [only] => later.assume(only).is_none_or(|news| !news.is_empty()),
+            [only] => later[usize::from(requirement.is_assumption)].assume(only).is_none_or(|news| !news.is_empty()),
             _ => true,
         });
         listed.reverse();

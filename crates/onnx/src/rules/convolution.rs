@@ -5,6 +5,7 @@ use dimwise_shape::{Condition, Size};
 use super::create::listed_lengths;
 use super::scalar::quotient;
 use crate::infer::{Context, Lengths, Solver, Step, Stop, editable, joined, refuse};
+use crate::report::Severity;
 use crate::value::Shape;
 
 /// The window along one spatial axis.
@@ -86,12 +87,13 @@ impl Window {
         let overhang = self.overhang();
         let operands = [length, &overhang, &self.stride];
         let count = if self.is_same {
-            // onnxruntime pads for the kernel without its dilation, unlike the specification.
-            return Ok(if self.is_dilated {
-                Size::INVALID
-            } else {
-                self.one_for_each_stride(solver, length)
-            });
+            if self.is_dilated && !solver.may_assume {
+                return Ok(Size::INVALID);
+            } else if self.is_dilated {
+                let message = "the length follows the specification; onnxruntime pads as if there were no dilation";
+                solver.report(Severity::Warning, message.into());
+            }
+            self.one_for_each_stride(solver, length)
         } else if rounds_up {
             let all =
                 solver.compute("positions, rounded up", operands, |[length, overhang, stride]| {
@@ -224,7 +226,13 @@ pub fn max_unpool(cx: &mut Context) -> Step {
 }
 
 pub fn columns_to_image(cx: &mut Context) -> Step {
-    let ([batch, rows, _], image) = (cx.lengths(0)?, listed_lengths(cx, 1)?);
+    let [batch, rows, _] = cx.lengths(0)?;
+    let listed = |name| cx.list_length(name);
+    let spatial = listed("strides").or(listed("dilations")).or(listed("pads").map(|pads| pads / 2));
+    let image = match (listed_lengths(cx, 1), spatial) {
+        (Err(Stop::Unknown(_)), Some(spatial)) => vec![Size::INVALID; spatial].into(),
+        (image, _) => image?,
+    };
     let channels = match listed_lengths(cx, 2) {
         Err(Stop::Unknown(_)) => Size::INVALID,
         block => cx.divide(&rows, &block?.iter().product())?,

@@ -157,7 +157,7 @@ pub fn can_trust(solver: &mut Solver, fraction: &Fraction) -> bool {
         && fraction.peaks.iter().rev().all(|peak| {
             [peak.clone(), -peak]
                 .into_iter()
-                .all(|peak| solver.assume(&Condition::AtMost(peak, limit.clone())))
+                .all(|peak| solver.assume_moderate(&Condition::AtMost(peak, limit.clone())))
         })
 }
 

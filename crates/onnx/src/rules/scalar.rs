@@ -59,7 +59,7 @@ fn integer(solver: &mut Solver, dtype: ElementType, size: Size) -> Element {
         None => {
             (solver.is_at_least(&size, least)
                 || least < 0 && solver.assume(&Condition::AtMost(least.into(), size.clone())))
-                && solver.assume(&Condition::AtMost(size.clone(), greatest.into()))
+                && solver.assume_moderate(&Condition::AtMost(size.clone(), greatest.into()))
         }
     };
     if fits { Element::int(size) } else { Element::UNKNOWN }

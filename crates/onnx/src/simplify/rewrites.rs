@@ -149,9 +149,10 @@ impl<'m> Simplifier<'_, 'm> {
                 return Some(());
             }
         }
-        // A target that copies no length does not care what shape its input has.
-        let copies_nothing = is_reshape
-            && (allows_zero(node) || stated?.iter().all(|it| it.is(-1) || self.is_positive(it)));
+        // The input's shape matters only where a 0 copies a length, or stands beside a -1.
+        let (stated, allows_zero) = (stated?, allows_zero(node));
+        let copies_nothing = stated.iter().all(|it| it.is(-1) || self.is_positive(it))
+            || allows_zero && stated.iter().all(|it| it.bounds().min >= 0);
         node.inputs[0] = earlier.filter(|_| copies_nothing)?;
         Some(())
     }

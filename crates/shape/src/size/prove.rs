@@ -5,7 +5,7 @@
 
 use super::extremum::Side;
 use super::polynomial::Terms;
-use super::{Atom, AtomKind, Size, Term};
+use super::{Atom, AtomKind, Bounds, Size, Term};
 
 /// The most eliminations that one proof may try.
 const FUEL: u32 = 96;
@@ -55,7 +55,7 @@ fn prove(size: &Size, fuel: &mut u32) -> bool {
     }
     *fuel -= 1;
     let Some(atom) = next_to_eliminate(size) else { return false };
-    let Some((slope, rest)) = size.linear_in(atom) else { return false };
+    let Some((slope, rest)) = size.linear_in(atom) else { return grows_from_least(size, atom) };
     let with = |value: &Size| rest.plus_scaled(&(&slope * value), 1);
     let sign = match slope.bounds() {
         bounds if bounds.min >= 0 => 1,
@@ -91,6 +91,15 @@ fn prove(size: &Size, fuel: &mut u32) -> bool {
     };
     let worst = if sign > 0 { atom.bounds.min } else { atom.bounds.max };
     by_structure || (worst != i64::MIN && worst != i64::MAX && prove(&with(&worst.into()), fuel))
+}
+
+/// For a power of a symbol that starts above zero: counts the symbol from its least value, as in
+/// `2*n*n - n - 1`, which for `n = 1 + k` is `2*k*k + 3*k`.
+fn grows_from_least(size: &Size, atom: &Atom) -> bool {
+    let AtomKind::Symbol(symbol) = &atom.kind else { return false };
+    let shifted = || Size::from(symbol.within(Bounds::LENGTH)) + atom.bounds.min;
+    atom.bounds.min > 0
+        && size.substitute(&|other| (other == symbol).then(shifted)).bounds().min >= 0
 }
 
 /// Extrema that need every case go first, so that each case can then choose among the others.

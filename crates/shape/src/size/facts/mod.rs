@@ -118,7 +118,9 @@ impl Facts {
         if !is_inequality && let Some((_, before, after)) = self.residues_where_zero(&gap) {
             return if after.is_empty() { Some(false) } else { (before == after).then_some(true) };
         }
-        if self.relations.is_empty() {
+        if !is_inequality && self.is_always_zero(&gap) {
+            Some(true)
+        } else if self.relations.is_empty() {
             None
         } else if is_inequality && self.follows(&gap) {
             Some(true)

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use super::super::arithmetic::gcd;
-use super::super::{AtomKind, Condition, Size, Symbol};
+use super::super::{Atom, AtomKind, Condition, Size, Symbol};
 use super::Facts;
 
 const MAX_PERIOD: i64 = 4096;
+/// The most evaluations that the proof of one identity may take.
+const MAX_POINTS: usize = 1 << 15;
 
 /// For each remainder of a symbol, whether it is possible. The length is the modulus.
 #[derive(Clone, PartialEq)]
@@ -33,18 +35,59 @@ impl Residues {
 }
 
 impl Facts {
+    fn residues(&self, symbol: &Symbol) -> &[bool] {
+        let known = self.known.get(symbol).and_then(|known| known.residues.as_ref());
+        known.map_or(&[true], |residues| &residues.0)
+    }
+
+    /// Proves identities such as `n - n//2 == (n + 1)//2`, also within products.
+    ///
+    /// On each choice of residues the size is a polynomial, and one that is zero at more points
+    /// along each symbol than its degree is zero everywhere.
+    pub(super) fn is_always_zero(&self, tight: &Size) -> bool {
+        let Some(period) = period(tight).filter(|&period| period > 1) else { return false };
+        let symbols = tight.symbols();
+        let points = |symbol: &Symbol| {
+            let known = self.residues(&self.original(symbol));
+            let powers = tight.terms().iter().map(|term| {
+                let has_symbol = |atom: &&Atom| match &atom.kind {
+                    AtomKind::Symbol(own) => own == symbol,
+                    kind => {
+                        kind.operands().iter().any(|operand| operand.symbols().contains(symbol))
+                    }
+                };
+                term.factors.iter().filter(has_symbol).count() as i64
+            });
+            let span = lcm(period, known.len() as i64)? * (1 + powers.max()?);
+            Some((0..span).filter(|&value| known[value as usize % known.len()]).collect::<Vec<_>>())
+        };
+        let Some(axes) = symbols.iter().map(points).collect::<Option<Vec<_>>>() else {
+            return false;
+        };
+        let count = axes.iter().fold(1usize, |count, axis| count.saturating_mul(axis.len()));
+        // From the far corner, where sizes that differ at all mostly do.
+        count <= MAX_POINTS
+            && (0..count).rev().all(|point| {
+                let value_of = |symbol: &Symbol| {
+                    let at = symbols.iter().position(|other| other == symbol)?;
+                    let stride: usize = axes[..at].iter().map(Vec::len).product();
+                    Some(axes[at][point / stride % axes[at].len()])
+                };
+                tight.eval(&value_of) == Some(0)
+            })
+    }
+
     /// For a periodic size of one symbol: the symbol, its possible residues, and those of them
     /// that make the size zero.
     pub(super) fn residues_where_zero(&self, tight: &Size) -> Option<(Symbol, Residues, Residues)> {
-        let period = period(tight).filter(|&period| period > 1)?;
+        let period = period(tight).filter(|&period| period > 1 && degree(tight) == 1)?;
         let [symbol] = &tight.symbols()[..] else { return None };
         let at = |value| tight.eval(&|_| Some(value));
         if at(0)? != at(period)? {
             return None;
         }
         let symbol = self.original(symbol);
-        let known = self.known.get(&symbol).and_then(|known| known.residues.as_ref());
-        let known = known.map_or(&[true][..], |residues| &residues.0);
+        let known = self.residues(&symbol);
         let modulus = lcm(period, known.len() as i64)?;
         let before: Arc<[bool]> = known.iter().copied().cycle().take(modulus as usize).collect();
         let after = (0..)
@@ -59,13 +102,19 @@ fn lcm(a: i64, b: i64) -> Option<i64> {
     (a / gcd(a, b)).checked_mul(b).filter(|&multiple| multiple <= MAX_PERIOD)
 }
 
-/// A step over which a sum of symbols and divisions by integers always grows by the same amount.
+fn degree(size: &Size) -> usize {
+    size.terms().first().map_or(0, |leading| leading.factors.len())
+}
+
+/// A step over which every atom grows by a fixed amount: each is a symbol, or an integer divides
+/// a sum of such atoms.
 fn period(size: &Size) -> Option<i64> {
-    size.terms().iter().try_fold(1, |common, term| match &term.as_atom()?.kind {
+    let mut atoms = size.terms().iter().flat_map(|term| &term.factors);
+    atoms.try_fold(1, |common, atom| match &atom.kind {
         AtomKind::Symbol(_) => Some(common),
-        AtomKind::FloorDiv([dividend, divisor]) => {
+        AtomKind::FloorDiv([dividend, divisor]) if degree(dividend) == 1 => {
             lcm(common, period(dividend)?.checked_mul(divisor.as_int()?)?)
         }
-        AtomKind::Extremum(..) => None,
+        _ => None,
     })
 }
