@@ -166,6 +166,9 @@ impl Remainder {
 pub(super) fn find_remainder(terms: &[Term], constant: i64) -> Option<Remainder> {
     let try_atom = |term: &Term, atom: &super::Atom| {
         let AtomKind::FloorDiv([dividend, divisor]) = &atom.kind else { return None };
+        if divisor.as_int().is_some_and(|k| term.factors.len() > 1 || term.coefficient % k != 0) {
+            return None;
+        }
         let mut multiple = divisor.all_terms();
         let (Some(k), None) = (multiple.next(), multiple.next()) else { return None };
         let k_times_atom =
@@ -186,5 +189,8 @@ pub(super) fn find_remainder(terms: &[Term], constant: i64) -> Option<Remainder>
             constant,
         })
     };
+    if terms.len() < 2 && terms.iter().all(|term| term.factors.len() < 2) {
+        return None;
+    }
     terms.iter().find_map(|term| term.factors.iter().find_map(|atom| try_atom(term, atom)))
 }

@@ -1,6 +1,10 @@
 //! Giving values to symbols, and finding values for them.
 
+use smallvec::SmallVec;
+
 use super::division::floor_div;
+use super::extremum::merge_opposites;
+use super::polynomial::{Factors, Terms};
 use super::{Atom, AtomKind, Size, Symbol, Term};
 
 impl Size {
@@ -28,22 +32,42 @@ impl Size {
 
     /// This size with symbols replaced, in canonical form again.
     pub fn substitute(&self, replacement: &impl Fn(&Symbol) -> Option<Size>) -> Size {
-        if self.terms().is_empty() {
-            return self.clone();
+        self.substituted(replacement).unwrap_or_else(|| self.clone())
+    }
+
+    /// Like [`substitute`](Size::substitute), but `None` if no symbol is replaced.
+    pub(super) fn substituted(
+        &self,
+        replacement: &impl Fn(&Symbol) -> Option<Size>,
+    ) -> Option<Size> {
+        let (mut terms, mut is_changed) = (Terms::new(), false);
+        for term in self.terms() {
+            let (mut kept, mut product) = (Factors::new(), None::<Size>);
+            for atom in &term.factors {
+                match atom.substituted(replacement) {
+                    Some(new) => {
+                        product = Some(product.map_or(new.clone(), |product| product * new))
+                    }
+                    None => kept.push(atom.clone()),
+                }
+            }
+            let kept = Term { factors: kept, coefficient: term.coefficient };
+            let Some(product) = product else {
+                terms.push(kept);
+                continue;
+            };
+            if self.as_atom().is_some() || !product.is_valid() {
+                return Some(product);
+            }
+            is_changed = true;
+            for part in product.all_terms() {
+                match part.times(&kept) {
+                    Some(part) => terms.push(part),
+                    None => return Some(Size::INVALID),
+                }
+            }
         }
-        let atom = |atom: &Atom| match &atom.kind {
-            AtomKind::Symbol(symbol) => {
-                replacement(symbol).unwrap_or_else(|| symbol.clone().into())
-            }
-            AtomKind::FloorDiv([a, b]) => {
-                a.substitute(replacement).floor_div(b.substitute(replacement))
-            }
-            AtomKind::Extremum(side, operands) => {
-                Size::extremum(*side, operands.iter().map(|size| size.substitute(replacement)))
-            }
-        };
-        let term = |term: &Term| term.factors.iter().map(atom).product::<Size>() * term.coefficient;
-        self.terms().iter().map(term).sum::<Size>() + self.constant()
+        is_changed.then(|| merge_opposites(Size::from_terms(terms, self.constant())))
     }
 
     /// Calls `visit` for every occurrence of a symbol.
@@ -91,5 +115,22 @@ impl Size {
             if reached(middle) { high = middle } else { low = middle + 1 }
         }
         Some((symbol.clone(), low))
+    }
+}
+
+impl Atom {
+    fn substituted(&self, replacement: &impl Fn(&Symbol) -> Option<Size>) -> Option<Size> {
+        let operands = self.kind.operands();
+        let changed: SmallVec<[_; 2]> =
+            operands.iter().map(|size| size.substituted(replacement)).collect();
+        let is_changed = changed.iter().any(Option::is_some);
+        let mut operands =
+            changed.into_iter().zip(operands).map(|(new, old)| new.unwrap_or_else(|| old.clone()));
+        match &self.kind {
+            AtomKind::Symbol(symbol) => replacement(symbol),
+            _ if !is_changed => None,
+            AtomKind::FloorDiv(_) => Some(operands.next()?.floor_div(operands.next()?)),
+            AtomKind::Extremum(side, _) => Some(Size::extremum(*side, operands)),
+        }
     }
 }

@@ -89,7 +89,24 @@ impl Facts {
 
     /// A size that equals `size` wherever the facts hold.
     pub fn simplify(&mut self, size: &Size) -> Size {
+        // Narrower bounds settle minima and maxima; they seldom do anything for other atoms.
+        if self.known.is_empty() || !self.can_simplify(size) {
+            return size.clone();
+        }
         self.compute([size], |[size]| size)
+    }
+
+    fn can_simplify(&self, size: &Size) -> bool {
+        size.terms().iter().flat_map(|term| &term.factors).any(|atom| match &atom.kind {
+            AtomKind::Symbol(symbol) => self
+                .known
+                .get(symbol)
+                .is_some_and(|known| known.solution.is_some() || known.twin.as_int().is_some()),
+            AtomKind::FloorDiv(operands) => {
+                operands.iter().any(|operand| self.can_simplify(operand))
+            }
+            AtomKind::Extremum(..) => true,
+        })
     }
 
     /// Applies `formula` to `sizes`, simplifying by the facts at every step.
@@ -199,7 +216,7 @@ impl Facts {
         if !self.narrow(&tight, Bounds::exactly(0)) {
             return false;
         }
-        let rest = self.simplify(gap);
+        let rest = self.compute([gap], |[gap]| gap);
         if let Some(rest) = rest.as_int() {
             self.state_bounds_since(mark, stated);
             return rest == 0;
@@ -297,9 +314,7 @@ impl Facts {
 
 /// `size` with symbols replaced, unless none is or the result is invalid.
 fn replaced(size: &Size, replacement: &impl Fn(&Symbol) -> Option<Size>) -> Option<Size> {
-    let mut is_affected = false;
-    size.for_each_symbol(&mut |symbol| is_affected = is_affected || replacement(symbol).is_some());
-    is_affected.then(|| size.substitute(replacement)).filter(Size::is_valid)
+    size.substituted(replacement).filter(Size::is_valid)
 }
 
 /// Writes `gap` as the difference of two sums that have no minus sign.
