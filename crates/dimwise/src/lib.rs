@@ -17,6 +17,8 @@
 //! # Ok::<(), dimwise::Error>(())
 //! ```
 
+pub mod cli;
+
 pub use dimwise_cpu::{Call, Function, Level, Options, copy_view, rewrite, set_threads, threads};
 pub use dimwise_graph::build::*;
 pub use dimwise_graph::rewrite::Optimize;
@@ -24,5 +26,6 @@ pub use dimwise_graph::{
     Array, ArrayView, Bindings, Contract, Element, Error, Graph, Result, Site, Source, Tensor,
     Type, index, ops, random, shape,
 };
+pub use dimwise_onnx as onnx;
 pub use dimwise_scalar::{DType, Kind, Reduction, ScalarOp};
 pub use dimwise_shape::{Axes, Axis, Condition, Dim, ErrorKind, Label, Part, Size, Symbol};

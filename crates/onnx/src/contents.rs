@@ -99,7 +99,9 @@ impl Element {
     pub(crate) fn depends_on_data(&self) -> bool {
         match self {
             Element::Int(size) => size.depends_on_data(),
-            Element::Fraction(it) => it.numerator.depends_on_data() || it.denominator.depends_on_data(),
+            Element::Fraction(it) => {
+                it.numerator.depends_on_data() || it.denominator.depends_on_data()
+            }
             Element::Float(_) | Element::Unknown(_) => false,
         }
     }
@@ -109,7 +111,11 @@ impl Element {
             Element::Int(size) => Element::Int(change(size)),
             Element::Fraction(it) => {
                 let (numerator, denominator) = (change(&it.numerator), change(&it.denominator));
-                Element::Fraction(Arc::new(Fraction { numerator, denominator, ..Fraction::clone(it) }))
+                Element::Fraction(Arc::new(Fraction {
+                    numerator,
+                    denominator,
+                    ..Fraction::clone(it)
+                }))
             }
             other => other.clone(),
         }

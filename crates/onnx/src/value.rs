@@ -44,13 +44,31 @@ impl Type {
         Type::Sequence(Arc::new(Sequence { element, length, items: None }))
     }
 
+    /// `tensor`, `sequence`, `optional`, `map` or `unknown`.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Type::Unknown => "unknown",
+            Type::Tensor(..) => "tensor",
+            Type::Sequence(_) => "sequence",
+            Type::Optional(..) => "optional",
+            Type::Map(..) => "map",
+        }
+    }
+
+    /// The type of the tensors in a container, or this type if it is none.
+    pub fn innermost(&self) -> &Type {
+        match self {
+            Type::Unknown | Type::Tensor(..) => self,
+            Type::Sequence(sequence) => sequence.element.innermost(),
+            Type::Optional(inner, _) | Type::Map(_, inner) => inner.innermost(),
+        }
+    }
+
     /// The type of the elements of a tensor, or of the tensors in a container.
     pub fn dtype(&self) -> Option<ElementType> {
-        match self {
-            Type::Unknown => None,
+        match self.innermost() {
             Type::Tensor(dtype, _) => *dtype,
-            Type::Sequence(sequence) => sequence.element.dtype(),
-            Type::Optional(inner, _) | Type::Map(_, inner) => inner.dtype(),
+            _ => None,
         }
     }
 

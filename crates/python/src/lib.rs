@@ -6,6 +6,7 @@ mod convert;
 mod dim;
 mod error;
 mod function;
+mod onnx;
 mod random;
 mod site;
 mod size;
@@ -23,6 +24,8 @@ mod _core {
     use crate::error::ShapeError;
     #[pymodule_export]
     use crate::function::{PyFunction, set_threads, simd_levels, threads};
+    #[pymodule_export]
+    use crate::onnx::{OnnxInference, infer_onnx, run_command, simplify_onnx};
     #[pymodule_export]
     use crate::random::Streams;
     #[pymodule_export]

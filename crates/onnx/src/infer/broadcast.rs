@@ -104,6 +104,10 @@ impl Solver<'_> {
             (false, false) => self.require(&same, why).map(|()| a.simpler(b))?,
             (true, false) => self.require_any(&[same, equals(a, 1)], why).map(|()| b)?,
             (false, true) => self.require_any(&[same, equals(b, 1)], why).map(|()| a)?,
+            // The choice of three would be neither listed nor of use as a fact.
+            (true, true) if !self.may_assume || a.depends_on_data() || b.depends_on_data() => {
+                return Ok(self.greater(a, b));
+            }
             (true, true) => {
                 self.require_any(&[same, equals(a, 1), equals(b, 1)], why)?;
                 return Ok(self.greater(a, b));

@@ -157,6 +157,9 @@ impl<'m> Symbols<'m> {
                     "no input has a dim named {name:?}; the model's dims are {known:?}"
                 ));
             }
+            if self.set.iter().any(|(other, size)| other == name && size != value) {
+                return usage(format!("the dim {name:?} is set to two different sizes"));
+            }
             if *value < 0 {
                 return usage(format!("the size of {name:?} may not be negative, but is {value}"));
             }

@@ -402,18 +402,23 @@ impl<'m> Engine<'m> {
     fn drop_pinned_unknowns(&mut self) {
         let Solver { facts, unknowns, .. } = &mut self.solver;
         let before = unknowns.len();
-        unknowns.retain(|it| facts.simplify(&it.symbol.clone().into()).as_symbol() == Some(&it.symbol));
+        unknowns
+            .retain(|it| facts.simplify(&it.symbol.clone().into()).as_symbol() == Some(&it.symbol));
         if unknowns.len() == before {
             return;
         }
-        let mut rewrite = |size: &Size| if size.depends_on_data() { facts.simplify(size) } else { size.clone() };
+        let mut rewrite =
+            |size: &Size| if size.depends_on_data() { facts.simplify(size) } else { size.clone() };
         unknowns.iter_mut().flat_map(|it| &mut it.at_most).for_each(|most| *most = rewrite(most));
         for value in &mut self.values {
             if !value.ty.is_resolved() {
                 value.ty = value.ty.map_lengths(&mut rewrite);
             }
-            if let Some(contents) = value.contents.as_mut().filter(|all| all.iter().any(Element::depends_on_data)) {
-                *contents = contents.iter().map(|element| element.map_sizes(&mut rewrite)).collect();
+            if let Some(contents) =
+                value.contents.as_mut().filter(|all| all.iter().any(Element::depends_on_data))
+            {
+                *contents =
+                    contents.iter().map(|element| element.map_sizes(&mut rewrite)).collect();
             }
         }
     }

@@ -199,11 +199,29 @@ impl<'m> Solver<'m> {
         sizes: [&Size; N],
         formula: impl FnOnce([Size; N]) -> Size,
     ) -> Size {
-        let operands = sizes.map(Size::clone);
+        self.apply(name, sizes, |facts| facts.compute(sizes, formula))
+    }
+
+    /// Like [`compute`](Self::compute), and quicker for a formula that has no cases to decide.
+    pub fn calculate<const N: usize>(
+        &mut self,
+        name: &'static str,
+        sizes: [&Size; N],
+        formula: impl FnOnce([Size; N]) -> Size,
+    ) -> Size {
+        self.apply(name, sizes, |facts| facts.simplify(&formula(sizes.map(Size::clone))))
+    }
+
+    fn apply<const N: usize>(
+        &mut self,
+        name: &'static str,
+        sizes: [&Size; N],
+        answer: impl FnOnce(&mut Facts) -> Size,
+    ) -> Size {
         if sizes.iter().all(|size| size.as_int().is_some()) {
-            return formula(operands);
+            return answer(&mut self.facts);
         }
-        self.remember_one(name, &operands, |solver| Ok(solver.facts.compute(sizes, formula)))
+        self.remember_one(name, &sizes.map(Size::clone), |solver| Ok(answer(&mut solver.facts)))
             .unwrap_or(Size::INVALID)
     }
 
@@ -419,7 +437,9 @@ impl<'m> Solver<'m> {
         let mut later = [Facts::default(), Facts::default()];
         listed.reverse();
         listed.retain(|requirement| match &requirement.any_of[..] {
-            [only] => later[usize::from(requirement.is_assumption)].assume(only).is_none_or(|news| !news.is_empty()),
+            [only] => later[usize::from(requirement.is_assumption)]
+                .assume(only)
+                .is_none_or(|news| !news.is_empty()),
             _ => true,
         });
         listed.reverse();

@@ -55,8 +55,9 @@ impl Window {
     }
 
     fn one_for_each_stride(&self, solver: &mut Solver, length: &Size) -> Size {
-        solver
-            .compute("ceiling", [length, &self.stride], |[length, stride]| length.ceil_div(stride))
+        solver.calculate("ceiling", [length, &self.stride], |[length, stride]| {
+            length.ceil_div(stride)
+        })
     }
 
     /// The number of positions on an axis that the window is known to fit.
@@ -65,7 +66,7 @@ impl Window {
         if overhang.is(1) && self.stride.is(1) {
             return length.clone();
         }
-        solver.compute(
+        solver.calculate(
             "positions",
             [length, &overhang, &self.stride],
             |[length, overhang, stride]| (length - overhang).floor_div(stride) + 1,
@@ -95,10 +96,11 @@ impl Window {
             }
             self.one_for_each_stride(solver, length)
         } else if rounds_up {
-            let all =
-                solver.compute("positions, rounded up", operands, |[length, overhang, stride]| {
-                    (length - overhang).ceil_div(stride) + 1
-                });
+            let all = solver.calculate(
+                "positions, rounded up",
+                operands,
+                |[length, overhang, stride]| (length - overhang).ceil_div(stride) + 1,
+            );
             // The last window is dropped if it starts in the padding after the input.
             let inside = self.one_for_each_stride(solver, &(length + &self.before));
             solver.compute("drop last window", [&all, &inside], |[all, inside]| {
@@ -177,7 +179,7 @@ pub fn conv_transpose(cx: &mut Context) -> Step {
         if window.is_same {
             added = added.min(0);
         }
-        let grown = cx.compute(
+        let grown = cx.calculate(
             "scale and add",
             [length, &window.stride, &added],
             |[length, stride, added]| length * stride + added,

@@ -109,10 +109,11 @@ pub fn range(cx: &mut Context) -> Step {
         _ => float_range_length(cx, [&start, &limit, &step]).unwrap_or(Size::INVALID),
     };
     if let (Element::Int(start), Some(step)) = (&start, step.as_int()) {
-        let last =
-            cx.compute("last of range", [start, &length, &step.into()], |[start, length, step]| {
-                start + (length - 1) * step
-            });
+        let last = cx.calculate(
+            "last of range",
+            [start, &length, &step.into()],
+            |[start, length, step]| start + (length - 1) * step,
+        );
         let extremes = if step > 0 { [start.clone(), last] } else { [last, start.clone()] };
         cx.outputs[0].extremes = Some(Arc::new(extremes));
     }

@@ -50,7 +50,7 @@ pub fn joined_shape<'s>(
         }
         for (at, (ours, theirs)) in lengths.iter_mut().zip(shape).enumerate() {
             if at == axis {
-                *ours = solver.compute("add", [ours, theirs], |[a, b]| a + b);
+                *ours = solver.calculate("add", [ours, theirs], |[a, b]| a + b);
             } else if !ours.is_valid() {
                 *ours = theirs.clone();
             } else if ours != theirs && theirs.is_valid() {
@@ -108,7 +108,7 @@ pub fn tile(cx: &mut Context) -> Step {
     let lengths: Lengths = shape
         .iter()
         .zip(&*repeats)
-        .map(|(length, times)| cx.compute("multiply", [length, times], |[a, b]| a * b))
+        .map(|(length, times)| cx.calculate("multiply", [length, times], |[a, b]| a * b))
         .collect();
     cx.set(0, lengths)?;
     cx.outputs[0].extremes = cx.input(0).extremes.clone();
@@ -142,10 +142,11 @@ pub fn pad(cx: &mut Context) -> Step {
         lengths[axis] = match (pads[at].as_size(), pads[axes.len() + at].as_size()) {
             (Some(before), Some(after)) if before.is(0) && after.is(0) => continue,
             (Some(before), Some(after)) => {
-                let padded =
-                    cx.compute("pad", [&shape[axis], before, after], |[length, before, after]| {
-                        length + before + after
-                    });
+                let padded = cx.calculate(
+                    "pad",
+                    [&shape[axis], before, after],
+                    |[length, before, after]| length + before + after,
+                );
                 cx.nonnegative(padded)?
             }
             _ => Size::INVALID,

@@ -72,7 +72,14 @@ fn reshaped(solver: &mut Solver, from: &[Size], target: &[Size], allows_zero: bo
                     format!("{}: -1 is ambiguous beside a length of 0", why())
                 })?;
             }
-            let is_determined = rest.is_some() && !allows_zero || solver.assume_positive(&known);
+            let is_determined = match rest {
+                Some(_) => {
+                    !allows_zero
+                        || cancels_zeros(solver, from, &lengths)
+                        || solver.assume_positive(&known)
+                }
+                None => solver.assume_positive(&known),
+            };
             lengths[axis] = if is_determined {
                 remaining(solver, from, &lengths, &why)?
             } else {
@@ -127,7 +134,14 @@ fn without_shared(from: &[Size], to: &[Size]) -> [Lengths; 3] {
     [from, only_to, shared]
 }
 
-/// The length that, beside `known`, holds all elements of `from`. None of `known` is 0.
+/// Whether each length that may be 0 is in both shapes. Runtimes that let 0 stand beside -1 leave
+/// the zeros out, which is then the same as cancelling them.
+fn cancels_zeros(solver: &mut Solver, from: &[Size], known: &[Size]) -> bool {
+    let [from, known, _] = without_shared(from, known);
+    from.iter().chain(&known).all(|length| solver.facts.bounds(length).min > 0)
+}
+
+/// The length that, beside `known`, holds all elements of `from`.
 fn remaining(
     solver: &mut Solver,
     from: &[Size],
@@ -137,6 +151,9 @@ fn remaining(
     let [from, known, _] = without_shared(from, known);
     let (total, known) = (solver.product(&from), solver.product(&known));
     let (total, known) = (solver.facts.simplify(&total), solver.facts.simplify(&known));
+    if known.depends_on_data() {
+        return Ok(total.exact_div(&known).unwrap_or(Size::INVALID));
+    }
     let mut needs = Requirements::default();
     let length = rules::infer_length(&total, &known, why, &mut needs)?;
     solver.require_all(needs).map(|()| length)

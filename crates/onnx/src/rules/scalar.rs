@@ -193,12 +193,12 @@ fn on_sizes(solver: &mut Solver, op: Binary, a: &Size, b: &Size) -> Step<Size> {
         }
     }
     Ok(match op {
-        Binary::Add => solver.compute("add", [a, b], |[a, b]| a + b),
-        Binary::Sub => solver.compute("subtract", [a, b], |[a, b]| a - b),
+        Binary::Add => solver.calculate("add", [a, b], |[a, b]| a + b),
+        Binary::Sub => solver.calculate("subtract", [a, b], |[a, b]| a - b),
         Binary::Mul if b.is(1) => a.clone(),
-        Binary::Mul => solver.compute("multiply", [a, b], |[a, b]| a * b),
+        Binary::Mul => solver.calculate("multiply", [a, b], |[a, b]| a * b),
         Binary::Div => solver.compute("quotient", [a, b], |[a, b]| quotient(&a, &b)),
-        Binary::Mod => solver.compute("modulo", [a, b], |[a, b]| a.modulo(b)),
+        Binary::Mod => solver.calculate("modulo", [a, b], |[a, b]| a.modulo(b)),
         Binary::Rem => solver.compute("remainder", [a, b], |[a, b]| &a - quotient(&a, &b) * b),
         Binary::Pow => match b.as_int() {
             // Runtimes raise integers in float64.

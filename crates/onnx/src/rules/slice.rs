@@ -137,8 +137,9 @@ pub fn split(cx: &mut Context) -> Step {
             lengths
         }
         Ok(_) if cx.int("num_outputs").is_some() => {
-            let most = cx
-                .compute("ceiling", [total, &parts.into()], |[total, parts]| total.ceil_div(parts));
+            let most = cx.calculate("ceiling", [total, &parts.into()], |[total, parts]| {
+                total.ceil_div(parts)
+            });
             let last = cx.nonnegative(total - &most * (parts as i64 - 1))?;
             std::iter::repeat_n(most, parts - 1).chain([last]).collect()
         }

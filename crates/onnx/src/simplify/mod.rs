@@ -98,6 +98,7 @@ pub fn run(model: &Model, mut findings: Findings) -> Result<Simplified<'_>> {
     let mut simplifier = Simplifier {
         replacements: (0..proto.names.len() as u32).map(ValueId).collect(),
         opset: proto.opsets.version("").unwrap_or(0),
+        shows_zero_sign: no_ops::trace_zero_signs(&graph, &findings.values),
         findings: &mut findings,
         names: &mut names,
         constants: FxHashMap::default(),
@@ -124,6 +125,7 @@ struct Simplifier<'s, 'm> {
     opset: i64,
     /// For each value, the one to use in its place.
     replacements: Vec<ValueId>,
+    shows_zero_sign: Vec<bool>,
     constants: FxHashMap<Contents, ValueId>,
     /// New constants. They go to the main graph, where every subgraph sees them.
     initializers: Vec<(ValueId, Tensor<'m>)>,

@@ -6,7 +6,9 @@
 use super::Simplifier;
 use super::repeats::Scope;
 use crate::contents::Element;
-use crate::proto::{AttributeValue, Node, ValueId};
+use crate::element::ElementType;
+use crate::proto::{AttributeValue, Graph, Node, ValueId};
+use crate::value::Value;
 
 impl Simplifier<'_, '_> {
     /// Whether every element of `id` is `number`. A zero's sign counts.
@@ -65,7 +67,10 @@ impl Simplifier<'_, '_> {
                 *filled.next().filter(|_| filled.next().is_none())?
             }
             "Mul" | "And" => beside(1.0)?,
-            // Adding +0 would turn -0 into +0.
+            // Adding +0 turns -0 into +0.
+            "Add" if !self.shows_zero_sign[output.index()] => {
+                beside(0.0).or_else(|| beside(-0.0))?
+            }
             "Add" | "Or" => beside(-0.0)?,
             "Sub" if self.is_filled(second, 0.0) => first,
             "Div" | "Pow" if self.is_filled(second, 1.0) => first,
@@ -92,4 +97,51 @@ pub(super) fn permutation<'n>(node: &'n Node<'_>) -> Option<&'n [i64]> {
         }
         _ => None,
     }
+}
+
+/// For each value, whether an output might change by more than a zero's sign if its zeros changed
+/// theirs. Only a division and the like can tell -0 from +0.
+pub(super) fn trace_zero_signs(graph: &Graph<'_>, values: &[Value]) -> Vec<bool> {
+    let mut shows = vec![true; values.len()];
+    graph.nodes.iter().flat_map(|node| &node.outputs).for_each(|id| shows[id.index()] = false);
+    let is_nonzero = |id: &ValueId| {
+        let all = values[id.index()].constant();
+        all.is_some_and(|all| {
+            all.iter().all(|it| matches!(it, Element::Float(number) if *number != 0.0))
+        })
+    };
+    for node in graph.nodes.iter().rev() {
+        let passes = node.outputs.iter().any(|id| id.is_present() && shows[id.index()]);
+        let tells = match node.op {
+            _ if !node.domain.is_empty() || node.subgraphs().next().is_some() => true,
+            "Shape" | "Size" | "Exp" | "Sigmoid" | "Softmax" | "Abs" => false,
+            "Add" if passes => !node.inputs.iter().any(is_nonzero),
+            "Pow" => {
+                passes
+                    || !values[node.input(1).index()]
+                        .constant()
+                        .is_some_and(|all| all.iter().all(is_nonnegative))
+            }
+            "Cast" | "CastLike" => {
+                passes
+                    || node.outputs.iter().any(|id| {
+                        values[id.index()].dtype().is_none_or(|to| to == ElementType::String)
+                    })
+            }
+            "Reciprocal" | "BitCast" => true,
+            "Div" => {
+                shows[node.input(1).index()] = true;
+                passes
+            }
+            _ => passes,
+        };
+        if tells {
+            node.each_use(&mut |id| shows[id.index()] = true);
+        }
+    }
+    shows
+}
+
+fn is_nonnegative(power: &Element) -> bool {
+    matches!(power, Element::Float(0.0..)) || power.as_int().is_some_and(|power| power >= 0)
 }
