@@ -1,60 +1,8 @@
 """The `onnx` package's own cases for each operator: no wrong claim, and nothing missed."""
 
-import warnings
-
-import numpy as np
 import onnx
 import pytest
-from onnx.backend.test.loader import load_model_tests
-from oracle import conditions, evaluate, false_claims, infer
-
-
-@pytest.fixture(scope="module")
-def cases():
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        return load_model_tests(kind="node")
-
-
-def as_array(data):
-    return onnx.numpy_helper.to_array(data) if isinstance(data, onnx.TensorProto) else data
-
-
-def prepare(case, variant):
-    """The case's model without annotations, and the sizes of its symbols."""
-    proto = onnx.ModelProto.FromString(case.model.SerializeToString())
-    graph, sizes = proto.graph, {}
-    del graph.value_info[:]
-    for output in graph.output:
-        output.ClearField("type")
-    for at, (value, data) in enumerate(zip(list(graph.input), case.data_sets[0][0], strict=False)):
-        data = as_array(data)
-        if isinstance(data, list):
-            # A named dim says that all items have that length, which some cases do not keep to.
-            for axis, dim in enumerate(tensor_of(value.type).shape.dim):
-                lengths = {item.shape[axis] for item in data}
-                if dim.dim_param and len(lengths) == 1:
-                    sizes[dim.dim_param] = lengths.pop()
-                elif dim.dim_param:
-                    dim.ClearField("dim_param")
-        if not value.type.HasField("tensor_type") or not isinstance(data, np.ndarray | np.generic):
-            continue
-        is_operand = data.dtype.kind in "iub" or (data.dtype.kind == "f" and data.ndim < 2)
-        if "stored" in variant and at > 0 and is_operand and data.size <= 64:
-            graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(data), value.name))
-            graph.input.remove(value)
-            continue
-        for axis, dim in enumerate(value.type.tensor_type.shape.dim):
-            if "symbolic" in variant or not dim.HasField("dim_value"):
-                dim.dim_param = f"s{at}_{axis}"
-                sizes[dim.dim_param] = data.shape[axis]
-    return proto, sizes
-
-
-def tensor_of(kind):
-    while kind.WhichOneof("value") in ("sequence_type", "optional_type"):
-        kind = getattr(kind, kind.WhichOneof("value")).elem_type
-    return kind.tensor_type
+from oracle import as_array, conditions, evaluate, false_claims, infer, prepare, tensor_of
 
 
 def missed(proto, annotated, sizes, outputs):

@@ -147,7 +147,8 @@ impl<'v, 'm> Context<'v, 'm> {
         match self.shape(index) {
             Ok(shape) if shape.len() == rank => Ok(shape.clone()),
             Ok(shape) => refuse!("input {index} must have rank {rank}, not {}", shape.len()),
-            Err(Stop::Unknown(_)) if rank <= MAX_RANK => {
+            Err(Stop::Unknown(_)) if rank > MAX_RANK => Err(Stop::AbsurdRank),
+            Err(Stop::Unknown(_)) => {
                 Ok((0..rank).map(|_| self.unknown(None)).collect())
             }
             Err(stop) => Err(stop),
@@ -190,7 +191,11 @@ impl<'v, 'm> Context<'v, 'm> {
         }
     }
 
+    /// A list with one or two entries for each axis of some tensor.
     pub fn required_list(&self, index: usize, name: &str) -> Step<Elements> {
+        if self.input(index).count() > Some(2 * MAX_RANK) {
+            return Err(Stop::AbsurdRank);
+        }
         self.list(index, name)?.ok_or_else(|| Stop::Contradiction(format!("its {name} is missing")))
     }
 

@@ -255,6 +255,7 @@ impl<'m> Engine<'m> {
         match outcome {
             Ok(()) => {}
             Err(Stop::Contradiction(why)) => return Err(self.contradiction(node, &why)),
+            Err(Stop::AbsurdRank) => return Err(self.past_limit()),
             Err(Stop::Unknown(why)) if !is_lost && self.has_resolved_inputs(node) => {
                 self.solver
                     .report(Severity::Warning, format!("the rank of its output is unknown: {why}"));
@@ -301,10 +302,7 @@ impl<'m> Engine<'m> {
         }
         let shape = value.shape().unwrap_or(&[]);
         if shape.len() > MAX_RANK || value.ty.depth() > MAX_DEPTH {
-            let name = self.model.names[id.index()];
-            return Err(Error::invalid(format!(
-                "the rank or nesting of {name:?} is past the limit of {MAX_RANK}"
-            )));
+            return Err(self.past_limit());
         }
         if let Some(length) = shape.iter().find(|length| length.bounds().max < 0) {
             return Err(self.contradiction(node, &format!("a length would be {length}")));
@@ -377,6 +375,11 @@ impl<'m> Engine<'m> {
             );
             self.solver.report(Severity::Note, message);
         }
+    }
+
+    fn past_limit(&self) -> Error {
+        let node = self.solver.label().map_or(String::new(), |label| format!("{label}: "));
+        Error::invalid(format!("{node}the rank or nesting of a value is past the limit of {MAX_RANK}"))
     }
 
     fn contradiction(&self, node: &Node<'_>, why: &str) -> Error {

@@ -17,6 +17,8 @@ pub enum Stop {
     Unknown(&'static str),
     /// The node cannot run.
     Contradiction(String),
+    /// The node would make a rank past the limit.
+    AbsurdRank,
 }
 
 pub type Step<T = ()> = Result<T, Stop>;
