@@ -1,12 +1,14 @@
 //! Matrix products in registers, for the shapes and dtypes that faer does not serve.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use super::Matrix;
 use crate::Level;
-use crate::element::{Element, Float, step};
+use crate::element::{Element, step};
 use crate::level::dispatch;
-use crate::simd::{load, store};
+use crate::simd::{LINE, load, store};
 
 /// What a product multiplies and adds with.
 pub(super) trait Ring<T: Element> {
@@ -15,6 +17,8 @@ pub(super) trait Ring<T: Element> {
         b: T::Register<S>,
         sum: T::Register<S>,
     ) -> T::Register<S>;
+    fn add(a: T, b: T) -> T;
+    fn total<S: Simd>(lanes: impl SimdBase<S, Element = T>) -> T;
 }
 
 pub(super) struct Arithmetic;
@@ -29,6 +33,16 @@ impl<T: Element> Ring<T> for Arithmetic {
     ) -> T::Register<S> {
         T::multiply_add::<S>(a, b, sum)
     }
+
+    #[inline(always)]
+    fn add(a: T, b: T) -> T {
+        a.plus(b)
+    }
+
+    #[inline(always)]
+    fn total<S: Simd>(lanes: impl SimdBase<S, Element = T>) -> T {
+        lanes.reduce_sum()
+    }
 }
 
 impl Ring<u8> for Logic {
@@ -36,117 +50,194 @@ impl Ring<u8> for Logic {
     fn multiply_add<S: Simd>(a: S::u8s, b: S::u8s, sum: S::u8s) -> S::u8s {
         (a & b) | sum
     }
-}
 
-/// Makes each row of the result as a sum of the rows of `b`, in order. Those are contiguous.
-pub(super) fn by_rows<T: Element, R: Ring<T>>(
-    level: Level,
-    [_, m, k, n]: [usize; 4],
-    a: Matrix,
-    b: Matrix,
-    out: &mut [T],
-) {
-    dispatch!(level, simd => for (i, out) in out.chunks_exact_mut(m * n).enumerate() {
-        one_by_rows::<_, T, R>(simd, [m, k, n], a.starting_at(i, 0, 0), b.starting_at(i, 0, 0), out);
-    });
-}
+    #[inline(always)]
+    fn add(a: u8, b: u8) -> u8 {
+        a | b
+    }
 
-#[inline(always)]
-fn one_by_rows<S: Simd, T: Element, R: Ring<T>>(
-    simd: S,
-    [m, k, n]: [usize; 3],
-    a: Matrix,
-    b: Matrix,
-    out: &mut [T],
-) {
-    /// Rows in flight, to hide the latency of their sums.
-    const ROWS: usize = 4;
-    let lanes = T::Register::<S>::LEN;
-    // A wide `b` is taken a few rows at a time, so that the prefetcher can follow each of them.
-    let depth = if n > 4 * lanes { 16 } else { k };
-    let mut row = 0;
-    while row < m {
-        let rows = if m - row >= ROWS { ROWS } else { 1 };
-        let mut done = 0;
-        while done < k {
-            let (terms, mut column) = (depth.min(k - done), 0);
-            while column < n {
-                let (a, b) = (a.starting_at(0, row, done), b.starting_at(0, done, column));
-                let block = Block { a, b, terms, fresh: done == 0, n, width: n - column };
-                let out = &mut out[row * n + column..];
-                if rows == ROWS {
-                    block.add::<S, T, R, ROWS>(simd, out);
-                } else {
-                    block.add::<S, T, R, 1>(simd, out);
-                }
-                column += lanes;
-            }
-            done += terms;
-        }
-        row += rows;
+    #[inline(always)]
+    fn total<S: Simd>(lanes: impl SimdBase<S, Element = u8>) -> u8 {
+        lanes.reduce_max()
     }
 }
 
-/// Some terms of a part of the result that is one register wide.
-struct Block<'a> {
-    a: Matrix<'a>,
-    b: Matrix<'a>,
-    terms: usize,
-    /// Whether these are the first terms.
-    fresh: bool,
-    n: usize,
-    /// The columns from here to the end of the row.
-    width: usize,
+/// Makes each row of the result as a sum of the rows of `b`, in order. The rows of both `a` and
+/// `b` are contiguous.
+pub(super) fn by_rows<T: Element, R: Ring<T>>(
+    level: Level,
+    [batch, m, k, n]: [usize; 4],
+    a: Matrix,
+    b: Matrix,
+    out: &mut [T],
+) {
+    let (left, right) = (a.elements::<T>(), b.elements::<T>());
+    dispatch!(level, simd => for i in 0..batch {
+        let (a, b) = (a.starting_at(i, 0, 0), b.starting_at(i, 0, 0));
+        let product = Product { left, right, a, b, n };
+        product.write::<_, R>(simd, m, k, &mut out[i * m * n..][..m * n]);
+    });
 }
 
-impl Block<'_> {
+/// One product of a batch.
+struct Product<'a, T> {
+    left: &'a [T],
+    right: &'a [T],
+    a: Matrix<'a>,
+    b: Matrix<'a>,
+    n: usize,
+}
+
+impl<T: Element> Product<'_, T> {
+    /// Keeps several sums in flight to hide their latency: of rows, or else of columns.
     #[inline(always)]
-    fn add<S: Simd, T: Element, R: Ring<T>, const ROWS: usize>(&self, simd: S, out: &mut [T]) {
-        let (a, b) = (self.a.elements::<T>(), self.b.elements::<T>());
-        let mut sums = [T::Register::<S>::splat(simd, T::ZERO); ROWS];
-        if !self.fresh {
-            for (row, sum) in sums.iter_mut().enumerate() {
-                *sum = load(simd, &out[row * self.n..][..self.width]);
+    fn write<S: Simd, R: Ring<T>>(&self, simd: S, m: usize, k: usize, out: &mut [T]) {
+        let (n, lanes) = (self.n, T::Register::<S>::LEN);
+
+        if n <= lanes {
+            for eight in 0..m / 8 {
+                self.add::<S, R, 8, 1>(simd, [8 * eight, 0], 0..k, out);
             }
-        }
-        for term in 0..self.terms {
-            let right = load(simd, &b[step(self.b.offset, term, self.b.row_stride)..]);
-            for (row, sum) in sums.iter_mut().enumerate() {
-                let left = SimdBase::splat(simd, a[self.a.starting_at(0, row, term).offset]);
-                *sum = R::multiply_add::<S>(left, right, *sum);
+            if m % 8 >= 4 {
+                self.add::<S, R, 4, 1>(simd, [m - m % 8, 0], 0..k, out);
             }
+            for row in m - m % 4..m {
+                self.add::<S, R, 1, 1>(simd, [row, 0], 0..k, out);
+            }
+            return;
         }
-        for (row, &sum) in sums.iter().enumerate() {
-            store(sum, &mut out[row * self.n..][..self.width]);
+        // A wide `b` is taken a few rows at a time, so that the prefetcher can follow each.
+        let depth = if n > 4 * lanes && k * n > 4096 { 16 } else { k };
+        let mut row = 0;
+        while row < m {
+            let rows = if m - row >= 4 { 4 } else { 1 };
+            let mut done = 0;
+            while done < k {
+                let (terms, mut column) = (done..k.min(done + depth), 0);
+                while column < n {
+                    if rows == 4 {
+                        self.add::<S, R, 4, 2>(simd, [row, column], terms.clone(), out);
+                        column += 2 * lanes;
+                    } else {
+                        self.add::<S, R, 1, 4>(simd, [row, column], terms.clone(), out);
+                        column += 4 * lanes;
+                    }
+                }
+                done = terms.end;
+            }
+            row += rows;
+        }
+    }
+
+    /// Adds `terms` to a block of the result that is `ROWS` high and `WIDE` registers wide.
+    #[inline(always)]
+    fn add<S: Simd, R: Ring<T>, const ROWS: usize, const WIDE: usize>(
+        &self,
+        simd: S,
+        [row, column]: [usize; 2],
+        terms: Range<usize>,
+        out: &mut [T],
+    ) {
+        let (n, lanes) = (self.n, T::Register::<S>::LEN);
+        let zero = T::Register::<S>::splat(simd, T::ZERO);
+        // Registers past the end of the row repeat its last, which keeps the loops free of tests.
+        let last = (n - 1) / lanes * lanes;
+        let columns: [usize; WIDE] = std::array::from_fn(|j| last.min(column + j * lanes));
+        let mut sums = [[zero; WIDE]; ROWS];
+        let mut lefts = [self.left; ROWS];
+        for (i, left) in lefts.iter_mut().enumerate() {
+            let start = step(self.a.offset, row + i, self.a.row_stride);
+            *left = &self.left[start + terms.start..][..terms.len()];
+        }
+        // Loads and stores of part of a register are loops over memory, so they get arrays of their own.
+        if terms.start > 0 {
+            let mut earlier = sums;
+            for (at, sum) in earlier.as_flattened_mut().iter_mut().enumerate() {
+                *sum = load(simd, &out[(row + at / WIDE) * n..][columns[at % WIDE]..n]);
+            }
+            sums = earlier;
+        }
+        let mut start = step(self.b.offset, terms.start, self.b.row_stride);
+        for term in 0..terms.len() {
+            for j in 0..WIDE {
+                let right = load(simd, &self.right[start + columns[j]..]);
+                for (sums, left) in sums.iter_mut().zip(&lefts) {
+                    sums[j] =
+                        R::multiply_add::<S>(SimdBase::splat(simd, left[term]), right, sums[j]);
+                }
+            }
+            start = step(start, 1, self.b.row_stride);
+        }
+        let mut finished = [[zero; WIDE]; ROWS];
+        for at in 0..ROWS * WIDE {
+            finished[at / WIDE][at % WIDE] = sums[at / WIDE][at % WIDE];
+        }
+        for (i, sums) in finished.iter().enumerate() {
+            for (&sum, column) in sums.iter().zip(&columns) {
+                // With one register a row, what spills into later rows is overwritten in turn.
+                let end = if WIDE == 1 { out.len() } else { (row + i + 1) * n };
+                store(sum, &mut out[(row + i) * n + column..end]);
+            }
         }
     }
 }
 
 /// Multiplies `a`, whose rows are contiguous, by the contiguous column `b` of length `k`.
-pub(super) fn by_dots<T: Float>(level: Level, k: usize, a: Matrix, b: Matrix, out: &mut [T]) {
-    let column = &b.elements::<T>()[b.offset..][..k];
-    dispatch!(level, simd => for (row, out) in out.iter_mut().enumerate() {
-        *out = dot(simd, &a.elements()[a.starting_at(0, row, 0).offset..][..k], column);
+pub(super) fn by_dots<T: Element, R: Ring<T>>(
+    level: Level,
+    k: usize,
+    a: Matrix,
+    b: Matrix,
+    out: &mut [T],
+) {
+    let (left, column) = (a.elements::<T>(), &b.elements::<T>()[b.offset..][..k]);
+    let row = |index| &left[step(a.offset, index, a.row_stride)..][..k];
+    let (fours, rest) = out.as_chunks_mut::<4>();
+    dispatch!(level, simd => {
+        for (out, i) in fours.iter_mut().zip((0..).step_by(4)) {
+            let sums = dots::<_, T, R>(simd, [row(i), row(i + 1), row(i + 2), row(i + 3)], [column; 4]);
+            *out = [R::total(sums[0]), R::total(sums[1]), R::total(sums[2]), R::total(sums[3])];
+        }
+        // A lone row is cut in four, to keep as many sums in flight.
+        for (out, i) in rest.iter_mut().zip(4 * fours.len()..) {
+            let ((rows, row_end), (columns, column_end)) = (quarters(row(i)), quarters(column));
+            let sums = dots::<_, T, R>(simd, rows, columns);
+            let ends = dots::<_, T, R>(simd, [row_end; 4], [column_end; 4]);
+            let totals = [ends[0], sums[0], sums[1], sums[2], sums[3]];
+            *out = T::ZERO;
+            for sum in totals {
+                *out = R::add(*out, R::total(sum));
+            }
+        }
     });
 }
 
+/// Four equal parts of whole cache lines, and what is left.
 #[inline(always)]
-fn dot<S: Simd, T: Float>(simd: S, a: &[T], b: &[T]) -> T {
-    let lanes = T::Floats::<S>::LEN;
-    let mut sums = [T::Floats::<S>::splat(simd, T::ZERO); 4];
-    let (a, b) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
-    let tails = a.remainder().chunks(lanes).zip(b.remainder().chunks(lanes));
-    for (a, b) in a.zip(b) {
-        for (i, sum) in sums.iter_mut().enumerate() {
-            let (a, b): (T::Floats<S>, T::Floats<S>) =
-                (load(simd, &a[i * lanes..]), load(simd, &b[i * lanes..]));
-            *sum = a.mul_add(b, *sum);
+fn quarters<T>(all: &[T]) -> ([&[T]; 4], &[T]) {
+    let len = size_of_val(all) / (4 * LINE) * (LINE / size_of::<T>());
+    (
+        [&all[..len], &all[len..][..len], &all[2 * len..][..len], &all[3 * len..][..len]],
+        &all[4 * len..],
+    )
+}
+
+/// Four dot products of one length, each still spread over the lanes of a register.
+#[inline(always)]
+fn dots<S: Simd, T: Element, R: Ring<T>>(
+    simd: S,
+    a: [&[T]; 4],
+    b: [&[T]; 4],
+) -> [T::Register<S>; 4] {
+    let (len, lanes) = (a[0].len(), T::Register::<S>::LEN);
+    let mut sums = [T::Register::<S>::splat(simd, T::ZERO); 4];
+    let mut start = 0;
+    while start < len {
+        for i in 0..4 {
+            let (a, b) = (load(simd, &a[i][start..len]), load(simd, &b[i][start..len]));
+            sums[i] = R::multiply_add::<S>(a, b, sums[i]);
         }
+        start += lanes;
     }
-    let mut sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    for (a, b) in tails {
-        let (a, b): (T::Floats<S>, T::Floats<S>) = (load(simd, a), load(simd, b));
-        sum = a.mul_add(b, sum);
-    }
-    sum.reduce_sum()
+    sums
 }
