@@ -1,6 +1,6 @@
 """A tensor compiler that knows every dimension."""
 
-from dimwise import _methods, linalg, random, special  # noqa: F401 (importing _methods adds them)
+from dimwise import _methods, linalg, onnx, random, special  # noqa: F401 (_methods adds methods)
 from dimwise._core import (
     Dim,
     Function,
