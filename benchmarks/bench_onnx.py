@@ -12,13 +12,13 @@ import tempfile
 import time
 from pathlib import Path
 
+import dimwise as dw
 import onnx
 import onnxsim
 import onnxslim
 from huggingface_hub import hf_hub_download
 from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
 
-import dimwise as dw
 from benchmarks.harness import Job, Table, best_times
 
 DOWNLOADS = {

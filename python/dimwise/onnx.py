@@ -14,9 +14,7 @@ from dimwise._core import Size
 
 __all__ = ["Diagnostic", "Inference", "Requirement", "Simplified", "Value", "infer", "simplify"]
 
-_NUMPY_DTYPES = {
-    np.dtype(code).name: np.dtype(code) for code in ["?", *"bhiqBHIQefdFD"]
-}
+_NUMPY_DTYPES = {np.dtype(code).name: np.dtype(code) for code in ["?", *"bhiqBHIQefdFD"]}
 
 
 class _Serializable(Protocol):

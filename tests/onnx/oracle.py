@@ -2,12 +2,11 @@
 
 import itertools
 
+import dimwise as dw
 import numpy as np
 import onnx
 import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as ort_state
-
-import dimwise as dw
 
 REFUSALS = (
     ort_state.Fail,

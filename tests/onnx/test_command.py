@@ -105,4 +105,6 @@ def test_names_stay_text(dimwise, tmp_path):
     proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param = hostile
     onnx.save(proto, tmp_path / "odd.onnx")
     assert "\x1b" not in dimwise("shapes", "odd.onnx", "--all").stdout
-    assert json.loads(dimwise("shapes", "odd.onnx", "--json").stdout)["inputs"][0]["name"] == hostile
+    assert (
+        json.loads(dimwise("shapes", "odd.onnx", "--json").stdout)["inputs"][0]["name"] == hostile
+    )

@@ -54,6 +54,12 @@ impl Coordinate {
         self
     }
 
+    /// This position plus `scale` times `other`.
+    pub(crate) fn plus_scaled(mut self, other: &Coordinate, scale: &Size) -> Coordinate {
+        self.start = self.start + scale * &other.start;
+        other.steps.iter().fold(self, |sum, (variable, step)| sum.plus(*variable, scale * step))
+    }
+
     /// The same position, with its variables numbered anew.
     pub(crate) fn renumbered(&self, renumber: impl Fn(Variable) -> Variable) -> Coordinate {
         let start = Coordinate::at(&self.start);
@@ -190,15 +196,19 @@ impl Selection {
 
     /// Whether `source` stays as it is, but for new leading axes of length 1.
     pub(crate) fn keeps(&self, source: &[Axis]) -> bool {
+        let leading = &self.axes[..self.axes.len().saturating_sub(source.len())];
+        self.indices.is_empty() && leading.iter().all(Axis::is_unit) && self.ends_in(source)
+    }
+
+    /// Whether the last axes of the result are those of `source`, whole and in order.
+    pub(crate) fn ends_in(&self, source: &[Axis]) -> bool {
         let Some(extra) = self.axes.len().checked_sub(source.len()) else { return false };
         let stays = |(at, (coordinate, axis)): (usize, (&Coordinate, &Axis))| {
             let in_place = *coordinate == Coordinate::along(extra + at)
                 || (axis.is_unit() && *coordinate == Coordinate::at(0));
             in_place && axis.size() == self.axes[extra + at].size()
         };
-        self.indices.is_empty()
-            && self.axes[..extra].iter().all(Axis::is_unit)
-            && self.map.coordinates.iter().zip(source).enumerate().all(stays)
+        self.map.coordinates.iter().zip(source).enumerate().all(stays)
     }
 
     /// The axes of the result along which the position in the source changes.
@@ -266,9 +276,7 @@ impl Selection {
                         sum = sum.plus(Variable::Index(self.indices.len() + at), step.clone())
                     }
                     Variable::Axis(axis) => {
-                        let outer = &self.map.coordinates[axis];
-                        sum.start = &sum.start + step * &outer.start;
-                        sum = outer.steps.iter().fold(sum, |sum, (v, s)| sum.plus(*v, step * s));
+                        sum = sum.plus_scaled(&self.map.coordinates[axis], step)
                     }
                 }
             }

@@ -1,6 +1,6 @@
 //! Small moves that the rules of ops share.
 
-use dimwise_shape::{Axis, Requirements};
+use dimwise_shape::{Axis, Requirements, Size};
 
 use super::{Operand, full};
 use crate::ops::{Op, Positions, Scatter, Update};
@@ -37,6 +37,19 @@ impl Tensor {
             [self.axes()[axis].clone()].into_iter().chain(trailing).collect(),
             Requirements::default(),
         )
+    }
+
+    /// These row-major positions in a tensor of the given shape, as positions along each axis.
+    pub(crate) fn unravel(&self, shape: &[Size]) -> Result<Vec<Tensor>> {
+        let (mut rest, mut positions) = (self.clone(), Vec::new());
+        for length in shape.iter().skip(1).rev() {
+            let outer = rest.floor_divide(length)?;
+            positions.push(rest.subtract(outer.multiply(length)?)?);
+            rest = outer;
+        }
+        positions.extend(shape.first().map(|_| rest));
+        positions.reverse();
+        Ok(positions)
     }
 
     /// The same tensor with no names on its axes.

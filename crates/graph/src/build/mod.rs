@@ -36,6 +36,7 @@ pub use matrices::{eye, tri};
 pub use named::{Labels, NewName};
 pub use operand::{Operand, result_type};
 pub use reordering::OutOfRange;
+pub(crate) use reshape::matching_groups;
 
 /// The axes of a shape, from any mixture of integers, sizes and references to dims.
 #[macro_export]

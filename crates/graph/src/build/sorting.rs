@@ -94,16 +94,7 @@ impl Tensor {
             if self.rank() == 0 {
                 return Err(Error::shape("a scalar has no axes; give it one first"));
             }
-            let mut rest = Nonzero::apply(&self.astype(DType::Bool)?)?;
-            let mut positions = Vec::new();
-            for axis in self.axes()[1..].iter().rev() {
-                let outer = rest.floor_divide(axis.size())?;
-                positions.push(rest.subtract(outer.multiply(axis.size())?)?);
-                rest = outer;
-            }
-            positions.push(rest);
-            positions.reverse();
-            Ok(positions)
+            Nonzero::apply(&self.astype(DType::Bool)?)?.unravel(&self.shape())
         })
     }
 }

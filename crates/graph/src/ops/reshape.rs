@@ -1,5 +1,7 @@
 use dimwise_shape::{Axes, Requirements};
 
+use smallvec::smallvec;
+
 use super::{Primitive, call};
 use crate::{Result, Signature, Tensor};
 use crate::derive::{Backward, Pulled};
@@ -22,8 +24,13 @@ impl Primitive for Reshape {
         "reshape"
     }
 
-    fn signature(&self, _: &Tensor) -> Option<Signature> {
-        None
+    /// The axes at either end that keep their lengths are batch axes.
+    fn signature(&self, node: &Tensor) -> Option<Signature> {
+        let (from, to) = (node.inputs()[0].shape(), node.shape());
+        let leading = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+        let trailing = from[leading..].iter().rev().zip(to[leading..].iter().rev()).take_while(|(a, b)| a == b).count();
+        let core = |rank: usize| (leading..rank - trailing).collect();
+        Some(Signature { inputs: smallvec![core(from.len())], output: core(to.len()), is_movable: true })
     }
 
     fn describe(&self, operands: &[String]) -> String {
@@ -37,6 +44,6 @@ impl Primitive for Reshape {
     }
 
     fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {
-        step.when_batched(|| Reshape::apply(&step.inputs[0], step.result_axes(), Requirements::default()))
+        step.by_signature()
     }
 }

@@ -9,8 +9,8 @@ mod univariate;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use dimwise_shape::Axes;
 pub use density::logp;
+use dimwise_shape::Axes;
 pub use family::Family;
 pub(crate) use noise::{Noise, fold_into_key};
 

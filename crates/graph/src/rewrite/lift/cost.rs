@@ -1,0 +1,94 @@
+//! Whether a lift would pay.
+
+use dimwise_shape::{Axis, Size, Symbol};
+
+use super::batches::batch_part;
+use crate::{Selection, Signature, Tensor, Variable};
+
+/// Less than this is not worth computing in pieces, unless it is drawn.
+const SMALL: f64 = 1024.0;
+
+/// Why `selections` should not be lifted along the batch axes of `node`, if there is a reason.
+pub(super) fn reason_to_decline(
+    node: &Tensor,
+    signature: &Signature,
+    selections: &[Selection],
+) -> Option<&'static str> {
+    let batch: Vec<Axis> =
+        signature.output.others(node.rank()).map(|at| node.axes()[at].clone()).collect();
+    let mut used = 0.0;
+    for selection in selections {
+        let (part, order) = batch_part(selection, signature);
+        let axes = order.iter().map(|&at| part.axes[at].clone());
+        let coordinates = part.map.coordinates.iter().map(|c| c.renumbered(renumbering(&order)));
+        let compact =
+            Selection { indices: part.indices.clone(), ..Selection::affine(coordinates, axes) };
+        if compact.axes.len() == batch.len() && compact.keeps(&batch) {
+            return Some("every batch element is used");
+        }
+        let repeats_nothing =
+            part.indices.is_empty() && part.map.coordinates.iter().all(|c| c.steps.len() < 2);
+        if repeats_nothing && selections.len() == 1 {
+            return None;
+        }
+        used += estimate_count(&compact.axes, &batch, node.is_random());
+    }
+    let whole = estimate_count(&batch, &batch, false);
+    if used > whole {
+        Some("the indices would take more elements than there are")
+    } else if selections.len() > 1 && !node.is_random() && whole < SMALL {
+        Some("it is too small to copy for each user")
+    } else {
+        None
+    }
+}
+
+/// Whether `selections` take so little along the core axes of `node` that it pays to compute just
+/// that.
+pub(super) fn narrows_cores(
+    node: &Tensor,
+    signature: &Signature,
+    selections: &[Selection],
+) -> bool {
+    let share = |axes: &[usize], selection: &Selection| {
+        let part =
+            selection.restricted(axes.iter().map(|&at| selection.map.coordinates[at].clone()));
+        let taken: Vec<_> = part.moving_axes().iter().map(|at| part.axes[at].clone()).collect();
+        let whole: Vec<_> = axes.iter().map(|&at| node.axes()[at].clone()).collect();
+        estimate_count(&taken, node.axes(), node.is_random())
+            / estimate_count(&whole, node.axes(), false)
+    };
+    let (cores, all): (Vec<_>, Vec<_>) =
+        (signature.output.iter().collect(), (0..node.rank()).collect());
+    selections.iter().all(|selection| share(&cores, selection) <= 0.5)
+        && selections.iter().map(|selection| share(&all, selection)).sum::<f64>() <= 0.5
+        && (node.is_random() || estimate_count(node.axes(), node.axes(), false) >= SMALL)
+}
+
+/// A guess at the number of elements along `axes`, for comparison with the number along `source`.
+///
+/// An unknown source is taken to be long. An index of unknown length is taken to be longer still,
+/// as when a few groups are spread over many observations, unless draws are at stake: there a wrong
+/// guess costs a small factor in one direction and has no limit in the other.
+pub(in crate::rewrite) fn estimate_count(axes: &[Axis], source: &[Axis], is_random: bool) -> f64 {
+    fn estimate(size: &Size, own: &[Symbol], foreign: i64) -> Option<i64> {
+        size.eval(&|symbol| match symbol.ceiling() {
+            Some(ceiling) => estimate(ceiling, own, foreign),
+            None => {
+                Some(if own.contains(symbol) { 1 << 20 } else { foreign }.min(symbol.bounds().max))
+            }
+        })
+    }
+    let own: Vec<Symbol> = source.iter().flat_map(|axis| axis.size().symbols()).collect();
+    let foreign = if is_random { 1 << 10 } else { 1 << 21 };
+    axes.iter()
+        .map(|axis| estimate(axis.size(), &own, foreign).map_or(f64::MAX, |n| n as f64))
+        .product()
+}
+
+fn renumbering(order: &[usize]) -> impl Fn(Variable) -> Variable {
+    move |variable| match variable {
+        Variable::Axis(axis) => Variable::Axis(order.partition_point(|&other| other < axis)),
+        index => index,
+    }
+}

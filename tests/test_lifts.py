@@ -1,0 +1,75 @@
+"""Only what is used gets drawn. The draws here are far too large to make whole."""
+
+import dimwise as dw
+import numpy as np
+import pytest
+from support import assert_same
+
+HUGE = 10**7
+n = dw.size("n")
+COV = np.eye(4) + 0.5
+WEIGHTS = np.random.default_rng(0).normal(size=(4, 6))
+
+
+def hierarchy(rng, n):
+    groups = rng.normal(0, dw.exp(rng.normal()), size=n)
+    members = rng.normal(groups[:, None], 1, size=(n, n))
+    return rng.normal(dw.tanh(members)[::-1], 0.5)
+
+
+def by_group(rng, n):
+    means = rng.multivariate_normal(np.zeros(4), COV, size=(n, n))
+    return rng.multivariate_normal(means[(dw.arange(n) * 7) % n], COV)
+
+
+MODELS = {
+    "hierarchy": hierarchy,
+    "by group": by_group,
+    "merged": lambda rng, n: rng.normal(size=(n, 3, n)).T.reshape(-1, n),
+    "flattened": lambda rng, n: rng.normal(size=(n, n, 2)).reshape(-1, 2),
+    "split": lambda rng, n: rng.normal(size=2 * n * n).reshape(n, 2, n),
+    "patches": lambda rng, n: dw.rearrange(rng.normal(size=(2 * n, 2 * n)), "(h a) (w b) -> (h w) (a b)", a=2, b=2),
+    "rows": lambda rng, n: rng.normal(size=(n * n, 4)) @ WEIGHTS,
+    "rows and columns": lambda rng, n: rng.normal(size=(n, 4)) @ rng.normal(size=(4, n)),
+    "stacked products": lambda rng, n: rng.normal(size=(n, 1, 4)) @ rng.normal(size=(n, 1, 4, 6)),
+    "summed": lambda rng, n: rng.normal(size=(n, 5, n)).sum(1),
+    "joined": lambda rng, n: dw.concatenate([rng.normal(size=(n, n, k)) for k in (1, 2)], 2),
+}  # fmt: skip
+
+index = dw.tensor("index", (dw.size("k"),), "int64")
+USES = {
+    "slices": lambda z: z[1:7:2, :2],
+    "integers": lambda z: z[-1, 1],
+    "paired": lambda z: z[index, index % 2],
+    "outer": lambda z: z[index[:, None], [1, 0, 1]],
+    "mask": lambda z: z[:3, :2][index > 0][None].T,
+    "several users": lambda z: z[:2, 0].sum() * z[1:3, 1] + z[index[0], 0],
+}
+
+
+@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize("model", MODELS)
+def test_a_part_costs_a_part_and_has_the_same_numbers(model, use):
+    part = USES[use](MODELS[model](dw.random.Generator(), n))
+    lifted, plain = (dw.function([index], part, optimize=o) for o in ["same-draws", "none"])
+    small = {"index": [5, -2, 5], "sizes": {"n": 9}, "seed": 1}
+    assert_same(lifted(**small), plain(**small))
+    assert np.isfinite(lifted([5, -2, 5], sizes={"n": HUGE})).all()
+
+
+def test_an_index_longer_than_its_axis_is_not_lifted():
+    z = dw.random.Generator().normal(size=5)[np.arange(1000) % 5]
+    assert dw.rewrite(z).inputs[0].shape == (5,)
+    assert "did not lift through normal" in dw.function([], z).explain()
+
+
+@pytest.mark.parametrize("share", [lambda c: dw.broadcast_to(c[0], (n, 4, 4)), lambda c: c[index]])
+def test_a_shared_covariance_is_factored_once(share):
+    covs = dw.tensor("covs", (3, 4, 4))
+    z = dw.random.Generator().multivariate_normal(np.zeros(4), share(covs))
+    f = dw.function([covs, index], z)
+    [factor] = [line for line in f.explain().splitlines() if "= cholesky" in line]
+    assert "[n," not in factor
+    assert "[k," not in factor
+    arguments = {"covs": [COV, 2 * COV, 3 * COV], "index": [2, 0, 2], "sizes": {"n": 3}, "seed": 0}
+    assert_same(f(**arguments), dw.function([covs, index], z, optimize="none")(**arguments))
