@@ -152,6 +152,7 @@ def test_reductions_of_dtypes_that_graphs_lack(dtype, reduction):
         ((3, 66, 150, 3), "b (h 3) (w 3) c -> b h w c"),
         ((3, 18, 22, 37), "b (h 2) (w 2) c -> b c h w"),
         ((7, 64, 320), "b (h 8) (w 8) -> w (b h)"),
+        ((3, 3, 100003), "b c n -> b n"),
         ((700, 300, 7), "b c w -> b c"),
         ((3, 70001, 3), "b n c -> b c"),
     ],
@@ -237,6 +238,13 @@ def test_symbolic_lengths():
     assert dw.rearrange(x, "(a b) c -> a (b c)", b=m).shape == (n, 4 * m)
     tiled = dw.repeat(np.arange(2), "a -> (r a)", r=n)
     assert dw.function([], tiled)(sizes={"n": 2}).tolist() == [0, 1, 0, 1]
+
+
+def test_a_draw_keeps_its_numbers():
+    z = dw.random.Generator().normal(np.arange(6.0), 1, size=(4, 6))
+    pattern, lengths = "(a b) (c d) -> (d a) r (c b)", {"b": 2, "d": 3, "r": 2}
+    moved = dw.function([], dw.repeat(z, pattern, **lengths)[1:], optimize="same-draws")
+    assert_same(moved(seed=1), einops.repeat(z.eval({}, seed=1), pattern, **lengths)[1:])
 
 
 def test_dims():
@@ -348,6 +356,8 @@ def test_windows_of_any_layout(data, dtype, reduction):
     inner = data.draw(st.lists(st.sampled_from([2, 3, 5, 8, 11, 49, 70]), min_size=1, max_size=3))
     shape = [1 + 5000 // math.prod(inner) + data.draw(st.integers(1, 40)) % 7, *inner]
     x = np.random.default_rng(0).integers(-128, 128, shape).astype(dtype)
+    if dtype.kind == "f":
+        x.flat[::401] = np.nan
     order = data.draw(st.permutations(range(x.ndim)))
     words = ["abcd"[axis] for axis in order]
     kept = data.draw(st.permutations([w for w in words if w == "a" or data.draw(st.booleans())]))

@@ -59,6 +59,21 @@ def test_lists_of_axes():
     assert_same(dw.einsum("abi,ij", a, b, optimize=True), a @ b)
 
 
+def test_three_dtypes_promote_at_once():
+    arrays = [values(3, dtype=dtype) for dtype in ["u2", "i2", "f4"]]
+    assert_same(dw.einsum("i,i,i", *arrays), np.einsum("i,i,i", *arrays))
+
+
+def test_gradient_through_a_diagonal_and_a_group():
+    def ours(a, x):
+        return dw.grad(dw.einsum(a, x, "i i, (i 2) ->"), [a, x])
+
+    def theirs(a, x):
+        return np.diag(x.reshape(3, 2).sum(1)), np.repeat(np.diag(a), 2)
+
+    check(ours, theirs, values(3, 3), values(6))
+
+
 def test_grouped_axes():
     def ours(q, k):
         return dw.einsum(q, k, "i (h d), j (h d) () -> (h i) 1 j", h=2)

@@ -18,9 +18,9 @@ use crate::threads::with_threads;
 /// Fewer elements than this are folded before a block could be set up.
 const MIN_ELEMENTS: usize = 2048;
 const BLOCK_BYTES: usize = 16 << 10;
-const BLOCKS_IN_TASK: usize = 32;
-/// The most bytes in one position of the outermost axis, which a block must hold.
-const MAX_SLICE_BYTES: usize = 512 << 10;
+const TASK_BYTES: usize = 512 << 10;
+/// The most bytes that one stage may hand to the next. A block is at least one slice.
+const MAX_HANDED_BYTES: usize = 512 << 10;
 /// The most elements that are folded one after another. Tiles do well beyond it, and sum more
 /// accurately.
 const MAX_CHAIN: usize = 64;
@@ -124,8 +124,8 @@ impl Pool {
             _ => result.dtype(),
         };
         let mut count = outer.from as usize;
-        let (work, widest) = (count * outer.length, count * dtype.bytes().max(given.bytes()));
-        if window == 1 || work < MIN_ELEMENTS || widest > MAX_SLICE_BYTES {
+        let work = count * outer.length;
+        if window == 1 || work < MIN_ELEMENTS {
             return None;
         }
 
@@ -154,6 +154,9 @@ impl Pool {
         }
         if dtype != result.dtype() {
             stages.push((cast(dtype, result.dtype())?, count * target.width));
+        }
+        if stages.iter().rev().skip(1).any(|(_, bytes)| *bytes > MAX_HANDED_BYTES) {
+            return None;
         }
         let slice_bytes = outer.from as usize * source.width;
         let largest = stages.iter().map(|(_, bytes)| *bytes).fold(slice_bytes, usize::max);
@@ -195,7 +198,7 @@ impl Pool {
     }
 
     fn fold(&self, source: &[u8], out: &mut [u8]) -> Result<()> {
-        let slices = self.slices_in_block * BLOCKS_IN_TASK;
+        let slices = TASK_BYTES.div_ceil(self.slice_bytes);
         let task = |(at, out): (usize, &mut [u8])| {
             self.fold_blocks(&source[at * slices * self.slice_bytes..], out)
         };

@@ -11,6 +11,32 @@ use crate::simd::{LINE, load, load_or, padded, prefetch, register_bytes, store};
 /// How far ahead of its loads a kernel asks for memory.
 const AHEAD: usize = 4096;
 
+/// A fold in each lane.
+struct Running<S: Simd, T: Element> {
+    folded: T::Register<S>,
+    /// A NaN in each lane that has met one, which a fold that selects can lose.
+    spoilt: T::Register<S>,
+}
+
+impl<S: Simd, T: Element> Running<S, T> {
+    #[inline(always)]
+    fn new(first: T::Register<S>) -> Self {
+        Running { folded: first, spoilt: first }
+    }
+
+    #[inline(always)]
+    fn take<F: Fold<T>>(&mut self, x: T::Register<S>) {
+        self.folded = F::many::<S>(self.folded, x);
+        self.spoilt = x.simd_ne(x).select(x, self.spoilt);
+    }
+
+    #[inline(always)]
+    fn finish<F: Fold<T>>(self) -> T::Register<S> {
+        let Running { folded, spoilt } = self;
+        if T::FLOAT && F::SELECTS { spoilt.simd_ne(spoilt).select(spoilt, folded) } else { folded }
+    }
+}
+
 /// Windows of `len` runs of `inner` bytes, and how those that share a register are folded.
 struct Windows {
     len: usize,
@@ -71,12 +97,16 @@ impl Windows {
     #[inline(always)]
     fn fold_at<S: Simd, T: Element, F: Fold<T>>(&self, simd: S, src: &[u8], from: usize) -> S::u8s {
         let (mut spare, mut at) = ([0; LINE], from);
-        let mut acc = register_at::<S, T>(simd, src, at, &mut spare);
+        prefetch(src, at + AHEAD);
+        let mut acc = Running::<S, T>::new(register_at::<S, T>(simd, src, at, &mut spare));
         for _ in 1..self.len {
             at += self.inner;
-            acc = F::many::<S>(acc, register_at::<S, T>(simd, src, at, &mut spare));
+            if self.together == 1 {
+                prefetch(src, at + AHEAD);
+            }
+            acc.take::<F>(register_at::<S, T>(simd, src, at, &mut spare));
         }
-        acc.to_bytes()
+        acc.finish::<F>().to_bytes()
     }
 }
 
@@ -87,7 +117,6 @@ fn register_at<S: Simd, T: Element>(
     at: usize,
     spare: &mut [u8; LINE],
 ) -> T::Register<S> {
-    prefetch(src, at + AHEAD);
     Bytes::from_bytes(load::<S, S::u8s>(simd, padded(src, at, register_bytes::<S>(), spare)))
 }
 
@@ -107,13 +136,13 @@ fn rows_to_lines<S: Simd, T: Element, F: Fold<T>>(simd: S, src: &[T], len: usize
     let identity = T::Register::<S>::splat(simd, F::IDENTITY);
     for (row, out) in src.chunks_exact(len).zip(out.chunks_exact_mut(line)) {
         for (part, out) in out.chunks_exact_mut(lanes).enumerate() {
-            let (mut acc, mut at) = (identity, part * lanes);
+            let (mut acc, mut at) = (Running::<S, T>::new(identity), part * lanes);
             while at < len {
                 prefetch(bytemuck::cast_slice(row), at * size_of::<T>() + AHEAD);
-                acc = F::many::<S>(acc, load_or(simd, &row[at..], identity));
+                acc.take::<F>(load_or(simd, &row[at..], identity));
                 at += line;
             }
-            acc.store_slice(out);
+            acc.finish::<F>().store_slice(out);
         }
     }
 }

@@ -26,7 +26,10 @@ pub fn einsum_as(
     operation("einsum", || {
         let shapes: Vec<_> = operands.iter().map(Tensor::axes).collect();
         let plan = Plan::new(form, pattern, &shapes, lengths)?;
-        let dtype = operands.iter().map(Tensor::dtype).fold(DType::Bool, DType::promote);
+        // Floats go first, as in NumPy: uint16 and int16 each fit float32, but their int32 does not.
+        let dtypes = operands.iter().map(Tensor::dtype);
+        let floats = dtypes.clone().filter(|dtype| dtype.is_float());
+        let dtype = floats.chain(dtypes).fold(DType::Bool, DType::promote);
         let mut tensors = Vec::new();
         for (at, operand) in operands.iter().enumerate() {
             let operand = Worded::operand(&operand.by_position().astype(dtype)?, &plan, at);
