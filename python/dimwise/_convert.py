@@ -1,15 +1,25 @@
 """Turns what users pass into what the core takes. The core calls these for all but plain arrays."""
 
 import datetime
+import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dimwise._core import Dim, Function, ShapeError, Size, Tensor, build
 
+if TYPE_CHECKING:
+    import xarray
+
 type Results = list[Any]
+
+
+def is_data_array(value: object) -> TypeGuard["xarray.DataArray"]:
+    """Whether `value` is a DataArray. If xarray has not been imported, nothing is."""
+    module = sys.modules.get("xarray")
+    return module is not None and isinstance(value, module.DataArray)
 
 
 def as_array(value: object) -> NDArray[Any]:
@@ -30,7 +40,7 @@ def _holds_tensors(value: object) -> bool:
     seen: set[int] = set()
     while pending:
         for item in pending.pop():
-            if isinstance(item, Tensor | Size):
+            if isinstance(item, Tensor | Size) or is_data_array(item):
                 return True
             if isinstance(item, list | tuple) and id(item) not in seen:
                 seen.add(id(item))
@@ -39,11 +49,17 @@ def _holds_tensors(value: object) -> bool:
 
 
 def as_operand(value: object) -> Tensor | NDArray[Any]:
-    """A list, a NumPy scalar or an unusual array, as an operand."""
+    """A list, a NumPy scalar, a DataArray or an unusual array, as an operand."""
     if isinstance(value, Dim):
         raise TypeError(f"{value} is an axis and not a number; use its .length")
+    if isinstance(value, Tensor | Size):
+        return build("asarray", value, None)
     if isinstance(value, list | tuple) and _holds_tensors(value):
-        return build("concatenate", [build("asarray", item, None)[None] for item in value], 0)
+        return build("stack", value, 0)
+    if is_data_array(value):
+        from dimwise._xarray import with_dims_of
+
+        return with_dims_of(value, as_array(value))
     return as_array(value)
 
 
@@ -58,6 +74,8 @@ def as_index(value: object) -> Tensor | NDArray[Any]:
 
 def as_label(value: object) -> tuple[str, object]:
     """A label that is no plain string or number, as its sort and its value."""
+    if (isinstance(value, np.ndarray) or is_data_array(value)) and value.ndim == 0:
+        return "plain", np.asarray(value)[()]
     if isinstance(value, datetime.date | datetime.timedelta):
         to_numpy = np.timedelta64 if isinstance(value, datetime.timedelta) else np.datetime64
         value = getattr(value, "asm8", None) or to_numpy(value)  # pandas keeps nanoseconds there.
@@ -107,4 +125,11 @@ def as_arguments(
     function: Function, values: list[object], sizes: list[tuple[str, int]]
 ) -> tuple[list[NDArray[Any]], Callable[[Results], Results]]:
     """Plain arrays for a call, and what to do to its results."""
-    return [as_input(*pair) for pair in zip(values, function.inputs, strict=True)], list
+    pairs = list(zip(values, function.inputs, strict=True))
+    if not any(map(is_data_array, values)):
+        return [as_input(*pair) for pair in pairs], list
+    from dimwise._xarray import Coordinates
+
+    known = Coordinates()
+    arrays = [as_input(known.receive(v, x) if is_data_array(v) else v, x) for v, x in pairs]
+    return arrays, known.dresser(function, [array.shape for array in arrays], sizes)

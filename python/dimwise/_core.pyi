@@ -4,8 +4,20 @@ from typing import Any, Never, Self, final, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from dimwise import _function, _manipulation, _methods, _named, _reductions
-from dimwise._typing import Length, Optimize, ShapeLike, TensorLike
+from dimwise import (
+    _compound,
+    _dispatch,
+    _function,
+    _manipulation,
+    _matrices,
+    _methods,
+    _named,
+    _reductions,
+    _reordering,
+    _sequences,
+    _sorting,
+)
+from dimwise._typing import Axis, Length, Optimize, ShapeLike, TensorLike
 
 __all__ = [
     "Dim",
@@ -16,9 +28,12 @@ __all__ = [
     "Tensor",
     "TensorType",
     "Updater",
+    "axis_position",
     "build",
     "build_many",
+    "declared_dims",
     "elementwise",
+    "held_positions",
     "set_threads",
     "simd_levels",
     "size",
@@ -96,7 +111,7 @@ class Size:
     def __abs__(self) -> int | Size: ...
     def __bool__(self) -> bool: ...
     def __index__(self) -> Never: ...
-    __array_ufunc__ = _methods._array_ufunc
+    __array_ufunc__ = _dispatch.array_ufunc
 
 @final
 class TensorType:
@@ -189,7 +204,7 @@ class Tensor:
     def __float__(self) -> Never: ...
     def __int__(self) -> Never: ...
     def __array__(self, *_args: object, **_kwargs: object) -> Never: ...
-    __array_ufunc__ = _methods._array_ufunc
+    __array_ufunc__ = _dispatch.array_ufunc
     eval = _function.evaluate
     reshape = _methods.reshape
     transpose = _methods.transpose
@@ -204,6 +219,37 @@ class Tensor:
     min = _reductions.min
     prod = _reductions.prod
     sum = _reductions.sum
+    std = _reductions.std
+    var = _reductions.var
+    to_device = _methods.to_device
+    clip = _compound.clip
+    round = _compound.round
+    conj = _compound.conj
+    copy = _manipulation.copy
+    ravel = _manipulation.ravel
+    squeeze = _manipulation.squeeze
+    swapaxes = _manipulation.swapaxes
+    diagonal = _matrices.diagonal
+    dot = _matrices.dot
+    repeat = _reordering.repeat
+    take = _reordering.take
+    cumprod = _sequences.cumprod
+    cumsum = _sequences.cumsum
+    argmax = _sorting.argmax
+    argmin = _sorting.argmin
+    argsort = _sorting.argsort
+    nonzero = _sorting.nonzero
+    searchsorted = _sorting.searchsorted
+    flatten = _manipulation.ravel
+    __divmod__ = _compound.divmod
+    __round__ = _compound.round
+    __array_namespace__ = _dispatch.array_namespace
+    __array_function__ = _dispatch.array_function
+    device: str
+    @property
+    def real(self) -> Tensor: ...
+    @property
+    def imag(self) -> Tensor: ...
 
 @final
 class Updater:
@@ -234,9 +280,14 @@ class Streams:
         self, family: str, parameters: Sequence[TensorLike], size: ShapeLike | None
     ) -> Tensor: ...
 
+def axis_position(x: Tensor, axis: Axis) -> int: ...
 def build(name: str, /, *arguments: object) -> Tensor: ...
 def build_many(name: str, /, *arguments: object) -> list[Tensor]: ...
+def declared_dims(x: Tensor) -> list[Dim | None]: ...
 def elementwise(name: str, /, *operands: TensorLike) -> Tensor: ...
+def held_positions(
+    function: Function, shapes: list[tuple[int, ...]], sizes: list[tuple[str, int]]
+) -> list[list[tuple[int, int] | list[int] | None]]: ...
 def set_threads(count: int) -> None: ...
 def simd_levels() -> list[str]: ...
 def size(name: str) -> Size: ...

@@ -1,12 +1,14 @@
 """Elementwise functions, with NumPy's broadcasting and promotion."""
 
 from collections.abc import Callable
+from typing import overload
 
-from dimwise._core import Tensor, elementwise
+from dimwise._core import Tensor, build_many, elementwise
 from dimwise._typing import TensorLike
 
 
-def _named[F: Callable[..., Tensor]](function: F, name: str, doc: str) -> F:
+def named[F: Callable[..., Tensor]](function: F, name: str, doc: str) -> F:
+    """`function`, under this name and docstring."""
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
     return function
@@ -18,7 +20,7 @@ def unary(name: str, doc: str) -> Callable[[TensorLike], Tensor]:
     def apply(x: TensorLike, /) -> Tensor:
         return elementwise(name, x)
 
-    return _named(apply, name, doc)
+    return named(apply, name, doc)
 
 
 def binary(name: str, doc: str) -> Callable[[TensorLike, TensorLike], Tensor]:
@@ -27,11 +29,21 @@ def binary(name: str, doc: str) -> Callable[[TensorLike, TensorLike], Tensor]:
     def apply(x1: TensorLike, x2: TensorLike, /) -> Tensor:
         return elementwise(name, x1, x2)
 
-    return _named(apply, name, doc)
+    return named(apply, name, doc)
 
 
-def where(condition: TensorLike, x1: TensorLike, x2: TensorLike, /) -> Tensor:
-    """`x1` where `condition` holds, else `x2`."""
+@overload
+def where(condition: TensorLike, /) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: TensorLike, x1: TensorLike, x2: TensorLike, /) -> Tensor: ...
+def where(
+    condition: TensorLike, x1: TensorLike | None = None, x2: TensorLike | None = None, /
+) -> Tensor | tuple[Tensor, ...]:
+    """`x1` where `condition` holds, else `x2`. With neither, `nonzero(condition)`."""
+    if x1 is None and x2 is None:
+        return tuple(build_many("nonzero", condition))
+    if x1 is None or x2 is None:
+        raise ValueError("give both values, or neither")
     return elementwise("where", condition, x1, x2)
 
 
@@ -96,3 +108,9 @@ nextafter = binary("nextafter", "The float next to `x1` in the direction of `x2`
 hypot = binary("hypot", "`sqrt(x1**2 + x2**2)`, without overflow.")
 logaddexp = binary("logaddexp", "`log(exp(x1) + exp(x2))`, without overflow.")
 arctan2 = binary("arctan2", "The angle of the point `(x2, x1)`.")
+
+absolute, true_divide, mod, pow = abs, divide, remainder, power
+acos, asin, atan, atan2 = arccos, arcsin, arctan, arctan2
+acosh, asinh, atanh = arccosh, arcsinh, arctanh
+bitwise_invert = bitwise_not = invert
+bitwise_left_shift, bitwise_right_shift = left_shift, right_shift

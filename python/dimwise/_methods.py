@@ -1,54 +1,53 @@
 """Gives tensors their methods. Most are the functions of the same name."""
 
-import operator
 from typing import Any
 
-import numpy as np
-
-from dimwise import _function, _manipulation, _named, _reductions
+from dimwise import (
+    _compound,
+    _dispatch,
+    _dtypes,
+    _function,
+    _manipulation,
+    _matrices,
+    _named,
+    _reductions,
+    _reordering,
+    _sequences,
+    _sorting,
+)
 from dimwise._core import Size, Tensor
 
 
-def reshape(x: Tensor, /, *shape: Any) -> Tensor:
+def reshape(x: Tensor, /, *shape: Any, order: _manipulation.Order = "C") -> Tensor:
     """`dw.reshape`, with the lengths given one by one or together."""
-    return _manipulation.reshape(x, shape[0] if len(shape) == 1 else shape)
+    return _manipulation.reshape(x, shape[0] if len(shape) == 1 else shape, order)
 
 
 def transpose(x: Tensor, /, *axes: Any) -> Tensor:
     """`dw.transpose`, with the axes given one by one or together."""
-    return _manipulation.transpose(x, axes[0] if len(axes) == 1 else axes or None)
+    is_together = len(axes) == 1 and axes[0] is not ...
+    return _manipulation.transpose(x, axes[0] if is_together else axes or None)
 
 
-_SIZE_OPERATORS = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "floor_divide": operator.floordiv,
-    "remainder": operator.mod,
-    "equal": operator.eq,
-    "not_equal": operator.ne,
-}
-
-
-def _array_ufunc(_: object, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
-    """Sends NumPy's elementwise functions, and its operators, to ours of the same name."""
-    import dimwise
-
-    name = {"absolute": "abs", "psi": "digamma"}.get(ufunc.__name__, ufunc.__name__)
-    ours = getattr(dimwise, name, None) or getattr(dimwise.special, name, None)
-    if "out" in options:
-        raise TypeError("a NumPy array cannot hold a symbolic result; write a = a + x, not a += x")
-    if ours is None or method != "__call__" or options:
-        return NotImplemented
-    if name in _SIZE_OPERATORS and all(isinstance(x, Size | int | np.integer) for x in operands):
-        return _SIZE_OPERATORS[name](*(x if isinstance(x, Size) else int(x) for x in operands))
-    return ours(*operands)
+def to_device(x: Tensor, device: str, /, *, stream: None = None) -> Tensor:
+    """This tensor, since there is one device."""
+    _dtypes.check_device(device)
+    return x
 
 
 _METHODS = [
     reshape,
+    to_device,
     transpose,
+    _compound.clip,
+    _compound.round,
     _manipulation.astype,
+    _manipulation.copy,
+    _manipulation.ravel,
+    _manipulation.squeeze,
+    _manipulation.swapaxes,
+    _matrices.diagonal,
+    _matrices.dot,
     _named.isel,
     _named.rename,
     _named.sel,
@@ -58,13 +57,33 @@ _METHODS = [
     _reductions.mean,
     _reductions.min,
     _reductions.prod,
+    _reductions.std,
     _reductions.sum,
+    _reductions.var,
+    _reordering.repeat,
+    _reordering.take,
+    _sequences.cumprod,
+    _sequences.cumsum,
+    _sorting.argmax,
+    _sorting.argmin,
+    _sorting.argsort,
+    _sorting.nonzero,
+    _sorting.searchsorted,
 ]
 
 for _owner, _name, _method in [
     *((Tensor, method.__name__, method) for method in _METHODS),
     (Tensor, "eval", _function.evaluate),
-    (Tensor, "__array_ufunc__", _array_ufunc),
-    (Size, "__array_ufunc__", _array_ufunc),
+    (Tensor, "flatten", _manipulation.ravel),
+    (Tensor, "conj", _compound.conj),
+    (Tensor, "real", property(_compound.real)),
+    (Tensor, "imag", property(_compound.imag)),
+    (Tensor, "device", _dtypes.DEVICE),
+    (Tensor, "__divmod__", _compound.divmod),
+    (Tensor, "__round__", _compound.round),
+    (Tensor, "__array_namespace__", _dispatch.array_namespace),
+    (Tensor, "__array_function__", _dispatch.array_function),
+    (Tensor, "__array_ufunc__", _dispatch.array_ufunc),
+    (Size, "__array_ufunc__", _dispatch.array_ufunc),
 ]:
     setattr(_owner, _name, _method)

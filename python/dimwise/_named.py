@@ -3,7 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from dimwise._convert import is_data_array
 from dimwise._core import Dim, Tensor, build
+from dimwise._creation import asarray
 from dimwise._typing import Length, TensorLike
 
 
@@ -36,4 +40,16 @@ def isel(x: TensorLike, indexers: Mapping[Any, object] | None = None, /, **more:
 
 def sel(x: TensorLike, indexers: Mapping[Any, object] | None = None, /, **more: object) -> Tensor:
     """Indexes axes by a label, a list of labels or a slice of them: `x.sel(species="Gentoo")`."""
-    return build("sel", x, _by_axis(indexers, more))
+    x, by_label, by_position = asarray(x), [], []
+    for axis, labels in _by_axis(indexers, more):
+        if is_data_array(labels):
+            from dimwise._xarray import with_dims_of
+
+            places = build("locate", x, axis, labels.to_numpy().ravel()).value
+            by_position.append(
+                (axis, with_dims_of(labels, np.asarray(places).reshape(labels.shape)))
+            )
+        else:
+            by_label.append((axis, labels))
+    x = build("sel", x, by_label)
+    return build("isel", x, by_position) if by_position else x

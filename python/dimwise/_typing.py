@@ -21,3 +21,13 @@ type Axis = SupportsIndex | str | Dim
 type Axes = Axis | Sequence[Axis]
 
 type Optimize = Literal["full", "same-draws", "none"]
+
+
+def is_sequence(value: object) -> bool:
+    """Whether `value` holds several lengths, axes or numbers, where one would do too."""
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+
+
+def listed(value: Any) -> list[Any]:
+    """The items of a sequence, or else `value` alone."""
+    return list(value) if is_sequence(value) else [value]

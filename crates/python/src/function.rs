@@ -24,7 +24,7 @@ enum Packing {
 /// A compiled graph. Make one with `dw.function`.
 #[pyclass(frozen, name = "Function", module = "dimwise")]
 pub struct PyFunction {
-    function: Function,
+    pub function: Function,
     packing: Packing,
 }
 

@@ -1,6 +1,7 @@
 //! `dimwise._core`: conversions between Python and Rust. It holds no rule about shapes or numbers.
 
 mod arrays;
+mod axes;
 mod builders;
 mod convert;
 mod dim;
@@ -17,6 +18,8 @@ use pyo3::prelude::*;
 mod _core {
     #[pymodule_export]
     use crate::builders::{build, build_many, elementwise};
+    #[pymodule_export]
+    use crate::axes::{axis_position, declared_dims, held_positions};
     #[pymodule_export]
     use crate::dim::PyDim;
     #[pymodule_export]

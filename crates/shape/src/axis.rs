@@ -41,7 +41,7 @@ pub enum Part {
         /// The distance between positions.
         step: Size,
     },
-    /// These, in this order.
+    /// These, in this order. Where the dim's length is symbolic, a negative one counts from its end.
     Listed(Arc<[i64]>),
     /// It is not known which.
     Unknown,
@@ -142,8 +142,9 @@ impl Axis {
     /// The positions at constant `indices`, which may count from the end.
     pub fn taken(&self, indices: &[i64]) -> Axis {
         let part = || {
-            let position = |&index: &i64| {
-                self.position(if index < 0 { index + self.size.as_int()? } else { index })
+            let position = |&index: &i64| match index {
+                ..0 => self.position_of(&self.size + index),
+                _ => self.position(index),
             };
             indices
                 .iter()
@@ -173,17 +174,24 @@ impl Axis {
 
     /// Where element `at` of this axis stands in the whole dim.
     fn position(&self, at: i64) -> Option<i64> {
-        match self.part() {
-            Part::Whole => Some(at),
-            Part::Stepped { start, step } => {
-                start.as_int()?.checked_add(step.as_int()?.checked_mul(at)?)
-            }
-            Part::Listed(listed) => listed.get(usize::try_from(at).ok()?).copied(),
-            Part::Unknown => None,
-        }
+        self.position_of(at.into())
     }
 
-    /// Where each element stands in the whole dim, if that is known now.
+    fn position_of(&self, at: Size) -> Option<i64> {
+        let position = match self.part() {
+            Part::Whole => at,
+            Part::Stepped { start, step } => start + step * at,
+            Part::Listed(listed) => {
+                return listed.get(usize::try_from(at.as_int()?).ok()?).copied();
+            }
+            Part::Unknown => return None,
+        };
+        position
+            .as_int()
+            .or_else(|| (position - self.dim()?.length()).as_int().filter(|&back| back < 0))
+    }
+
+    /// Where each element stands in the whole dim, if that is known now. See [`Part::Listed`].
     pub fn positions(&self) -> Option<Vec<i64>> {
         self.named.as_ref()?;
         (0..self.size.as_int()?).map(|at| self.position(at)).collect()

@@ -41,6 +41,18 @@ pub fn isclose(a: impl Into<Operand>, b: impl Into<Operand>, within: &Closeness)
     })
 }
 
+/// The value of the first of `cases` whose condition holds, or else `default`.
+#[track_caller]
+pub fn select(cases: &[(Tensor, Operand)], default: impl Into<Operand>) -> Result<Tensor> {
+    operation("select", || {
+        let default = default.into();
+        let dtype = result_type(cases.iter().map(|(_, value)| value).chain([&default]));
+        cases.iter().rev().try_fold(default.to_dtype(dtype)?, |otherwise, (condition, value)| {
+            where_(condition, value.to_dtype(dtype)?, otherwise)
+        })
+    })
+}
+
 impl Tensor {
     /// Whether both elements of each pair are nonzero.
     #[track_caller]

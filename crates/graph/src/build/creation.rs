@@ -4,7 +4,7 @@ use dimwise_scalar::DType;
 use dimwise_shape::{Axes, Axis, Condition, ErrorKind, Requirements, Size, rules};
 use smallvec::smallvec;
 
-use super::{Operand, result_type, where_};
+use super::{Operand, broadcast_arrays, result_type, where_};
 use crate::ops::{Constant, Input, Positions};
 use crate::{Array, Error, Result, Tensor, Type, operation};
 
@@ -36,6 +36,64 @@ pub fn zeros(axes: Axes, dtype: DType) -> Result<Tensor> {
 #[track_caller]
 pub fn ones(axes: Axes, dtype: DType) -> Result<Tensor> {
     operation("ones", || full(axes, 1, dtype))
+}
+
+impl Tensor {
+    /// A tensor with this one's axes and `value` everywhere.
+    #[track_caller]
+    pub fn full_like(&self, value: impl Into<Operand>, dtype: DType) -> Result<Tensor> {
+        operation("full_like", || {
+            let value = value.into().to_dtype(dtype)?;
+            let by_name = self.is_by_name() || value.is_by_name();
+            value.with_by_name(by_name).broadcast_to(self.ty().axes.clone())
+        })
+    }
+}
+
+/// Evenly spaced numbers from `start` to `stop` along the new first axis `axis`, and their spacing.
+///
+/// `stop` is the last of them if `endpoint`, and else the one after. An integer `dtype` rounds down.
+#[track_caller]
+pub fn linspace(
+    start: impl Into<Operand>,
+    stop: impl Into<Operand>,
+    axis: impl Into<Axis>,
+    endpoint: bool,
+    dtype: Option<DType>,
+) -> Result<[Tensor; 2]> {
+    let (start, stop, axis) = (start.into(), stop.into(), axis.into());
+    operation("linspace", || {
+        let working = result_type([&start, &stop, &Operand::Float(0.0)]);
+        let ends = broadcast_arrays(&[start.to_dtype(working)?, stop.to_dtype(working)?])?;
+        let (start, stop) = (ends[0].by_position(), ends[1].by_position());
+        let intervals = axis.size() - i64::from(endpoint);
+        let counts = positions(axis)?.along_axis(0, start.rank() + 1)?;
+        let step = stop.subtract(&start)?.divide(intervals.max(1))?;
+        let mut values = counts.astype(working)?.multiply(&step)?.add(&start)?;
+        if endpoint {
+            values = where_(counts.equal(intervals.max(1))?, &stop, values)?;
+        }
+        let dtype = dtype.unwrap_or(working);
+        let values = if dtype.is_integer() { values.floor()? } else { values }.astype(dtype)?;
+        let step = where_(Operand::from(intervals).to_tensor()?.greater(0)?, step, f64::NAN)?;
+        Ok([values, step].map(|result| result.with_by_name(ends[0].is_by_name())))
+    })
+}
+
+/// Each vector along an axis of its own, in order, and stretched over the others unless `sparse`.
+#[track_caller]
+pub fn meshgrid(vectors: &[Tensor], sparse: bool) -> Result<Vec<Tensor>> {
+    operation("meshgrid", || {
+        let place = |(at, vector): (usize, &Tensor)| {
+            vector
+                .by_position()
+                .ravel()?
+                .along_axis(at, vectors.len())?
+                .at_least_rank(vectors.len())
+        };
+        let grids = vectors.iter().enumerate().map(place).collect::<Result<Vec<_>>>()?;
+        if sparse { Ok(grids) } else { broadcast_arrays(&grids) }
+    })
 }
 
 /// The positions along `axis`, from 0 up. Those of a dim are declared to index it.

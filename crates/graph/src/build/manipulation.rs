@@ -99,6 +99,11 @@ impl Tensor {
         operation("atleast_nd", || self.arrange(added.chain((0..self.rank()).map(Some))))
     }
 
+    /// This vector, placed to broadcast along axis `at` of a tensor of this rank.
+    pub(crate) fn along_axis(&self, at: usize, rank: usize) -> Result<Tensor> {
+        self.arrange((at..rank).map(|place| (place == at).then_some(0)))
+    }
+
     /// Runs `work` on this tensor by position, and gives a by-name result if this one is by-name.
     pub(crate) fn positionally(
         &self,

@@ -7,6 +7,7 @@ mod axes;
 mod compound;
 mod creation;
 mod elementwise;
+mod groups;
 mod indexing;
 mod internal;
 mod joining;
@@ -15,17 +16,23 @@ mod manipulation;
 mod matrices;
 mod named;
 mod operand;
+mod padding;
 mod products;
+mod quantiles;
 mod reductions;
 mod reordering;
 mod reshape;
+mod sequences;
+mod sets;
 mod sorting;
 mod special;
+mod statistics;
 
 pub use axes::{Along, AxisRef};
-pub use compound::{Closeness, isclose};
-pub use creation::{arange, constant, full, input, ones, positions, zeros};
+pub use compound::{Closeness, isclose, select};
+pub use creation::{arange, constant, full, input, linspace, meshgrid, ones, positions, zeros};
 pub use elementwise::{elementwise, where_};
+pub use groups::Groups;
 pub use indexing::{At, Index, Slice};
 pub use joining::{Cuts, concatenate, stack};
 pub use manipulation::broadcast_arrays;
@@ -33,7 +40,13 @@ pub(crate) use manipulation::fit_into;
 pub use matrices::{eye, tri};
 pub use named::{Labels, NewName};
 pub use operand::{Operand, result_type};
+pub use padding::{Padding, Statistic};
+pub use quantiles::QuantileMethod;
 pub use reordering::OutOfRange;
+pub use sequences::Overlap;
+pub use sets::Unique;
+pub use sorting::lexsort;
+pub use statistics::Among;
 
 /// The axes of a shape, from any mixture of integers, sizes and references to dims.
 #[macro_export]

@@ -104,6 +104,14 @@ impl Tensor {
         })
     }
 
+    /// Where each of `labels` stands along `axis`, as a constant vector.
+    #[track_caller]
+    pub fn locate(&self, axis: impl Into<AxisRef>, labels: &[Label]) -> Result<Tensor> {
+        operation("sel", || {
+            Constant::of(Array::vector(&self.axes()[self.axis_position(axis)?].locate(labels)?)?)
+        })
+    }
+
     /// Indexes axes by label, as xarray's `sel` does.
     #[track_caller]
     pub fn sel(&self, indexers: &[(AxisRef, Labels)]) -> Result<Tensor> {
@@ -114,9 +122,7 @@ impl Tensor {
                     |label: &Label| Ok::<_, Error>(own.locate(std::slice::from_ref(label))?[0]);
                 let index = match labels {
                     Labels::One(label) => locate(label)?.into(),
-                    Labels::Many(labels) => {
-                        Constant::of(Array::vector(&own.locate(labels)?)?)?.into()
-                    }
+                    Labels::Many(labels) => self.locate(axis, labels)?.into(),
                     Labels::Between(first, last) => {
                         let [start, stop] = own.locate_range(first.as_ref(), last.as_ref())?;
                         Index::Slice(Slice {

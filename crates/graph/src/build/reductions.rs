@@ -3,8 +3,8 @@
 use dimwise_scalar::{DType, Kind, Reduction};
 use dimwise_shape::{Requirements, Size};
 
-use super::{Along, Operand, full};
-use crate::ops::Reduce;
+use super::{Along, Among, Operand, full};
+use crate::ops::{Reduce, Reshape};
 use crate::{AxisSet, Result, Tensor, Type, operation};
 
 /// The dtype in which NumPy adds up and multiplies elements of `dtype`.
@@ -17,7 +17,7 @@ pub(crate) fn accumulator(dtype: DType) -> DType {
 }
 
 /// The element that leaves any other unchanged under `reduction`.
-fn identity(reduction: Reduction, dtype: DType) -> Operand {
+pub(super) fn identity(reduction: Reduction, dtype: DType) -> Operand {
     match (reduction, dtype.integer_range()) {
         (Reduction::Sum, _) => 0.into(),
         (Reduction::Product, _) => 1.into(),
@@ -82,6 +82,18 @@ impl Tensor {
         )
     }
 
+    /// The other axes, and then `axes` merged into one.
+    pub(crate) fn lanes(&self, axes: AxisSet) -> Result<Tensor> {
+        let order = axes.others(self.rank()).chain(axes.iter()).map(Some);
+        let ordered = self.arrange(order.chain(axes.is_empty().then_some(None)))?;
+        if axes.len() <= 1 {
+            return Ok(ordered);
+        }
+        let others = axes.others(self.rank()).map(|at| self.axes()[at].clone());
+        let merged = others.chain([self.count_along(axes).into()]).collect();
+        Reshape::apply(&ordered, merged, Requirements::default())
+    }
+
     /// The number of elements along `axes`.
     pub(crate) fn count_along(&self, axes: AxisSet) -> Size {
         axes.iter().map(|axis| self.axes()[axis].size()).product()
@@ -126,10 +138,6 @@ impl Tensor {
     /// The arithmetic mean. That of integers is a `float64`, and that of nothing is NaN.
     #[track_caller]
     pub fn mean(&self, along: impl Into<Along>) -> Result<Tensor> {
-        operation("mean", || {
-            self.folding(along.into(), |axes| {
-                self.to_real()?.sum(axes)?.divide(self.count_along(axes))
-            })
-        })
+        Among::from(self.clone()).mean(along)
     }
 }

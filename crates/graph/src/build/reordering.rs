@@ -56,6 +56,16 @@ impl Tensor {
         })
     }
 
+    /// The elements moved `shift` places in row-major order. No axis keeps its labels.
+    #[track_caller]
+    pub fn roll_flat(&self, shift: impl Into<Size>) -> Result<Tensor> {
+        operation("roll", || {
+            let axes = self.axes().iter().map(|axis| axis.resized(axis.size().clone())).collect();
+            let flat = self.lanes((0..self.rank()).collect())?;
+            Reshape::apply(&flat.roll(shift, 0)?, axes, Requirements::default())
+        })
+    }
+
     /// Axis `at` made `count` times as long, by copies of each element or else of the whole axis.
     fn copied(&self, at: usize, count: &Size, of_each: bool) -> Result<Tensor> {
         if count.is(1) {

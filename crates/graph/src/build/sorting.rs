@@ -1,9 +1,10 @@
 //! Sorting, searching and running totals.
 
 use dimwise_scalar::{DType, Reduction};
+use dimwise_shape::Requirements;
 
-use super::AxisRef;
 use super::reductions::accumulator;
+use super::{Along, AxisRef, fit_into, stack};
 use crate::ops::{ArgExtreme, Cumulate, Nonzero, SearchSorted, Sort};
 use crate::{Error, Result, Tensor, operation};
 
@@ -31,21 +32,37 @@ impl Tensor {
         operation("argsort", || self.along_last(axis, |x| Sort { gives_positions: true }.apply(x)))
     }
 
-    fn arg_extreme(&self, greatest: bool, axis: AxisRef) -> Result<Tensor> {
-        let at = self.axis_position(axis)?;
-        ArgExtreme { greatest }.apply(&self.move_axis(at, self.rank() - 1)?)
+    /// A tensor whose order is the reverse of this one's. Doing it twice gives this one.
+    fn reversed_order(&self) -> Result<Tensor> {
+        if self.dtype().is_float() { self.negative() } else { self.invert() }
     }
 
-    /// Where the first greatest element, or the first NaN, stands along `axis`.
+    /// The elements in descending order along `axis`, with NaN last.
     #[track_caller]
-    pub fn argmax(&self, axis: impl Into<AxisRef>) -> Result<Tensor> {
-        operation("argmax", || self.arg_extreme(true, axis.into()))
+    pub fn sort_descending(&self, axis: impl Into<AxisRef>) -> Result<Tensor> {
+        operation("sort", || self.reversed_order()?.sort(axis)?.reversed_order())
     }
 
-    /// Where the first least element, or the first NaN, stands along `axis`.
+    /// The positions that would sort `axis` in descending order. Equal elements keep their order.
     #[track_caller]
-    pub fn argmin(&self, axis: impl Into<AxisRef>) -> Result<Tensor> {
-        operation("argmin", || self.arg_extreme(false, axis.into()))
+    pub fn argsort_descending(&self, axis: impl Into<AxisRef>) -> Result<Tensor> {
+        operation("argsort", || self.reversed_order()?.argsort(axis))
+    }
+
+    fn arg_extreme(&self, greatest: bool, along: Along) -> Result<Tensor> {
+        self.folding(along, |axes| ArgExtreme { greatest }.apply(&self.lanes(axes)?))
+    }
+
+    /// Where the first greatest element, or the first NaN, stands. Several axes count as one.
+    #[track_caller]
+    pub fn argmax(&self, along: impl Into<Along>) -> Result<Tensor> {
+        operation("argmax", || self.arg_extreme(true, along.into()))
+    }
+
+    /// Where the first least element, or the first NaN, stands. Several axes count as one.
+    #[track_caller]
+    pub fn argmin(&self, along: impl Into<Along>) -> Result<Tensor> {
+        operation("argmin", || self.arg_extreme(false, along.into()))
     }
 
     /// Where each of `values` would go in this sorted vector: before its equals, or after if `right`.
@@ -85,6 +102,21 @@ impl Tensor {
         operation("cumprod", || self.cumulate(Reduction::Product, axis, accumulator(self.dtype())))
     }
 
+    /// The row-major positions of the nonzero elements.
+    #[track_caller]
+    pub fn flatnonzero(&self) -> Result<Tensor> {
+        operation("flatnonzero", || Nonzero::apply(&self.by_position().astype(DType::Bool)?))
+    }
+
+    /// The position of each nonzero element, as a row.
+    #[track_caller]
+    pub fn argwhere(&self) -> Result<Tensor> {
+        operation("argwhere", || {
+            let rows = stack(&self.by_position().at_least_rank(1)?.nonzero()?, 1)?;
+            rows.index_along(1, ..self.rank())
+        })
+    }
+
     /// For each axis, the positions of the nonzero elements, in row-major order.
     ///
     /// Their number is a symbol, the same one for every use of this tensor as a mask.
@@ -94,7 +126,7 @@ impl Tensor {
             if self.rank() == 0 {
                 return Err(Error::shape("a scalar has no axes; give it one first"));
             }
-            let mut rest = Nonzero::apply(&self.astype(DType::Bool)?)?;
+            let mut rest = self.flatnonzero()?;
             let mut positions = Vec::new();
             for axis in self.axes()[1..].iter().rev() {
                 let outer = rest.floor_divide(axis.size())?;
@@ -106,4 +138,23 @@ impl Tensor {
             Ok(positions)
         })
     }
+}
+
+/// The positions that would sort `axis` by the last of `keys`, then by the one before, and so on.
+#[track_caller]
+pub fn lexsort(keys: &[Tensor], axis: impl Into<AxisRef>) -> Result<Tensor> {
+    operation("lexsort", || {
+        let axis = axis.into();
+        let (first, others) =
+            keys.split_first().ok_or_else(|| Error::value("at least one key is needed"))?;
+        let mut needs = Requirements::default();
+        for key in others {
+            fit_into(key.axes(), first.ty().axes.clone(), &mut needs)?;
+        }
+        let first = first.with_axes(first.ty().axes.clone(), needs)?;
+        others.iter().try_fold(first.argsort(&axis)?, |order, key| {
+            let refined = key.take_along_axis(&order, &axis)?.argsort(&axis)?;
+            order.take_along_axis(&refined, &axis)
+        })
+    })
 }

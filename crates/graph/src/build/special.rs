@@ -31,12 +31,13 @@ impl Tensor {
         })
     }
 
-    /// The logarithm of the magnitude of `sum(weights * exp(x))`, and the sign of that sum.
+    /// The logarithm of `sum(weights * exp(x))`, or of its magnitude if `is_signed`, and its sign.
     #[track_caller]
     pub fn weighted_logsumexp(
         &self,
         weights: &Tensor,
         along: impl Into<Along>,
+        is_signed: bool,
     ) -> Result<[Tensor; 2]> {
         operation("logsumexp", || {
             let dtype =
@@ -52,7 +53,8 @@ impl Tensor {
             let terms = x.subtract(&peak)?.exp()?;
             let is_dropped = is_idle.bitwise_and(terms.isfinite()?.invert()?)?;
             let total = where_(is_dropped, 0, terms)?.multiply(&weights)?.sum(axes)?;
-            let magnitude = total.abs()?.log()?.add(peak.squeeze(axes)?)?;
+            let magnitude = if is_signed { total.abs()? } else { total.clone() };
+let magnitude = magnitude.log()?.add(peak.squeeze(axes)?)?;
             let finish = |result: Tensor| {
                 Ok::<_, crate::Error>(
                     x.folding(along.clone(), |_| Ok(result))?.with_by_name(both[0].is_by_name()),

@@ -1,8 +1,7 @@
-//! Inputs, shapes, names, reductions and whole graphs.
+//! Inputs, shapes, names and whole graphs.
 
 use dimwise::{
-    Along, Axes, Axis, AxisRef, DType, Dim, Graph, Index, Labels, NewName, Operand, Optimize,
-    Reduction, Tensor, Type,
+    Axes, Axis, AxisRef, DType, Dim, Graph, Index, Labels, NewName, Operand, Optimize, Tensor, Type,
 };
 
 super::builders! {
@@ -21,16 +20,6 @@ super::builders! {
     rename(x: Tensor, names: Vec<(AxisRef, NewName)>) => x.rename(&names);
     isel(x: Tensor, indexers: Vec<(AxisRef, Index)>) => x.isel(&indexers);
     sel(x: Tensor, indexers: Vec<(AxisRef, Labels)>) => x.sel(&indexers);
-
-    sum(x: Tensor, along: Along, dtype: Option<DType>) =>
-        match dtype { Some(dtype) => x.reduce(Reduction::Sum, along, dtype), None => x.sum(along) };
-    prod(x: Tensor, along: Along, dtype: Option<DType>) =>
-        match dtype { Some(dtype) => x.reduce(Reduction::Product, along, dtype), None => x.prod(along) };
-    max(x: Tensor, along: Along) => x.max(along);
-    min(x: Tensor, along: Along) => x.min(along);
-    any(x: Tensor, along: Along) => x.any(along);
-    all(x: Tensor, along: Along) => x.all(along);
-    mean(x: Tensor, along: Along) => x.mean(along);
 
     matmul(a: Tensor, b: Tensor) => a.matmul(&b);
     cholesky(x: Tensor) => x.cholesky();

@@ -5,6 +5,7 @@
 
 mod core;
 mod derive;
+mod numpy;
 
 use dimwise::{Error, Operand, ScalarOp, Tensor};
 use pyo3::prelude::*;
@@ -17,7 +18,7 @@ use crate::site::at_user_line;
 use crate::tensor::PyTensor;
 
 /// Every table of builders.
-const TABLES: &[Table] = &[core::table, derive::table];
+const TABLES: &[Table] = &[core::table, derive::table, numpy::table];
 
 /// Runs the builder of this name, if it is in the table.
 type Table = fn(&str, &Bound<PyTuple>) -> Option<Outcome<Built>>;
