@@ -31,7 +31,10 @@ def sample(shape, dtype="f8", seed=0, wild=False):
 
 
 def agree(expression, *arrays, ours=dw, theirs=np):
-    """`expression` of `xp`, `x`, `y` and `z` means the same in both namespaces."""
+    """`expression` of `xp`, `x`, `y` and `z` means the same in both namespaces.
+
+    Gives whether it has a value there. If it has none, both must refuse it.
+    """
     code = eval(f"lambda xp, x=None, y=None, z=None: ({expression})")
     with warnings.catch_warnings(action="ignore"):
         try:
@@ -40,8 +43,9 @@ def agree(expression, *arrays, ours=dw, theirs=np):
             inputs = [dw.tensor(f"x{n}", a.shape, a.dtype) for n, a in enumerate(arrays)]
             with pytest.raises(REFUSALS):
                 dw.function(inputs, code(ours, *inputs))(*arrays)
-        else:
-            check(lambda *x: code(ours, *x), lambda *x: code(theirs, *x), *arrays)
+            return False
+        check(lambda *x: code(ours, *x), lambda *x: code(theirs, *x), *arrays)
+        return True
 
 
 def variants(*shapes, dtypes=DTYPES):
@@ -97,7 +101,6 @@ xp.sort(x), xp.sort(x, 0), xp.sort(x, None), xp.argsort(x, 1, kind="stable")
 x.cumsum(), x.cumsum(1), xp.cumprod(x, -1), xp.cumsum(x, 0, "f4")
 xp.cumulative_sum(x, axis=1, include_initial=True), xp.cumulative_prod(x, axis=2)
 xp.cumulative_prod(x, axis=0, include_initial=True, dtype="f8")
-xp.cumulative_sum(x)
 xp.diff(x), xp.diff(x, 2, 1), xp.diff(x, 0), xp.diff(x, 5, 0)
 xp.diff(x, prepend=0), xp.diff(x, axis=1, prepend=x, append=1.5)
 [*x.nonzero(), *xp.where(x > 1), xp.flatnonzero(x), xp.argwhere(x)]
@@ -119,8 +122,7 @@ xp.select([x > 2, x > 0], [x, x * 2], 1), xp.fmax(x, 1), xp.fmin(1.5, x), *divmo
 
 @pytest.mark.parametrize("expression", OF_A_CUBE)
 def test_functions_of_one_operand(expression):
-    for arrays in variants((2, 3, 4)):
-        agree(expression, *arrays)
+    assert sum(agree(expression, *arrays) for arrays in variants((2, 3, 4))) > 0
 
 
 OF_NUMBERS = """
@@ -137,9 +139,8 @@ xp.average(x, (2, 0), xp.ones((x.shape[2], x.shape[0])), keepdims=True)
 
 @pytest.mark.parametrize("expression", OF_NUMBERS)
 def test_functions_of_numbers(expression):
-    for arrays in variants((2, 3, 4), dtypes=NUMBERS):
-        if arrays[0].size:
-            agree(expression, *arrays)
+    for (x,) in variants((2, 3, 4), dtypes=NUMBERS):
+        assert x.size == 0 or agree(expression, x)
 
 
 OF_SEVERAL = [
@@ -167,8 +168,7 @@ OF_SEVERAL = [
 @pytest.mark.parametrize("case", OF_SEVERAL, ids=lambda case: case[0])
 def test_functions_of_several_operands(case):
     expression, *shapes = case
-    for arrays in variants(*shapes):
-        agree(expression, *arrays)
+    assert sum(agree(expression, *arrays) for arrays in variants(*shapes)) > len(DTYPES)
     for dtypes in [("i1", "u1", "f4"), ("f4", "i8", "?"), ("i8", "u8", "i2"), ("u8", "i1", "f8")]:
         agree(expression, *map(sample, shapes, dtypes))
 
@@ -193,53 +193,57 @@ def test_quantile_methods(method):
     agree(f"xp.nanquantile(x, y, 1, method='{method}'), xp.nanpercentile(x, 40.0)", holed, q)
 
 
-@pytest.mark.parametrize(
-    "expression",
-    [
-        "xp.eye(3), xp.eye(2, 4, 1, 'i1'), xp.eye(3, k=-1, dtype=bool), xp.eye(0), xp.identity(2)",
-        "xp.tri(3), xp.tri(2, 4, 1, int), xp.eye(1, 3), xp.eye(3, 1)",
-        "[xp.linspace(0, 1, n, end) for n in range(4) for end in [True, False]]",
-        "xp.linspace(2, 3, 5, retstep=True) + xp.linspace(2, 3, 1, retstep=True)",
-        "xp.linspace(-3, 7, 7, dtype=int), xp.linspace([0, 1], [[5], [7]], 4, axis=1)",
-        "xp.linspace(xp.float32(0), 1), xp.logspace(0, 2, 5), xp.logspace(0, 3, 4, base=2.0)",
-        "xp.arange(start=1, stop=7, step=2), xp.arange(stop=3), xp.arange(3, dtype='f4')",
-        "xp.linspace(0, 1, -1)",
-        "xp.eye(-1)",
-        "xp.stack([])",
-        "xp.stack([xp.ones(2), xp.ones(3)])",
-        "xp.stack([xp.ones(2), xp.ones((2, 1))])",
-        "xp.split(xp.ones(4), 0)",
-        "xp.pad(xp.ones(3), -1)",
-        "xp.pad(xp.ones(3), 1, 'mirror')",
-        "xp.pad(xp.ones(3), 1, 'edge', constant_values=1)",
-        "xp.pad(xp.ones((3, 2)), [(1, 1)] * 3)",
-        "xp.pad(xp.ones((3, 2)), {-1: (1, 2)}), xp.pad(xp.ones((3, 2)), [[1], [2]])",
-        "xp.pad(xp.arange(6).reshape(2, 3), (3, 2), 'linear_ramp', end_values=(5, -4))",
-        "xp.pad(xp.arange(3.0), 4, 'linear_ramp')",
-        "xp.repeat(xp.ones(2), [1, -1])",
-        "xp.repeat(xp.ones(2), [1, 1, 1])",
-        "xp.repeat(xp.arange(3), [2, 0, 1]), xp.repeat(7, 3), xp.take(xp.ones(2), [])",
-        "xp.tile(xp.ones(2), -1)",
-        "xp.quantile(xp.ones(2), 1.5)",
-        "xp.quantile(xp.ones(2), 0.5, method='best')",
-        "xp.expand_dims(xp.ones(2), (0, 0))",
-        "xp.diag(xp.ones((2, 2, 2)))",
-        "xp.diagonal(xp.ones((2, 2)), 0, 1, 1)",
-        "xp.diff(xp.ones(2), -1)",
-        "xp.convolve(xp.ones((2, 2)), xp.ones(2))",
-        "xp.average(xp.ones(2), weights=[1, -1])",
-        "xp.take_along_axis(xp.ones((2, 2)), xp.asarray([[2]]), 1)",
-        "xp.max(xp.arange(3), where=xp.asarray([True] * 3))",
-        "xp.bincount([1, -1])",
-        "xp.bincount([3, 1, 1]), xp.bincount([0, 1], minlength=4), xp.argwhere(3), xp.cumsum(2)",
-        "xp.unstack(xp.eye(3, 2), axis=1) + tuple(xp.hsplit(xp.eye(2), 2) + xp.vsplit(xp.eye(2), 1))",
-        "xp.unique(xp.asarray([[1, 2], [0, 5], [1, 2], [1, 0]]), True, True, True, axis=0)",
-        "xp.unique(xp.asarray([[1.0, 0, 1, 1], [2, 5, 2, 0]]), True, True, True, axis=1)",
-        "xp.isin(xp.asarray([2**63 - 1, -1]), xp.asarray([2**63, 2**64 - 1], 'u8'))",
-    ],
-)
+OF_CONSTANTS = """
+xp.eye(3), xp.eye(2, 4, 1, 'i1'), xp.eye(3, k=-1, dtype=bool), xp.eye(0), xp.identity(2)
+xp.tri(3), xp.tri(2, 4, 1, int), xp.eye(1, 3), xp.eye(3, 1)
+[xp.linspace(0, 1, n, end) for n in range(4) for end in [True, False]]
+xp.linspace(2, 3, 5, retstep=True) + xp.linspace(2, 3, 1, retstep=True)
+xp.linspace(-3, 7, 7, dtype=int), xp.linspace([0, 1], [[5], [7]], 4, axis=1)
+xp.linspace(xp.float32(0), 1), xp.logspace(0, 2, 5), xp.logspace(0, 3, 4, base=2.0)
+xp.arange(start=1, stop=7, step=2), xp.arange(stop=3), xp.arange(3, dtype='f4')
+xp.pad(xp.ones((3, 2)), {-1: (1, 2)}), xp.pad(xp.ones((3, 2)), [[1], [2]])
+xp.pad(xp.arange(6).reshape(2, 3), (3, 2), 'linear_ramp', end_values=(5, -4))
+xp.pad(xp.arange(3.0), 4, 'linear_ramp')
+xp.repeat(xp.arange(3), [2, 0, 1]), xp.repeat(7, 3), xp.take(xp.ones(2), [])
+xp.bincount([3, 1, 1]), xp.bincount([0, 1], minlength=4), xp.argwhere(3), xp.cumsum(2)
+xp.unstack(xp.eye(3, 2), axis=1) + tuple(xp.hsplit(xp.eye(2), 2) + xp.vsplit(xp.eye(2), 1))
+xp.unique(xp.asarray([[1, 2], [0, 5], [1, 2], [1, 0]]), True, True, True, axis=0)
+xp.unique(xp.asarray([[1.0, 0, 1, 1], [2, 5, 2, 0]]), True, True, True, axis=1)
+xp.isin(xp.asarray([2**63 - 1, -1]), xp.asarray([2**63, 2**64 - 1], 'u8'))
+""".strip().splitlines()
+
+REFUSED = """
+xp.linspace(0, 1, -1)
+xp.eye(-1)
+xp.cumulative_sum(xp.eye(2))
+xp.stack([])
+xp.stack([xp.ones(2), xp.ones(3)])
+xp.stack([xp.ones(2), xp.ones((2, 1))])
+xp.split(xp.ones(4), 0)
+xp.pad(xp.ones(3), -1)
+xp.pad(xp.ones(3), 1, 'mirror')
+xp.pad(xp.ones(3), 1, 'edge', constant_values=1)
+xp.pad(xp.ones((3, 2)), [(1, 1)] * 3)
+xp.repeat(xp.ones(2), [1, -1])
+xp.repeat(xp.ones(2), [1, 1, 1])
+xp.tile(xp.ones(2), -1)
+xp.quantile(xp.ones(2), 1.5)
+xp.quantile(xp.ones(2), 0.5, method='best')
+xp.expand_dims(xp.ones(2), (0, 0))
+xp.diag(xp.ones((2, 2, 2)))
+xp.diagonal(xp.ones((2, 2)), 0, 1, 1)
+xp.diff(xp.ones(2), -1)
+xp.convolve(xp.ones((2, 2)), xp.ones(2))
+xp.average(xp.ones(2), weights=[1, -1])
+xp.take_along_axis(xp.ones((2, 2)), xp.asarray([[2]]), 1)
+xp.max(xp.arange(3), where=xp.asarray([True] * 3))
+xp.bincount([1, -1])
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("expression", OF_CONSTANTS + REFUSED)
 def test_constants_and_refusals(expression):
-    agree(expression)
+    assert agree(expression) == (expression not in REFUSED)
 
 
 def test_counts_that_are_computed():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from dimwise._core import Tensor, build, elementwise
 from dimwise._creation import asarray, zeros_like
+from dimwise._dtypes import float32, result_type
 from dimwise._typing import TensorLike
 
 
@@ -48,7 +49,7 @@ def square(x: TensorLike, /) -> Tensor:
 
 def fabs(x: TensorLike, /) -> Tensor:
     """The magnitude, as a float."""
-    return elementwise("copysign", x, 1)
+    return abs(_as_float(x))
 
 
 def round(x: TensorLike, /, decimals: int = 0) -> Tensor:
@@ -101,7 +102,7 @@ def rad2deg(x: TensorLike, /) -> Tensor:
 
 def _as_float(x: TensorLike) -> Tensor:
     x = asarray(x)
-    return asarray(x, fabs(x).dtype)
+    return asarray(x, result_type(x, float32))
 
 
 radians, degrees = deg2rad, rad2deg

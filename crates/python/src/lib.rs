@@ -17,9 +17,9 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::builders::{build, build_many, elementwise};
-    #[pymodule_export]
     use crate::axes::{axis_position, declared_dims, held_positions};
+    #[pymodule_export]
+    use crate::builders::{build, build_many, elementwise};
     #[pymodule_export]
     use crate::dim::PyDim;
     #[pymodule_export]

@@ -90,7 +90,7 @@ pub(crate) fn matching_groups(from: &[Axis], to: &[Axis]) -> Vec<(Range<usize>, 
 
 /// The fewest leading axes of each shape whose lengths have the same product.
 fn shortest_match<'a>(
-    from: impl Iterator<Item = &'a Axis>,
+    from: impl Iterator<Item = &'a Axis> + Clone,
     to: impl Iterator<Item = &'a Axis> + Clone,
 ) -> Option<(usize, usize)> {
     fn products<'a>(axes: impl Iterator<Item = &'a Axis>) -> impl Iterator<Item = Size> {
@@ -99,9 +99,15 @@ fn shortest_match<'a>(
             Some(product.clone())
         })
     }
-    let mut candidates = products(from).enumerate();
-    candidates.find_map(|(a, old)| {
-        let b = products(to.clone()).position(|new| new == old && new.is_valid())?;
-        Some((a + 1, b + 1))
+    // Two runs with no elements say nothing of what follows them, so that must match too.
+    let rests_match = |a, b| {
+        let rest: Size = from.clone().skip(a).map(Axis::size).product();
+        rest == to.clone().skip(b).map(Axis::size).product()
+    };
+    products(from.clone()).zip(1..).find_map(|(old, a)| {
+        let matches = |(new, b): &(Size, usize)| {
+            *new == old && new.is_valid() && (!old.is(0) || rests_match(a, *b))
+        };
+        Some((a, products(to.clone()).zip(1..).find(matches)?.1))
     })
 }

@@ -54,7 +54,7 @@ impl Tensor {
             let is_dropped = is_idle.bitwise_and(terms.isfinite()?.invert()?)?;
             let total = where_(is_dropped, 0, terms)?.multiply(&weights)?.sum(axes)?;
             let magnitude = if is_signed { total.abs()? } else { total.clone() };
-let magnitude = magnitude.log()?.add(peak.squeeze(axes)?)?;
+            let magnitude = magnitude.log()?.add(peak.squeeze(axes)?)?;
             let finish = |result: Tensor| {
                 Ok::<_, crate::Error>(
                     x.folding(along.clone(), |_| Ok(result))?.with_by_name(both[0].is_by_name()),
