@@ -3,14 +3,13 @@
 import subprocess
 import sys
 
+import dimwise as dw
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-
-import dimwise as dw
 
 country, state, obs = dw.Dim("country"), dw.Dim("state", 50), dw.Dim("obs")
 species = dw.Dim("species", labels=["Adelie", "Chinstrap", "Gentoo"])
@@ -96,6 +95,8 @@ def test_coordinates_follow_one_index_after_another(second, first):
         with pytest.raises(IndexError):
             x.isel(c=first).isel(c=second).eval({x: array})
         return
+    if first == slice(1, None) and isinstance(second, list) and min(second) < 0:
+        expected = expected.drop_vars("c")  # It is no fixed distance from either end of the dim.
     assert_matches(x.isel(c=first).isel(c=second).eval({x: array}), expected)
 
 
@@ -118,6 +119,25 @@ def test_sel_is_xarray(key):
     assert selected.dims == expected.dims
     known = [tuple(expected[d].values) if d in expected.coords else None for d in expected.dims]
     assert list(selected.labels) == known
+
+
+@pytest.mark.parametrize("step", ["D", "12h"])
+@pytest.mark.parametrize(
+    "key",
+    [
+        "2024-02-01",
+        "2024-02",
+        ["2024-01-31", "2024-02-02"],
+        slice("2024-01-31", "2024-02"),
+        slice(None, "2024-02-01"),
+        pd.Timestamp("2024-02-01"),
+    ],
+)
+def test_dates_may_be_strings(step, key):
+    times = pd.date_range("2024-01-30", "2024-03-02", freq=step)
+    array = xr.DataArray(np.arange(len(times)), coords={"time": times})
+    x = dw.tensor("x", (dw.Dim("time", labels=times),), "int64")
+    assert_matches(x.sel(time=key, drop=True).eval({x: array}), array.sel(time=key))
 
 
 ALL, UNKNOWN = species.labels, None
@@ -224,7 +244,14 @@ def test_a_declared_index_needs_the_whole_dim():
     home = dw.tensor("home", (obs,), "int64", indexes=country)
     assert x[home].dims == dw.take(x, home).dims == dw.flip(dw.flip(x))[home].dims == ("obs",)
     for wrong in [x[::-1], x[1:], dw.sort(x), dw.roll(x, 1), y]:
-        for index in [home, home[::2], dw.unique(home), x.argsort(), x.argmax(), dw.arange(country)]:
+        for index in [
+            home,
+            home[::2],
+            dw.unique(home),
+            x.argsort(),
+            x.argmax(),
+            dw.arange(country),
+        ]:
             with pytest.raises(dw.ShapeError, match="positions of dim country"):
                 dw.take(wrong, index)
 

@@ -3,14 +3,13 @@
 import itertools
 import warnings
 
+import dimwise as dw
 import numpy as np
 import pytest
 import scipy.special
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import DTYPES, assert_same, check, check_derivatives, check_vmap
-
-import dimwise as dw
 
 REFUSALS = (ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError)
 METHODS = [
@@ -244,6 +243,13 @@ xp.bincount([1, -1])
 @pytest.mark.parametrize("expression", OF_CONSTANTS + REFUSED)
 def test_constants_and_refusals(expression):
     assert agree(expression) == (expression not in REFUSED)
+
+
+def test_repeat_takes_a_pattern_or_counts():
+    x = dw.tensor("x", (2,))
+    assert dw.repeat(x, "a -> a axis", axis=3).shape == (2, 3)
+    assert dw.repeat(tensor=x, pattern="a -> repeats a", repeats=3).shape == (3, 2)
+    assert dw.repeat(x, repeats=3, axis=0).shape == (6,)
 
 
 def test_counts_that_are_computed():

@@ -2,11 +2,10 @@
 
 import itertools
 
+import dimwise as dw
 import numpy as np
 import pytest
 from support import assert_same, check
-
-import dimwise as dw
 
 n, m = dw.size("n"), dw.size("m")
 

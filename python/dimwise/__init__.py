@@ -63,6 +63,7 @@ from dimwise._creation import (
     zeros,
     zeros_like,
 )
+from dimwise._density import logp
 from dimwise._derive import grad, hessian, jacobian, jvp, stop_gradient, vjp, vmap
 from dimwise._dtypes import (
     __array_api_version__,
@@ -88,6 +89,16 @@ from dimwise._dtypes import (
     uint16,
     uint32,
     uint64,
+)
+from dimwise._einops import (
+    EinopsPlan,
+    einops_plan,
+    einsum,
+    pack,
+    parse_shape,
+    rearrange,
+    reduce,
+    unpack,
 )
 from dimwise._elementwise import (
     abs,
@@ -292,6 +303,7 @@ from dimwise.linalg import matmul
 
 __all__ = [
     "Dim",
+    "EinopsPlan",
     "Function",
     "ShapeError",
     "Size",
@@ -382,6 +394,8 @@ __all__ = [
     "dot",
     "dstack",
     "e",
+    "einops_plan",
+    "einsum",
     "empty",
     "empty_like",
     "equal",
@@ -454,6 +468,7 @@ __all__ = [
     "logical_not",
     "logical_or",
     "logical_xor",
+    "logp",
     "logspace",
     "matmul",
     "matrix_transpose",
@@ -487,8 +502,11 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
+    "onnx",
     "outer",
+    "pack",
     "pad",
+    "parse_shape",
     "percentile",
     "permute_dims",
     "pi",
@@ -503,7 +521,9 @@ __all__ = [
     "random",
     "ravel",
     "real",
+    "rearrange",
     "reciprocal",
+    "reduce",
     "remainder",
     "rename",
     "repeat",
@@ -567,6 +587,7 @@ __all__ = [
     "unique_counts",
     "unique_inverse",
     "unique_values",
+    "unpack",
     "unstack",
     "var",
     "vdot",

@@ -1,6 +1,7 @@
 """Turns what users pass into what the core takes. The core calls these for all but plain arrays."""
 
 import datetime
+import functools
 import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeGuard
@@ -40,7 +41,7 @@ def _holds_tensors(value: object) -> bool:
     seen: set[int] = set()
     while pending:
         for item in pending.pop():
-            if isinstance(item, Tensor | Size) or is_data_array(item):
+            if isinstance(item, Tensor | Size):
                 return True
             if isinstance(item, list | tuple) and id(item) not in seen:
                 seen.add(id(item))
@@ -128,8 +129,8 @@ def as_arguments(
     pairs = list(zip(values, function.inputs, strict=True))
     if not any(map(is_data_array, values)):
         return [as_input(*pair) for pair in pairs], list
-    from dimwise._xarray import Coordinates
+    from dimwise._xarray import Call
 
-    known = Coordinates()
-    arrays = [as_input(known.receive(v, x) if is_data_array(v) else v, x) for v, x in pairs]
-    return arrays, known.dresser(function, [array.shape for array in arrays], sizes)
+    call = Call(function)
+    arrays = [as_input(call.receive(v, x) if is_data_array(v) else v, x) for v, x in pairs]
+    return arrays, functools.partial(call.dress, [array.shape for array in arrays], sizes)

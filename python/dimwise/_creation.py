@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
+from dimwise._convert import _holds_tensors
 from dimwise._core import Dim, ShapeError, Tensor, build, build_many
 from dimwise._dtypes import check_device
 from dimwise._typing import Length, ShapeLike, TensorLike
@@ -37,6 +38,8 @@ def asarray(
     check_device(device)
     if copy is False and not isinstance(obj, Tensor):
         raise ValueError("a constant always holds a copy of its elements")
+    if dtype is not None and type(obj) in (np.ndarray, list, tuple) and not _holds_tensors(obj):
+        obj = np.asarray(obj, dtype)  # It stays a constant, which as an index gives known shapes.
     result = build("asarray", obj, dtype)
     if dims is None:
         return result

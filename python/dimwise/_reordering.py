@@ -1,10 +1,11 @@
 """Reversing, rotating, repeating, picking and padding."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 
+from dimwise import _einops
 from dimwise._convert import as_index
 from dimwise._core import ShapeError, Tensor, axis_position, build
 from dimwise._creation import arange, asarray
@@ -59,9 +60,24 @@ def tile(x: TensorLike, /, reps: ShapeLike) -> Tensor:
     return build("tile", x, reps)
 
 
-def repeat(x: TensorLike, /, repeats: TensorLike, axis: Axis | None = None) -> Tensor:
-    """Each element repeated: `repeats` is one count for all, or one for each."""
+def _repeat_elements(x: TensorLike, /, repeats: TensorLike, axis: Axis | None = None) -> Tensor:
     return build("repeat_elements", (x, axis), repeats)
+
+
+@overload
+def repeat(tensor: TensorLike, pattern: str, **axes_lengths: Length) -> Any: ...
+@overload
+def repeat(x: TensorLike, /, repeats: TensorLike, axis: Axis | None = None) -> Tensor: ...
+def repeat(*arguments: Any, **options: Any) -> Any:
+    """einops' `repeat(x, pattern, **lengths)`, or NumPy's `repeat(x, repeats, axis)`.
+
+    The first is as `rearrange`, and repeats along the axes that only the right side has. The second
+    repeats each element: `repeats` is one count for all, or one for each.
+    """
+    second = arguments[1] if len(arguments) > 1 else options.get("pattern")
+    if isinstance(second, str):
+        return _einops.repeat(*arguments, **options)
+    return _repeat_elements(*arguments, **options)
 
 
 def take(

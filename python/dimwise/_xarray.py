@@ -1,6 +1,5 @@
 """DataArrays in and out. This is imported only once one is seen, so xarray stays optional."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from dimwise._core import (
     build,
     declared_dims,
     held_positions,
+    labelled_dims,
 )
 
 type Held = tuple[int, int] | list[int] | None
@@ -50,76 +50,60 @@ def _lined_up(array: xr.DataArray, declared: Tensor) -> xr.DataArray:
     return array
 
 
-class Coordinates:
-    """The coordinates that the DataArrays of one call give to the dims."""
+class Call:
+    """One call of a function on DataArrays, and the coordinates that they give to its dims."""
 
-    def __init__(self) -> None:
-        self._known: dict[str, tuple[xr.DataArray, int, str | None]] = {}
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        self._labelled = {dim.name: dim for dim in labelled_dims(function)}
+        self._given: dict[str, tuple[xr.DataArray, str | None]] = {}
 
     def receive(self, array: xr.DataArray, declared: Tensor) -> NDArray[Any]:
         """The elements of an input, once its coordinates are checked and noted."""
         array = _lined_up(array, declared)
-        for axis, dim in enumerate(declared_dims(declared)):
-            if dim is not None and array.dims[axis] in array.xindexes:
-                self._note(dim, array, axis, declared.name)
+        for own, dim in zip(array.dims, declared_dims(declared), strict=True):
+            if dim is not None and own in array.xindexes:
+                self._note(dim.name, array.coords[own], declared.name)
         return array.to_numpy()
 
-    def _note(self, dim: Dim, array: xr.DataArray, axis: int, source: str | None) -> None:
-        index = array.indexes[array.dims[axis]]
-        first, first_axis, first_source = self._known.setdefault(dim.name, (array, axis, source))
-        if not index.equals(expected := first.indexes[first.dims[first_axis]]):
-            raise _disagreement(dim, f"{source} has", index, f"{first_source} has", expected)
-        self._check_labels(dim)
+    def _note(self, name: str, given: xr.DataArray, source: str | None) -> None:
+        index, dim = given.to_index(), self._labelled.get(name)
+        first, first_source = self._given.setdefault(name, (given, source))
+        if not index.equals(first.to_index()):
+            raise _disagreement(
+                name, f"{source} has", index, f"{first_source} has", first.to_index()
+            )
+        if dim is not None and first is given and _dim_of(given, 0, name) != dim:
+            raise _disagreement(name, f"{source} has", index, "it is labelled", dim.labels)
 
-    def _check_labels(self, dim: Dim) -> None:
-        if dim.name in self._known and (labels := dim.labels) is not None:
-            array, axis, source = self._known[dim.name]
-            if _dim_of(array, axis, dim.name) != dim:
-                index = array.indexes[array.dims[axis]]
-                raise _disagreement(dim, f"{source} has", index, "it is labelled", labels)
-
-    def _along(self, dim: Dim, name: str, held: Held, length: int) -> xr.Coordinates | None:
+    def _along(self, dim: str, name: str, places: NDArray[np.int64]) -> xr.Coordinates:
         """The coordinates, under `name`, of an axis that holds these positions of `dim`."""
-        if held is None:
-            return None
-        places = held[0] + held[1] * np.arange(length) if isinstance(held, tuple) else held
-        places = np.asarray(places, np.int64)
-        if dim.name not in self._known:
-            labels = dim.labels
-            return None if labels is None else xr.Coordinates({name: _as_vector(labels)[places]})
-        array, axis, _ = self._known[dim.name]
-        own = array.dims[axis]
-        index = array.indexes[own]
-        if index.nlevels > 1 and own == name:
-            return xr.Coordinates.from_pandas_multiindex(index[places], name)
-        picked = array.coords[own].variable[places]
-        return xr.Coordinates({name: (name, picked.data, picked.attrs)})
+        if dim in self._given:
+            picked = self._given[dim][0][places].reset_coords(drop=True)
+            (own,) = picked.dims
+            if (
+                own != name and len(picked.coords) > 1
+            ):  # The levels keep their names, and may clash.
+                return xr.Coordinates({name: picked.to_numpy()})
+            return (picked if own == name else picked.rename({own: name})).coords
+        labels = self._labelled[dim].labels if dim in self._labelled else None
+        return xr.Coordinates({} if labels is None else {name: _as_vector(labels)[places]})
 
-    def dresser(
-        self, function: Function, shapes: list[tuple[int, ...]], sizes: list[tuple[str, int]]
-    ) -> Callable[[list[Any]], list[Any]]:
-        """What turns the results of a call on inputs of these shapes into DataArrays."""
-
-        def dress(results: list[Any]) -> list[Any]:
-            held = held_positions(function, shapes, sizes)
-            return list(map(self._dressed, results, function.outputs, held))
-
-        for x in [*function.inputs, *function.outputs]:
-            for dim in filter(None, declared_dims(x)):
-                self._check_labels(dim)
-        return dress
+    def dress(
+        self, shapes: list[tuple[int, ...]], sizes: list[tuple[str, int]], results: list[Any]
+    ) -> list[xr.DataArray]:
+        """The results as DataArrays, given the shapes of the inputs and the sizes of the call."""
+        held = held_positions(self._function, shapes, sizes)
+        return list(map(self._dressed, results, self._function.outputs, held))
 
     def _dressed(self, result: NDArray[Any], output: Tensor, held: list[Held]) -> xr.DataArray:
         names = _distinct_names(output.dims)
         array = xr.DataArray(result, dims=names)
-        for dim, name, part, length in zip(
-            declared_dims(output), names, held, result.shape, strict=True
-        ):
-            if (
-                dim is not None
-                and (coordinates := self._along(dim, name, part, length)) is not None
-            ):
-                array.coords.update(coordinates)
+        for at, (dim, part) in enumerate(zip(declared_dims(output), held, strict=True)):
+            if dim is not None and part is not None:
+                counts = np.arange(result.shape[at])
+                places = part[0] + part[1] * counts if isinstance(part, tuple) else part
+                array.coords.update(self._along(dim.name, names[at], np.asarray(places, np.int64)))
         return array
 
 
@@ -140,12 +124,10 @@ def _distinct_names(dims: tuple[str | None, ...]) -> list[str]:
     return names
 
 
-def _disagreement(dim: Dim, who: str, given: Any, other: str, expected: Any) -> ShapeError:
+def _disagreement(dim: str, who: str, given: Any, other: str, expected: Any) -> ShapeError:
     pairs = enumerate(zip(given, expected, strict=False))
     detail = next(
         (f"{who} {a!r} at position {at}, but {other} {b!r}" for at, (a, b) in pairs if a != b),
         f"{who} {len(given)} of them, but {other} {len(expected)}",
     )
-    return ShapeError(
-        f"the coordinates of dim {dim.name!r} differ: {detail}; line them up with .sel"
-    )
+    return ShapeError(f"the coordinates of dim {dim!r} differ: {detail}; line them up with .sel")

@@ -6,6 +6,8 @@
 //! in `memory`. Running the plan drives the tile `machine` and the whole-array `routine`s.
 
 mod action;
+mod chains;
+pub mod eager;
 mod explain;
 mod function;
 mod fusion;
@@ -14,6 +16,7 @@ mod memory;
 mod nest;
 mod place;
 mod plan;
+mod pool;
 mod program;
 mod routine;
 mod schedule;

@@ -17,13 +17,18 @@
 //! # Ok::<(), dimwise::Error>(())
 //! ```
 
+pub mod cli;
+
 pub use dimwise_cpu::{Call, Function, Level, Options, copy_view, rewrite, set_threads, threads};
 pub use dimwise_graph::build::*;
 pub use dimwise_graph::derive;
 pub use dimwise_graph::rewrite::Optimize;
 pub use dimwise_graph::{
-    Array, ArrayView, Bindings, Contract, Element, Error, Graph, Result, Site, Source, Tensor,
-    Type, index, ops, random, shape,
+    Array, ArrayView, Bindings, Buffer, Contract, Element, Error, Graph, Result, Site, Source,
+    Tensor, Type, index, ops, random, shape,
 };
+pub use dimwise_onnx as onnx;
 pub use dimwise_scalar::{DType, Kind, Reduction, ScalarOp};
 pub use dimwise_shape::{Axes, Axis, Condition, Dim, ErrorKind, Label, Part, Size, Symbol};
+
+pub mod einops;

@@ -16,6 +16,7 @@
 //! assert_eq!(roots, [3.0, 4.0]);
 //! ```
 
+mod chain;
 mod copy;
 mod element;
 mod lanes;
@@ -27,13 +28,17 @@ mod mover;
 mod parallel;
 mod random;
 mod reduce;
+mod runs;
 mod simd;
+mod windows;
 
+pub use chain::{Link, Term, run_chain};
 pub use copy::{Strided, copy_strided};
 pub use lanes::{arg_extreme, argsort, cumulate, nonzero, recur, search_sorted, sort};
 pub use level::Level;
-pub use linalg::{Matrix, cholesky, matmul};
+pub use linalg::{Factors, Matrix, cholesky, lu, matmul, solve};
 pub use map::{Fault, Kernel};
 pub use mover::{Mover, add_scaled, ramp, scatter_add};
 pub use random::stream_key;
 pub use reduce::Reducer;
+pub use runs::{Runs, Spacing};

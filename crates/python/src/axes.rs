@@ -22,6 +22,12 @@ pub fn declared_dims(x: &PyTensor) -> Vec<Option<PyDim>> {
     x.0.axes().iter().map(|axis| axis.dim().map(|dim| PyDim(dim.declared().clone()))).collect()
 }
 
+/// The dims that are declared with labels anywhere in a function.
+#[pyfunction]
+pub fn labelled_dims(function: &PyFunction) -> Vec<PyDim> {
+    function.function.contract().labelled_dims().iter().cloned().map(PyDim).collect()
+}
+
 /// For each axis of each output, in a call on inputs of these shapes, where its elements stand in
 /// its dim: a pair of the start and the step, a list, or `None` if that is not known.
 #[pyfunction]

@@ -6,6 +6,7 @@
 mod axes;
 mod compound;
 mod creation;
+pub mod einops;
 mod elementwise;
 mod groups;
 mod indexing;
@@ -35,6 +36,7 @@ pub use elementwise::{elementwise, where_};
 pub use groups::Groups;
 pub use indexing::{At, Index, Slice};
 pub use joining::{Cuts, concatenate, stack};
+pub use linalg::Triangle;
 pub use manipulation::broadcast_arrays;
 pub(crate) use manipulation::fit_into;
 pub use matrices::{eye, tri};

@@ -21,8 +21,6 @@ super::builders! {
     isel(x: Tensor, indexers: Vec<(AxisRef, Index)>) => x.isel(&indexers);
     sel(x: Tensor, indexers: Vec<(AxisRef, Labels)>) => x.sel(&indexers);
 
-    matmul(a: Tensor, b: Tensor) => a.matmul(&b);
-    cholesky(x: Tensor) => x.cholesky();
 
     rewrite(outputs: Vec<Tensor>, optimize: Optimize) => dimwise::rewrite(&outputs, optimize);
     replace(outputs: Vec<Tensor>, pairs: Vec<(Tensor, Operand)>) => Graph::new(&outputs).replace(&pairs);

@@ -5,6 +5,9 @@
 
 mod core;
 mod derive;
+mod einops;
+mod linalg;
+mod multivariate;
 mod numpy;
 
 use dimwise::{Error, Operand, ScalarOp, Tensor};
@@ -18,7 +21,8 @@ use crate::site::at_user_line;
 use crate::tensor::PyTensor;
 
 /// Every table of builders.
-const TABLES: &[Table] = &[core::table, derive::table, numpy::table];
+const TABLES: &[Table] =
+    &[core::table, derive::table, einops::table, linalg::table, multivariate::table, numpy::table];
 
 /// Runs the builder of this name, if it is in the table.
 type Table = fn(&str, &Bound<PyTuple>) -> Option<Outcome<Built>>;
