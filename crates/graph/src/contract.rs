@@ -18,6 +18,7 @@ pub struct Contract {
     pub(crate) demands: Vec<Demand>,
     /// Dims of one name share a length, which is also the symbol of that name.
     pub(crate) dim_lengths: Vec<(Dim, Size, Size)>,
+    labelled_dims: Vec<Dim>,
 }
 
 impl Contract {
@@ -37,7 +38,10 @@ impl Contract {
         symbols.sort();
         symbols.dedup();
         let dim_lengths = dim_lengths(nodes.clone(), &symbols)?;
+        let mut names = FxHashSet::default();
+        let labelled = declared_dims(nodes.clone()).filter(|dim| dim.labels().is_some());
         Ok(Contract {
+            labelled_dims: labelled.filter(|dim| names.insert(dim.name())).cloned().collect(),
             inputs: inputs.to_vec(),
             symbols,
             demands: distinct_demands(nodes),
@@ -48,6 +52,11 @@ impl Contract {
     /// The inputs, in order.
     pub fn inputs(&self) -> &[Tensor] {
         &self.inputs
+    }
+
+    /// The dims that are declared with labels anywhere in the graph, one for each name.
+    pub fn labelled_dims(&self) -> &[Dim] {
+        &self.labelled_dims
     }
 
     /// Every requirement that is checked at a call.
@@ -114,16 +123,21 @@ fn check_generators(graph: &Graph) -> Result<()> {
     Ok(())
 }
 
+/// Every mention of a dim, as it was declared before any renaming.
+fn declared_dims<'a>(nodes: impl Iterator<Item = &'a Tensor>) -> impl Iterator<Item = &'a Dim> {
+    let dims =
+        nodes.flat_map(|node| node.axes().iter().filter_map(Axis::dim).chain(&node.ty().indexes));
+    dims.map(Dim::declared).filter(|dim| !dim.name().is_empty())
+}
+
 /// Pairs of lengths that must agree because their dims have one name.
 fn dim_lengths<'a>(
     nodes: impl Iterator<Item = &'a Tensor>,
     symbols: &[Symbol],
 ) -> Result<Vec<(Dim, Size, Size)>> {
-    let dims =
-        nodes.flat_map(|node| node.axes().iter().filter_map(Axis::dim).chain(&node.ty().indexes));
     let mut declared: FxHashMap<&str, Vec<&Dim>> = FxHashMap::default();
     let mut pairs = Vec::new();
-    for dim in dims.map(Dim::declared).filter(|dim| !dim.name().is_empty()) {
+    for dim in declared_dims(nodes) {
         let others = match declared.entry(dim.name()) {
             Entry::Occupied(others) if others.get().contains(&dim) => continue,
             entry => entry.or_default(),

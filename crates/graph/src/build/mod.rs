@@ -8,6 +8,7 @@ mod compound;
 mod creation;
 pub mod einops;
 mod elementwise;
+mod groups;
 mod indexing;
 mod internal;
 mod joining;
@@ -16,17 +17,23 @@ mod manipulation;
 mod matrices;
 mod named;
 mod operand;
+mod padding;
 mod products;
+mod quantiles;
 mod reductions;
 mod reordering;
 mod reshape;
+mod sequences;
+mod sets;
 mod sorting;
 mod special;
+mod statistics;
 
 pub use axes::{Along, AxisRef};
-pub use compound::{Closeness, isclose};
-pub use creation::{arange, constant, full, input, ones, positions, zeros};
+pub use compound::{Closeness, isclose, select};
+pub use creation::{arange, constant, full, input, linspace, meshgrid, ones, positions, zeros};
 pub use elementwise::{elementwise, where_};
+pub use groups::Groups;
 pub use indexing::{At, Index, Slice};
 pub use joining::{Cuts, concatenate, stack};
 pub use linalg::Triangle;
@@ -35,8 +42,14 @@ pub(crate) use manipulation::fit_into;
 pub use matrices::{eye, tri};
 pub use named::{Labels, NewName};
 pub use operand::{Operand, result_type};
+pub use padding::{Padding, Statistic};
+pub use quantiles::QuantileMethod;
 pub use reordering::OutOfRange;
 pub(crate) use reshape::matching_groups;
+pub use sequences::Overlap;
+pub use sets::Unique;
+pub use sorting::lexsort;
+pub use statistics::Among;
 
 /// The axes of a shape, from any mixture of integers, sizes and references to dims.
 #[macro_export]
