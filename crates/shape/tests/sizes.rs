@@ -1,6 +1,6 @@
 //! The size algebra against brute-force evaluation.
 
-use dimwise_shape::{Bounds, Condition, Requirements, Size, Symbol, rules};
+use dimwise_shape::{Bounds, Condition, Facts, Requirements, Size, Symbol, rules};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -102,6 +102,41 @@ proptest! {
         let decided = conditions.map(|condition| condition(a.size(), b.size()).decide());
         for values in bindings() {
             let (Some(a), Some(b)) = (a.value(values), b.value(values)) else { continue };
+            for (decided, truth) in decided.iter().zip([a == b, a <= b, b != 0 && a % b == 0]) {
+                prop_assert!(decided.is_none_or(|claim| claim == truth), "at {values:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn facts_hold_wherever_their_conditions_do(
+        given in prop::collection::vec((0..3usize, expr(), expr()), 1..4),
+        a in expr(),
+        b in expr(),
+    ) {
+        let kinds = [Condition::Equal, Condition::AtMost, Condition::Divisible];
+        let (mut facts, mut left): (_, Vec<_>) = (Facts::default(), bindings().collect());
+        left.retain(|&values| given.iter().all(|(_, a, b)| a.value(values).and(b.value(values)).is_some()));
+        for (kind, a, b) in &given {
+            let condition = kinds[*kind](a.size(), b.size());
+            let holds = |condition: &Condition, values| condition.eval(&lookup(values));
+            let Some(stated) = facts.assume(&condition) else {
+                prop_assert!(left.iter().all(|&values| holds(&condition, values) != Some(true)));
+                continue;
+            };
+            for &values in &left {
+                let is_stated = stated.iter().all(|it| holds(it, values) == Some(true));
+                let expected = holds(&condition, values);
+                prop_assert!(expected.is_none_or(|it| it == is_stated), "{condition}: {stated:?}");
+            }
+            left.retain(|&values| holds(&condition, values) == Some(true));
+        }
+        let (simplified, Bounds { min, max }) = (facts.simplify(&a.size()), facts.bounds(&a.size()));
+        let decided = kinds.map(|kind| facts.decide(&kind(a.size(), b.size())));
+        for values in left {
+            let (Some(a), Some(b)) = (a.value(values), b.value(values)) else { continue };
+            prop_assert_eq!(simplified.eval(&lookup(values)), Some(a));
+            prop_assert!((min..=max).contains(&a));
             for (decided, truth) in decided.iter().zip([a == b, a <= b, b != 0 && a % b == 0]) {
                 prop_assert!(decided.is_none_or(|claim| claim == truth), "at {values:?}");
             }
@@ -214,4 +249,26 @@ fn monotonic_sizes_are_solved() {
     assert_eq!(solved(&n * &n + &n, 30), Some(5));
     assert_eq!(solved(Size::from(9) - &n, 7), Some(2));
     assert_eq!(solved(n.floor_div(2), 7), None);
+}
+
+#[test]
+fn facts_are_stated_plainly_and_can_be_forgotten() {
+    let [n, m, ..] = symbols();
+    let mut facts = Facts::default();
+    let start = facts.mark();
+    let mut assume = |condition| {
+        let stated = facts.assume(&condition)?;
+        Some(stated.iter().map(Condition::to_string).collect::<Vec<_>>().join(", "))
+    };
+    assert_eq!(assume(Condition::AtMost(1.into(), &n * &m)).unwrap(), "m >= 1, n >= 1");
+    assert_eq!(assume(Condition::AtMost(n.floor_div(4), 9.into())).unwrap(), "n <= 39");
+    assert_eq!(assume(Condition::Equal(m.ceil_div(2) * 2, m.clone())).unwrap(), "m % 2 == 0");
+    assert_eq!(assume(Condition::Divisible(m.floor_div(2), 3.into())).unwrap(), "m % 6 == 0");
+    assert_eq!(assume(Condition::AtMost(&n + 1, &n * &n * 2)).unwrap(), "");
+    assert_eq!(assume(Condition::Equal(m.modulo(3), 1.into())), None);
+    let halves = |size: &Size| (size - size.floor_div(2), size.ceil_div(2));
+    let ((a, b), (c, d)) = (halves(&n), halves(&m));
+    facts.forget_since(start);
+    assert_eq!(facts.decide(&Condition::Equal(a * c, b * d)), Some(true));
+    assert_eq!(facts.bounds(&n), Bounds::LENGTH);
 }

@@ -62,15 +62,22 @@ impl Term {
 }
 
 fn add(a: &Size, b: &Size) -> Size {
+    if let (Some(a), Some(b)) = (a.as_int(), b.as_int()) {
+        return a.checked_add(b).map_or(Size::INVALID, Size::from);
+    }
     merge_opposites(a.plus_scaled(b, 1))
 }
 
 fn sub(a: &Size, b: &Size) -> Size {
+    if let (Some(a), Some(b)) = (a.as_int(), b.as_int()) {
+        return a.checked_sub(b).map_or(Size::INVALID, Size::from);
+    }
     merge_opposites(a.plus_scaled(b, -1))
 }
 
 fn mul(a: &Size, b: &Size) -> Size {
     match (a.as_int(), b.as_int()) {
+        (Some(a), Some(b)) => a.checked_mul(b).map_or(Size::INVALID, Size::from),
         (Some(scale), _) => Size::ZERO.plus_scaled(b, scale),
         (_, Some(scale)) => Size::ZERO.plus_scaled(a, scale),
         _ if !a.is_valid() || !b.is_valid() => Size::INVALID,

@@ -25,6 +25,7 @@ impl Condition {
         match self {
             Condition::Equal(a, b) => decide_equal(a, b),
             Condition::AtMost(a, b) if a.is_at_most(b) => Some(true),
+            Condition::AtMost(a, b) if a.is_ever(b, i64::le) => None,
             Condition::AtMost(a, b) => (b + 1).is_at_most(a).then_some(false),
             Condition::Divisible(_, divisor) if divisor.is(0) => Some(false),
             Condition::Divisible(a, divisor) => {
@@ -50,7 +51,8 @@ fn decide_equal(a: &Size, b: &Size) -> Option<bool> {
     if a == b {
         return a.is_valid().then_some(true);
     }
-    if a.as_symbol().zip(b.as_symbol()).is_some_and(|(a, b)| is_free(a) && is_free(b)) {
+    let (can_agree, can_differ) = (a.is_ever(b, i64::eq), a.is_ever(b, i64::ne));
+    if can_agree && can_differ {
         return None;
     }
     let gap = a - b;
@@ -61,15 +63,12 @@ fn decide_equal(a: &Size, b: &Size) -> Option<bool> {
         return None;
     }
     let off_lattice = gap.constant() % gap.content() != 0;
-    if off_lattice || (&gap - 1).is_nonnegative() || (-&gap - 1).is_nonnegative() {
+    let is_above =
+        |high: &Size, low: &Size| !high.is_ever(low, i64::le) && (high - low - 1).is_nonnegative();
+    if off_lattice || is_above(a, b) || is_above(b, a) {
         return Some(false);
     }
-    (gap.is_nonnegative() && (-gap).is_nonnegative()).then_some(true)
-}
-
-/// Nothing can be proved of two different plain lengths, which is the commonest question.
-fn is_free(symbol: &Symbol) -> bool {
-    symbol.bounds() == super::Bounds::LENGTH
+    (!can_differ && gap.is_nonnegative() && (-gap).is_nonnegative()).then_some(true)
 }
 
 impl fmt::Display for Condition {

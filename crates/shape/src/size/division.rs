@@ -47,6 +47,9 @@ impl Size {
         if divisor.is(1) {
             return Some(self.clone());
         }
+        if self == divisor && self.is_valid() && !self.is(0) {
+            return Some(Size::ONE);
+        }
         let leading = divisor.all_terms().next()?;
         let (mut rest, mut quotient) = (self.clone(), Terms::new());
         while let Some(term) = { rest.all_terms().next() } {
@@ -61,6 +64,12 @@ impl Size {
     fn floor_div_int(&self, divisor: i64) -> Size {
         if divisor == 1 {
             return self.clone();
+        }
+        let is_reduced = |value: i64| value.unsigned_abs() < divisor.unsigned_abs();
+        if (0..divisor).contains(&self.constant())
+            && self.terms().iter().all(|t| is_reduced(t.coefficient))
+        {
+            return self.floor_div_reduced(divisor);
         }
         let split = |part: fn(i64, i64) -> i64, constant| {
             let terms = self.terms().iter();

@@ -10,6 +10,7 @@ mod extremum;
 mod facts;
 mod polynomial;
 mod prove;
+mod samples;
 mod symbol;
 
 use std::cmp::Ordering;
@@ -63,6 +64,7 @@ impl Size {
     }
 
     /// The value, if it depends on no symbol.
+    #[inline]
     pub fn as_int(&self) -> Option<i64> {
         match self.0 {
             Repr::Int(value) => Some(value),
@@ -71,6 +73,7 @@ impl Size {
     }
 
     /// Whether this is known to be exactly `value`.
+    #[inline]
     pub fn is(&self, value: i64) -> bool {
         self.as_int() == Some(value)
     }
@@ -84,16 +87,19 @@ impl Size {
     }
 
     /// False after an overflow, a division by zero or too large an expression.
+    #[inline]
     pub fn is_valid(&self) -> bool {
         !matches!(self.0, Repr::Invalid)
     }
 
     /// Whether any symbol in this size is [fresh](Symbol::fresh).
+    #[inline]
     pub fn depends_on_data(&self) -> bool {
         self.polynomial().is_some_and(|polynomial| polynomial.depends_on_data)
     }
 
     /// An interval that holds every value of this size.
+    #[inline]
     pub fn bounds(&self) -> Bounds {
         match &self.0 {
             Repr::Int(value) => Bounds::exactly(*value),
@@ -110,6 +116,7 @@ impl Size {
         if complexity(other) < complexity(self) { other } else { self }
     }
 
+    #[inline]
     fn polynomial(&self) -> Option<&Polynomial> {
         match &self.0 {
             Repr::Symbolic(polynomial) => Some(polynomial),
@@ -123,6 +130,7 @@ impl Size {
     }
 
     /// The term that holds no symbol.
+    #[inline]
     fn constant(&self) -> i64 {
         self.as_int().or(self.polynomial().map(|polynomial| polynomial.constant)).unwrap_or(0)
     }
@@ -141,6 +149,7 @@ impl Size {
 }
 
 impl From<i64> for Size {
+    #[inline]
     fn from(value: i64) -> Size {
         Size(Repr::Int(value))
     }
@@ -171,6 +180,7 @@ impl From<Symbol> for Size {
 }
 
 impl PartialEq for Size {
+    #[inline]
     fn eq(&self, other: &Size) -> bool {
         match (&self.0, &other.0) {
             (Repr::Int(a), Repr::Int(b)) => a == b,

@@ -11,6 +11,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::division::find_remainder;
 use super::extremum::Side;
+use super::samples::Samples;
 use super::{Bounds, Repr, Size, Symbol, canonical_order};
 
 /// The most nodes in an expression, written out as a tree. This bounds the time and the depth of
@@ -33,13 +34,14 @@ impl AtomKind {
         }
     }
 
-    fn bounds(&self) -> Bounds {
+    /// The bounds that follow from those of the operands.
+    pub fn bounds_given(&self, of: impl Fn(&Size) -> Bounds) -> Bounds {
         match self {
             AtomKind::Symbol(symbol) => symbol.bounds(),
-            AtomKind::FloorDiv([a, b]) => a.bounds().floor_div(b.bounds()),
+            AtomKind::FloorDiv([a, b]) => of(a).floor_div(of(b)),
             AtomKind::Extremum(side, operands) => operands
                 .iter()
-                .map(Size::bounds)
+                .map(of)
                 .reduce(|a, b| Bounds { min: side.of(a.min, b.min), max: side.of(a.max, b.max) })
                 .unwrap_or(Bounds::ANY),
         }
@@ -61,6 +63,7 @@ pub(super) struct Atom(Arc<AtomData>);
 pub(super) struct AtomData {
     pub kind: AtomKind,
     pub bounds: Bounds,
+    pub samples: Samples,
     pub weight: u32,
     depends_on_data: bool,
     hash: u64,
@@ -77,8 +80,16 @@ impl Atom {
                 kind.operands().iter().any(Size::depends_on_data),
             ),
         };
-        let (bounds, hash) = (kind.bounds(), FxBuildHasher.hash_one(&kind));
-        Atom(Arc::new(AtomData { kind, bounds, weight: weight + 1, depends_on_data, hash }))
+        let (bounds, hash) = (kind.bounds_given(Size::bounds), FxBuildHasher.hash_one(&kind));
+        let samples = Samples::of_atom(&kind);
+        Atom(Arc::new(AtomData {
+            kind,
+            bounds,
+            samples,
+            weight: weight + 1,
+            depends_on_data,
+            hash,
+        }))
     }
 }
 
@@ -125,7 +136,7 @@ impl Ord for Atom {
 
 /// Atoms in ascending order, a power being a repeat.
 pub(super) type Factors = SmallVec<[Atom; 2]>;
-pub(super) type Terms = SmallVec<[Term; 4]>;
+pub(super) type Terms = SmallVec<[Term; 3]>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Term {
@@ -165,9 +176,10 @@ impl Ord for Term {
 }
 
 pub(super) struct Polynomial {
-    pub terms: Box<[Term]>,
+    pub terms: Terms,
     pub constant: i64,
     pub bounds: Bounds,
+    pub samples: Samples,
     pub weight: u32,
     pub depends_on_data: bool,
     pub hash: u64,
@@ -192,27 +204,28 @@ impl Size {
     pub(super) fn from_terms(mut terms: Terms, constant: i64) -> Size {
         let mut constant = i128::from(constant);
         terms.sort_unstable();
-        let mut merged = Terms::new();
-        for term in terms {
-            match merged.last_mut() {
-                _ if term.factors.is_empty() => constant += i128::from(term.coefficient),
-                Some(last) if last.factors == term.factors => {
-                    let Some(sum) = last.coefficient.checked_add(term.coefficient) else {
-                        return Size::INVALID;
-                    };
-                    last.coefficient = sum;
-                }
-                _ => merged.push(term),
+        let mut overflows = false;
+        terms.dedup_by(|term, kept| {
+            let is_repeat = !term.factors.is_empty() && term.factors == kept.factors;
+            if is_repeat {
+                let sum = kept.coefficient.overflowing_add(term.coefficient);
+                (kept.coefficient, overflows) = (sum.0, overflows || sum.1);
             }
+            is_repeat
+        });
+        // Terms without factors sort last.
+        while let Some(term) = terms.last().filter(|term| term.factors.is_empty()) {
+            constant += i128::from(term.coefficient);
+            terms.pop();
         }
-        merged.retain(|term| term.coefficient != 0);
+        terms.retain(|term| term.coefficient != 0);
         // Without i64::MIN, every coefficient can be negated and divided.
-        if merged.iter().any(|term| term.coefficient == i64::MIN) {
+        if overflows || terms.iter().any(|term| term.coefficient == i64::MIN) {
             return Size::INVALID;
         }
         match i64::try_from(constant) {
-            Ok(constant) if merged.is_empty() => constant.into(),
-            Ok(constant) => intern(merged, constant),
+            Ok(constant) if terms.is_empty() => constant.into(),
+            Ok(constant) => intern(terms, constant),
             Err(_) => Size::INVALID,
         }
     }
@@ -239,9 +252,9 @@ fn intern(terms: Terms, constant: i64) -> Size {
         return bounds.min.into();
     }
     let depends_on_data = atoms().any(|atom| atom.depends_on_data);
-    let terms = terms.into_boxed_slice();
+    let samples = Samples::of_sum(&terms, constant);
     let polynomial =
-        Arc::new(Polynomial { terms, constant, bounds, weight, depends_on_data, hash });
+        Arc::new(Polynomial { terms, constant, bounds, samples, weight, depends_on_data, hash });
 
     // Short-lived sizes come back often, so a dead entry of the same hash is taken over.
     let entry = Arc::downgrade(&polynomial);

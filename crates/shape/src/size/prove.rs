@@ -26,7 +26,9 @@ impl Size {
         if self == other || low.max <= high.min {
             return true;
         }
-        low.min <= high.max && other.plus_scaled(self, -1).is_nonnegative()
+        !self.is_ever(other, i64::gt)
+            && low.min <= high.max
+            && other.plus_scaled(self, -1).is_nonnegative()
     }
 
     /// Writes this size as `slope * atom + rest`, if the atom appears in no higher power.
@@ -50,7 +52,7 @@ fn prove(size: &Size, fuel: &mut u32) -> bool {
     if bounds.min >= 0 {
         return true;
     }
-    if bounds.max < 0 || *fuel == 0 {
+    if bounds.max < 0 || *fuel == 0 || size.is_ever(&Size::ZERO, i64::lt) {
         return false;
     }
     *fuel -= 1;
@@ -97,7 +99,7 @@ fn prove(size: &Size, fuel: &mut u32) -> bool {
 /// `2*n*n - n - 1`, which for `n = 1 + k` is `2*k*k + 3*k`.
 fn grows_from_least(size: &Size, atom: &Atom) -> bool {
     let AtomKind::Symbol(symbol) = &atom.kind else { return false };
-    let shifted = || Size::from(symbol.within(Bounds::LENGTH)) + atom.bounds.min;
+    let shifted = || Size::from(symbol.twin(Bounds::LENGTH)) + atom.bounds.min;
     atom.bounds.min > 0
         && size.substitute(&|other| (other == symbol).then(shifted)).bounds().min >= 0
 }

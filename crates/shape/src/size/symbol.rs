@@ -19,6 +19,7 @@ struct Data {
     fresh: bool,
     ceiling: Option<Size>,
     origin: Option<Origin>,
+    twin_of: Option<Symbol>,
 }
 
 /// A heavier ceiling is kept as a number only, so that masks of masks do not pile up.
@@ -33,7 +34,14 @@ impl Symbol {
     /// A named integer within `bounds`.
     pub fn bounded(name: &str, bounds: Bounds) -> Symbol {
         let name = name.into();
-        Symbol(Arc::new(Data { name, bounds, fresh: false, ceiling: None, origin: None }))
+        Symbol(Arc::new(Data {
+            name,
+            bounds,
+            fresh: false,
+            ceiling: None,
+            origin: None,
+            twin_of: None,
+        }))
     }
 
     /// An integer that depends on data, within `bounds` and at most `ceiling`.
@@ -50,7 +58,14 @@ impl Symbol {
         }
         let ceiling = ceiling
             .filter(|size| size.polynomial().is_some_and(|p| p.weight <= MAX_CEILING_WEIGHT));
-        Symbol(Arc::new(Data { name: name.into(), bounds, fresh: true, ceiling, origin }))
+        Symbol(Arc::new(Data {
+            name: name.into(),
+            bounds,
+            fresh: true,
+            ceiling,
+            origin,
+            twin_of: None,
+        }))
     }
 
     /// The symbol's name.
@@ -78,15 +93,22 @@ impl Symbol {
         self.0.origin.as_ref()
     }
 
-    /// A symbol like this one, but within other bounds.
-    pub(super) fn within(&self, bounds: Bounds) -> Symbol {
-        let Data { name, fresh, ceiling, origin, .. } = &*self.0;
-        let (name, ceiling, origin) = (name.clone(), ceiling.clone(), origin.clone());
-        Symbol(Arc::new(Data { name, bounds, fresh: *fresh, ceiling, origin }))
+    /// A symbol that stands for this one where it is known to lie within other bounds.
+    pub(super) fn twin(&self, bounds: Bounds) -> Symbol {
+        let Data { name, fresh, ceiling, .. } = &*self.0;
+        let (name, ceiling, twin_of) =
+            (name.clone(), ceiling.clone(), Some(self.original().clone()));
+        Symbol(Arc::new(Data { name, bounds, fresh: *fresh, ceiling, origin: None, twin_of }))
     }
 
-    fn key(&self) -> (bool, &str, i64, i64) {
-        (self.0.fresh, &self.0.name, self.0.bounds.min, self.0.bounds.max)
+    /// The symbol that a twin stands for, or else this one.
+    pub(super) fn original(&self) -> &Symbol {
+        self.0.twin_of.as_ref().unwrap_or(self)
+    }
+
+    fn key(&self) -> (bool, &str, (i64, i64), Option<(i64, i64)>) {
+        let ends = |symbol: &Symbol| (symbol.0.bounds.min, symbol.0.bounds.max);
+        (self.0.fresh, &self.0.name, ends(self), self.0.twin_of.as_ref().map(ends))
     }
 }
 

@@ -6,10 +6,12 @@
 mod narrow;
 mod residues;
 
+use std::sync::OnceLock;
+
 use rustc_hash::FxHashMap;
 
 use super::extremum::Side;
-use super::{AtomKind, Bounds, Condition, Size, Symbol, Term};
+use super::{Atom, AtomKind, Bounds, Condition, Size, Symbol, Term};
 use residues::Residues;
 
 /// A proof looks through only this many of the latest relations, to keep its cost constant.
@@ -33,7 +35,6 @@ pub struct Facts {
     trail: Vec<(Symbol, Option<Known>)>,
     /// Sizes that are never negative, where no bound on one symbol says so.
     relations: Vec<Size>,
-    originals: FxHashMap<Symbol, Symbol>,
     tightened: FxHashMap<Size, Size>,
     loosened: FxHashMap<Size, Size>,
 }
@@ -41,7 +42,8 @@ pub struct Facts {
 #[derive(Clone)]
 struct Known {
     bounds: Bounds,
-    twin: Size,
+    /// Made when it is first needed.
+    twin: OnceLock<Size>,
     /// An expression over other symbols that this one equals.
     solution: Option<Size>,
     residues: Option<Residues>,
@@ -83,8 +85,22 @@ impl Facts {
     }
 
     /// An interval that holds every value that the facts leave to `size`.
-    pub fn bounds(&mut self, size: &Size) -> Bounds {
-        self.tighten(size).bounds()
+    pub fn bounds(&self, size: &Size) -> Bounds {
+        if self.known.is_empty() || size.polynomial().is_none() {
+            return size.bounds();
+        }
+        let of_atom = |atom: &Atom| match &atom.kind {
+            AtomKind::Symbol(symbol) => self.known.get(symbol).map_or(atom.bounds, |known| {
+                let solved = known.solution.as_ref().map_or(Bounds::ANY, Size::bounds);
+                known.bounds.intersection(solved)
+            }),
+            kind => kind.bounds_given(|operand| self.bounds(operand)),
+        };
+        let sum = size.terms().iter().fold(Bounds::exactly(size.constant()), |sum, term| {
+            let coefficient = Bounds::exactly(term.coefficient);
+            sum.plus(term.factors.iter().map(of_atom).fold(coefficient, Bounds::times))
+        });
+        sum.intersection(size.bounds())
     }
 
     /// A size that equals `size` wherever the facts hold.
@@ -98,10 +114,9 @@ impl Facts {
 
     fn can_simplify(&self, size: &Size) -> bool {
         size.terms().iter().flat_map(|term| &term.factors).any(|atom| match &atom.kind {
-            AtomKind::Symbol(symbol) => self
-                .known
-                .get(symbol)
-                .is_some_and(|known| known.solution.is_some() || known.twin.as_int().is_some()),
+            AtomKind::Symbol(symbol) => self.known.get(symbol).is_some_and(|known| {
+                known.solution.is_some() || known.bounds.min == known.bounds.max
+            }),
             AtomKind::FloorDiv(operands) => {
                 operands.iter().any(|operand| self.can_simplify(operand))
             }
@@ -122,6 +137,13 @@ impl Facts {
     /// True or false if that holds wherever the facts do, else `None`.
     pub fn decide(&mut self, condition: &Condition) -> Option<bool> {
         let [a, b] = condition.operands();
+        if matches!(condition, Condition::AtMost(..))
+            && a.is_valid()
+            && b.is_valid()
+            && self.bounds(a).max <= self.bounds(b).min
+        {
+            return Some(true);
+        }
         let (tight_a, tight_b) = (self.tighten(a), self.tighten(b));
         // The ceilings of fresh symbols speak of the originals, not of their twins.
         let has_ceilings =
@@ -130,12 +152,19 @@ impl Facts {
         if let Some(answer) = tight.decide().or_else(|| has_ceilings.then(|| condition.decide())?) {
             return Some(answer);
         }
-        let gap = tight.gap();
         let is_inequality = matches!(condition, Condition::AtMost(..));
-        if !is_inequality && let Some((_, before, after)) = self.residues_where_zero(&gap) {
+        let may_be_periodic = !is_inequality && residues::may_be_periodic(&tight);
+        let Bounds { min, max } = tight.operands()[1].bounds();
+        let may_divide_by_zero =
+            matches!(condition, Condition::Divisible(..)) && min <= 0 && 0 <= max;
+        if may_divide_by_zero || !may_be_periodic && self.relations.is_empty() {
+            return None;
+        }
+        let gap = tight.gap();
+        if may_be_periodic && let Some((_, before, after)) = self.residues_where_zero(&gap) {
             return if after.is_empty() { Some(false) } else { (before == after).then_some(true) };
         }
-        if !is_inequality && self.is_always_zero(&gap) {
+        if may_be_periodic && self.is_always_zero(&gap) {
             Some(true)
         } else if self.relations.is_empty() {
             None
@@ -152,22 +181,55 @@ impl Facts {
     ///
     /// Gives `None`, and adds nothing, if the facts rule the condition out.
     pub fn assume(&mut self, condition: &Condition) -> Option<Vec<Condition>> {
+        let (mark, mut stated) = (self.mark(), Vec::new());
+        if let Some(symbols) = self.positive_factors(condition) {
+            let positive = Bounds { min: 1, max: i64::MAX };
+            symbols.into_iter().for_each(|symbol| _ = self.narrow_symbol(symbol, positive));
+            self.state_bounds_since(mark, &mut stated);
+            return Some(stated);
+        }
         if let Some(holds) = self.decide(condition) {
             return holds.then(Vec::new);
         }
         let [a, b] = condition.operands().map(|size| self.tighten(size));
         let gap = self.loosen(&condition.with_operands(a, b).gap());
-        let (mark, mut stated) = (self.mark(), Vec::new());
         let is_possible = match condition {
-            _ if !gap.is_valid() => true,
+            // Too large to reason with, but it still must hold.
+            _ if !gap.is_valid() => {
+                stated.extend(
+                    condition.operands().iter().all(|it| it.is_valid()).then(|| condition.clone()),
+                );
+                true
+            }
             Condition::AtMost(..) => self.assume_nonnegative(&gap, &mut stated),
             Condition::Equal(..) => self.assume_zero(&gap, as_equation(&gap), &mut stated),
-            Condition::Divisible(..) => self.assume_zero(&gap, condition.clone(), &mut stated),
+            Condition::Divisible(_, divisor) => {
+                let magnitude = divisor.abs() - 1;
+                (!magnitude.is_valid() || self.assume_nonnegative(&magnitude, &mut stated))
+                    && self.assume_zero(&gap, condition.clone(), &mut stated)
+            }
         };
         if !is_possible {
             self.forget_since(mark);
         }
         is_possible.then_some(stated)
+    }
+
+    /// The commonest condition is that a product of free lengths is not zero. Gives those lengths.
+    fn positive_factors<'c>(&self, condition: &'c Condition) -> Option<Vec<&'c Symbol>> {
+        let Condition::AtMost(least, product) = condition else { return None };
+        let [term] = product.terms() else { return None };
+        let is_free = |symbol: &&Symbol| {
+            let known = self.known.get(*symbol);
+            symbol.bounds() == Bounds::LENGTH
+                && known.is_none_or(|known| known.solution.is_none() && known.bounds.max > 0)
+        };
+        let factors = term.factors.iter().map(|atom| match &atom.kind {
+            AtomKind::Symbol(symbol) => Some(symbol).filter(is_free),
+            _ => None,
+        });
+        (least.is(1) && product.constant() == 0 && term.coefficient > 0)
+            .then(|| factors.collect())?
     }
 
     fn assume_nonnegative(&mut self, gap: &Size, stated: &mut Vec<Condition>) -> bool {
@@ -268,7 +330,7 @@ impl Facts {
         let before = self.known.get(symbol).cloned();
         let mut known = before.clone().unwrap_or_else(|| Known {
             bounds: symbol.bounds(),
-            twin: symbol.clone().into(),
+            twin: OnceLock::new(),
             solution: None,
             residues: None,
         });
@@ -276,10 +338,6 @@ impl Facts {
         self.known.insert(symbol.clone(), known);
         self.trail.push((symbol.clone(), before));
         self.tightened = FxHashMap::default();
-    }
-
-    fn original(&self, symbol: &Symbol) -> Symbol {
-        self.originals.get(symbol).unwrap_or(symbol).clone()
     }
 
     /// Rewrites `size` over twins.
@@ -295,7 +353,10 @@ impl Facts {
         while let Some(next) = replaced(&solved, &solution) {
             solved = next;
         }
-        let tight = replaced(&solved, &|symbol| Some(self.known.get(symbol)?.twin.clone()));
+        let tight = replaced(&solved, &|symbol| {
+            let known = self.known.get(symbol).filter(|known| known.bounds != symbol.bounds())?;
+            Some(known.twin.get_or_init(|| symbol.twin(known.bounds).into()).clone())
+        });
         let tight = tight.unwrap_or(solved);
         self.tightened.insert(size.clone(), tight.clone());
         tight
@@ -303,10 +364,12 @@ impl Facts {
 
     /// Rewrites `tight` over the original symbols.
     fn loosen(&mut self, tight: &Size) -> Size {
-        if self.originals.is_empty() || tight.polynomial().is_none() {
+        if self.known.is_empty() || tight.polynomial().is_none() {
             return tight.clone();
         }
-        let original = |twin: &Symbol| self.originals.get(twin).cloned().map(Size::from);
+        let original = |symbol: &Symbol| {
+            (symbol.original() != symbol).then(|| symbol.original().clone().into())
+        };
         let loose = self.loosened.entry(tight.clone());
         loose.or_insert_with(|| tight.substitute(&original)).clone()
     }

@@ -1,5 +1,7 @@
 //! Pushes a bound on a size down to bounds on its symbols.
 
+use std::sync::OnceLock;
+
 use super::super::extremum::Side;
 use super::super::{Atom, AtomKind, Bounds, Size, Symbol, Term};
 use super::Facts;
@@ -40,7 +42,7 @@ impl Facts {
     fn narrow_atom(&mut self, atom: &Atom, wanted: Bounds) -> bool {
         match &atom.kind {
             _ if wanted.min > wanted.max => false,
-            AtomKind::Symbol(symbol) => self.narrow_symbol(&self.original(symbol), wanted),
+            AtomKind::Symbol(symbol) => self.narrow_symbol(symbol.original(), wanted),
             AtomKind::Extremum(side, operands) => self.narrow_extremum(*side, operands, wanted),
             AtomKind::FloorDiv([dividend, divisor]) => divisor.as_int().is_none_or(|divisor| {
                 let remainder = Bounds { min: 0, max: divisor - 1 };
@@ -66,13 +68,11 @@ impl Facts {
         })
     }
 
-    fn narrow_symbol(&mut self, symbol: &Symbol, wanted: Bounds) -> bool {
+    pub(super) fn narrow_symbol(&mut self, symbol: &Symbol, wanted: Bounds) -> bool {
         let before = self.known.get(symbol).map_or(symbol.bounds(), |known| known.bounds);
         let bounds = before.intersection(wanted);
         if bounds.min <= bounds.max && bounds != before {
-            let twin = symbol.within(bounds);
-            self.originals.insert(twin.clone(), symbol.clone());
-            self.update(symbol, |known| (known.bounds, known.twin) = (bounds, twin.into()));
+            self.update(symbol, |known| (known.bounds, known.twin) = (bounds, OnceLock::new()));
         }
         bounds.min <= bounds.max
     }

@@ -48,7 +48,7 @@ impl Facts {
         let Some(period) = period(tight).filter(|&period| period > 1) else { return false };
         let symbols = tight.symbols();
         let points = |symbol: &Symbol| {
-            let known = self.residues(&self.original(symbol));
+            let known = self.residues(symbol.original());
             let powers = tight.terms().iter().map(|term| {
                 let has_symbol = |atom: &&Atom| match &atom.kind {
                     AtomKind::Symbol(own) => own == symbol,
@@ -86,7 +86,7 @@ impl Facts {
         if at(0)? != at(period)? {
             return None;
         }
-        let symbol = self.original(symbol);
+        let symbol = symbol.original().clone();
         let known = self.residues(&symbol);
         let modulus = lcm(period, known.len() as i64)?;
         let before: Arc<[bool]> = known.iter().copied().cycle().take(modulus as usize).collect();
@@ -96,6 +96,12 @@ impl Facts {
         let after = Residues(after.collect());
         Some((symbol, Residues(before), after))
     }
+}
+
+/// Whether a condition divides by an integer, without which nothing has a period.
+pub(super) fn may_be_periodic(condition: &Condition) -> bool {
+    let divides = |size: &Size| period(size).is_some_and(|period| period > 1);
+    matches!(condition, Condition::Divisible(..)) || condition.operands().into_iter().any(divides)
 }
 
 fn lcm(a: i64, b: i64) -> Option<i64> {
