@@ -14,9 +14,7 @@ from dimwise._core import Size
 
 __all__ = ["Diagnostic", "Inference", "Requirement", "Simplified", "Value", "infer", "simplify"]
 
-_NUMPY_DTYPES = {
-    np.dtype(code).name: np.dtype(code) for code in ["?", *"bhiqBHIQefdFD"]
-}
+_NUMPY_DTYPES = {np.dtype(code).name: np.dtype(code) for code in ["?", *"bhiqBHIQefdFD"]}
 
 
 class _Serializable(Protocol):
@@ -162,6 +160,10 @@ class Inference:
         """The share of computed values whose type is known in terms of the inputs' sizes."""
         resolved, total = self._inference.resolved()
         return resolved / total if total else 1.0
+
+    def with_sizes(self, sizes: Mapping[str, int]) -> "Inference":
+        """Infers the same model with these dims fixed, and no others, without reading it again."""
+        return Inference(self._inference.with_sizes(list(sizes.items())))
 
     def save(self, path: _Path) -> None:
         """Writes the model with every value annotated. External data is copied along."""

@@ -2,12 +2,11 @@
 
 import itertools
 
+import dimwise as dw
 import numpy as np
 import onnx
 import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as ort_state
-
-import dimwise as dw
 
 REFUSALS = (
     ort_state.Fail,
@@ -141,7 +140,7 @@ def check(proto, lengths=(0, 1, 2, 3, 5), *, bindings=None, given=None):
         if actual is None:
             continue
         runs += 1
-        assert not list(false_claims(infer(proto, **sizes), actual, {})), sizes
+        assert not list(false_claims(result.with_sizes(sizes), actual, {})), sizes
         if all(evaluate(condition, sizes) for condition in conditions(result, assumed=True)):
             assert not [it for it in conditions(result) if not evaluate(it, sizes)], sizes
             assert not list(false_claims(result, actual, sizes)), sizes

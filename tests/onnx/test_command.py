@@ -40,7 +40,8 @@ def test_the_report(dimwise):
         "Lengths that the inputs' sizes do not determine",
         '  0 <= nonzero_len <= 8*batch*seq  from NonZero "found"',
         "Diagnostics",
-        """  note: NonZero "found": the inputs' sizes do not determine the length nonzero_len""",
+        '  note: NonZero "found": the length nonzero_len depends on data, or cannot be computed '
+        "exactly",
         "Resolved 4 of 5 values (80.0%)",
     ]
     assert "  n        int64[1] = [seq]\n" in dimwise("shapes", "m.onnx", "--all").stdout
@@ -105,4 +106,6 @@ def test_names_stay_text(dimwise, tmp_path):
     proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param = hostile
     onnx.save(proto, tmp_path / "odd.onnx")
     assert "\x1b" not in dimwise("shapes", "odd.onnx", "--all").stdout
-    assert json.loads(dimwise("shapes", "odd.onnx", "--json").stdout)["inputs"][0]["name"] == hostile
+    assert (
+        json.loads(dimwise("shapes", "odd.onnx", "--json").stdout)["inputs"][0]["name"] == hostile
+    )

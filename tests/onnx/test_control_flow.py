@@ -1,9 +1,8 @@
 """Subgraphs, functions and containers."""
 
+import dimwise as dw
 import pytest
 from oracle import check, check_simplified, conditions, infer, model, shape
-
-import dimwise as dw
 
 STORED = "int64 zero = {0}, int64 one = {1}, int64[1] first = {0}, bool yes = {1}"
 

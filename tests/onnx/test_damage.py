@@ -3,11 +3,10 @@
 import contextlib
 import random
 
+import dimwise as dw
 import numpy as np
 import onnx
 from oracle import prepare
-
-import dimwise as dw
 
 NUMBERS = [0, 0, 1, 1, -1, 2, -2, 3, 5, 63, 64, 65, 2**31 - 1, 2**40, 2**62, 2**63 - 1, -(2**63)]
 

@@ -2,14 +2,13 @@
 
 import os
 
+import dimwise as dw
 import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
 from onnx import helper
 from oracle import infer, model, shape
-
-import dimwise as dw
 
 # Field 1000, of 4 bytes.
 UNKNOWN_FIELD = b"\xc2\x3e\x04mine"
@@ -67,7 +66,10 @@ def test_unknown_fields_and_metadata_survive(write, tmp_path):
     write(proto, tmp_path / "out.onnx")
     saved = onnx.load(tmp_path / "out.onnx")
     assert all(part.SerializeToString().endswith(UNKNOWN_FIELD) for part in parts(saved))
-    assert (saved.metadata_props, saved.graph.node[0]) == (proto.metadata_props, proto.graph.node[0])
+    assert (saved.metadata_props, saved.graph.node[0]) == (
+        proto.metadata_props,
+        proto.graph.node[0],
+    )
 
 
 @each_writer

@@ -1,11 +1,10 @@
 """Shapes, contents, requirements and diagnostics of small models with known answers."""
 
+import dimwise as dw
 import numpy as np
 import onnx
 import pytest
 from oracle import check, conditions, evaluate, infer, model, shape
-
-import dimwise as dw
 
 
 def test_squeeze_without_axes_has_no_rank_while_a_length_may_be_one():
@@ -229,7 +228,9 @@ def test_patches_demand_a_multiple_of_each_axis():
 
 
 def test_an_unknown_operator_is_named_and_annotations_take_over():
-    body = "[first] a = local.Mystery(x)  b = Relu(a)  c = Relu(b)  y = Flatten<axis=0>(c)  z = Neg(x)"
+    body = (
+        "[first] a = local.Mystery(x)  b = Relu(a)  c = Relu(b)  y = Flatten<axis=0>(c)  z = Neg(x)"
+    )
     result = infer(model("float[n,3] x", body, stored="float[n,7] c"))
     shapes = [shape(result, name) for name in "abcyz"]
     assert shapes == [None, None, ["n", 7], [1, "7*n"], ["n", 3]]
@@ -241,7 +242,11 @@ def test_an_unknown_operator_is_named_and_annotations_take_over():
 def test_a_missing_input_shape_is_named_at_its_first_use():
     body = "a = Relu(x)  b = Neg(a)  y = Reshape(b, s)"
     result = infer(model("float[] x", body, stored="int64[2] s = {2, 3}"))
-    assert (shape(result, "b"), result.values["b"].dtype, shape(result)) == (None, "float32", [2, 3])
+    assert (shape(result, "b"), result.values["b"].dtype, shape(result)) == (
+        None,
+        "float32",
+        [2, 3],
+    )
     assert [(it.node, it.message) for it in result.diagnostics] == [
         ("a", 'the input "x" has no declared shape')
     ]

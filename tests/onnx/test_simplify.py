@@ -1,11 +1,10 @@
 """What `simplify` removes, and what it must leave."""
 
+import dimwise as dw
 import numpy as np
 import onnx
 import pytest
 from oracle import check_simplified, model, run, session
-
-import dimwise as dw
 
 STORED = """int64 zero = {0}, int64 one = {1}, int64[1] first = {0}, int64[1] second = {1},
     int64[1] rest = {-1}, int64[2] heads = {2, 3}, float unit = {1}, float nothing = {0},
@@ -80,7 +79,9 @@ def test_sizes_that_are_set_become_fixed(tmp_path):
 
 def test_an_initializer_that_can_be_overridden_is_not_folded(tmp_path):
     body = "twice = Add(k, k)  y = Mul(x, twice)"
-    proto = model("float[n] x, float k, float spare", body, stored="float k = {1}, float spare = {1}")
+    proto = model(
+        "float[n] x, float k, float spare", body, stored="float k = {1}, float spare = {1}"
+    )
     simple = check_simplified(proto, tmp_path)
     arrays = {"x": np.ones(1, np.float32), "k": np.array(3, np.float32)}
     assert run(session(simple), arrays)["y"] == 6

@@ -96,6 +96,17 @@ impl Element {
         self.as_size()?.as_int()
     }
 
+    /// Stands for this element among the sizes that an answer is remembered by.
+    pub(crate) fn key(&self) -> [Size; 2] {
+        match self {
+            Element::Int(size) => [Size::ZERO, size.clone()],
+            Element::Unknown(Token { source: source @ 1.., at }) => {
+                [*source, *at].map(|part| i64::from(part).into())
+            }
+            _ => [Size::INVALID, Size::INVALID],
+        }
+    }
+
     pub(crate) fn depends_on_data(&self) -> bool {
         match self {
             Element::Int(size) => size.depends_on_data(),

@@ -1,14 +1,18 @@
 //! Reads the text of a `dim_param`.
 
 use dimwise_shape::Size;
+use rustc_hash::FxHashMap;
 
 /// Parentheses nest at most this deep; text that goes deeper is taken for a plain name.
 const MAX_NESTING: usize = 64;
 
 /// Words that a Python expression cannot use as a symbol.
-const RESERVED: &str = "False None True and as assert async await break class continue def del \
-    elif else except finally for from global if import in is lambda nonlocal not or pass raise \
-    return try while with yield min max";
+const RESERVED: &[&str] = &[
+    "False", "None", "True", "and", "as", "assert", "async", "await", "break", "class", "continue",
+    "def", "del", "elif", "else", "except", "finally", "for", "from", "global", "if", "import",
+    "in", "is", "lambda", "nonlocal", "not", "or", "pass", "raise", "return", "try", "while",
+    "with", "yield", "min", "max",
+];
 
 fn is_word_character(c: char) -> bool {
     c.is_alphabetic() || c.is_ascii_digit() || c == '_'
@@ -19,31 +23,47 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_word_character(c)).filter(|word| !word.is_empty())
 }
 
-/// A name close to `text` that is fit for a Python expression.
+/// Whether a Python expression can use `text` as a name.
+pub fn is_identifier(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit())
+        && text.chars().all(is_word_character)
+        && !RESERVED.contains(&text)
+}
+
+/// `text`, or else a name close to it, that is fit for a Python expression.
 pub fn identifier(text: &str) -> String {
-    let name = words(text).collect::<Vec<_>>().join("_");
-    if name.starts_with(|c: char| c.is_ascii_digit()) || name.is_empty() {
-        format!("dim_{name}")
-    } else if RESERVED.split(' ').any(|word| word == name) {
-        name + "_"
-    } else {
-        name
-    }
+    let name =
+        if is_identifier(text) { text.into() } else { words(text).collect::<Vec<_>>().join("_") };
+    if is_identifier(&name) { name } else { format!("dim_{name}") }
 }
 
 /// Parses `+ - * // %`, `min`, `max` and SymPy's `Mod` over the names that `lookup` knows.
-pub fn parse(text: &str, lookup: &dyn Fn(&str) -> Option<Size>) -> Option<Size> {
-    let mut parser = Parser { rest: text, lookup, depth: 0 };
-    parser.sum().filter(|size| size.is_valid() && parser.rest.trim().is_empty())
+pub fn parse<'t>(
+    text: &'t str,
+    lookup: &dyn Fn(&str) -> Option<Size>,
+    known: &mut Parsed<'t>,
+) -> Option<Size> {
+    if let Some(known) = known.get(text) {
+        return known.clone();
+    }
+    let mut parser = Parser { rest: text, lookup, known, depth: 0 };
+    let size = lookup(text)
+        .or_else(|| parser.sum().filter(|size| size.is_valid() && parser.rest.trim().is_empty()));
+    known.insert(text, size.clone());
+    size
 }
 
-struct Parser<'a> {
-    rest: &'a str,
-    lookup: &'a dyn Fn(&str) -> Option<Size>,
+/// The meaning of each text so far, under one `lookup`.
+pub type Parsed<'t> = FxHashMap<&'t str, Option<Size>>;
+
+struct Parser<'t, 'p> {
+    rest: &'t str,
+    lookup: &'p dyn Fn(&str) -> Option<Size>,
+    known: &'p mut Parsed<'t>,
     depth: usize,
 }
 
-impl Parser<'_> {
+impl Parser<'_, '_> {
     fn eat(&mut self, token: &str) -> bool {
         self.rest.trim_start().strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
@@ -75,11 +95,28 @@ impl Parser<'_> {
         self.depth = Some(self.depth + 1).filter(|&depth| depth <= MAX_NESTING)?;
         let factor = match () {
             () if self.eat("-") => -self.factor()?,
-            () if self.eat("(") => self.sum().filter(|_| self.eat(")"))?,
+            () if self.eat("(") => self.group()?,
             () => self.word()?,
         };
         self.depth -= 1;
         Some(factor)
+    }
+
+    /// What follows an opening parenthesis. Exporters repeat long groups many times over.
+    fn group(&mut self) -> Option<Size> {
+        let mut open = 1;
+        let end = self.rest.bytes().position(|byte| {
+            open += i32::from(byte == b'(') - i32::from(byte == b')');
+            open == 0
+        })?;
+        let (inside, after) = (&self.rest[..end], &self.rest[end + 1..]);
+        if let Some(known) = self.known.get(inside) {
+            self.rest = after;
+            return known.clone();
+        }
+        let size = self.sum().filter(|_| self.eat(")"))?;
+        self.known.insert(inside, Some(size.clone()));
+        Some(size)
     }
 
     fn word(&mut self) -> Option<Size> {
@@ -108,7 +145,8 @@ mod tests {
     use super::*;
 
     fn parsed(text: &str) -> Option<String> {
-        parse(text, &|name| (name == "n").then(|| Size::named("n"))).map(|size| size.to_string())
+        parse(text, &|name| (name == "n").then(|| Size::named("n")), &mut Parsed::default())
+            .map(|size| size.to_string())
     }
 
     #[test]
@@ -128,6 +166,6 @@ mod tests {
     #[test]
     fn makes_identifiers() {
         let names = ["batch size", "2d", "in", "höhe", "+"].map(identifier);
-        assert_eq!(names, ["batch_size", "dim_2d", "in_", "höhe", "dim_"]);
+        assert_eq!(names, ["batch_size", "dim_2d", "dim_in", "höhe", "dim_"]);
     }
 }

@@ -117,6 +117,11 @@ impl Inference {
         }
     }
 
+    /// The model that this is about, which can be inferred again without being parsed again.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
     /// Every value of the main graph, and of each subgraph that can run, in dependency order.
     pub fn values(&self) -> impl ExactSizeIterator<Item = Entry<'_>> {
         self.listed.iter().map(|listed| self.entry(listed))

@@ -51,13 +51,16 @@ impl Source {
         sizes: &[(String, i64)],
         job: impl FnOnce(&Model, &[(&str, i64)]) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
-        let sizes: Vec<_> = sizes.iter().map(|(name, size)| (name.as_str(), *size)).collect();
         let open = || match self {
             Source::Bytes(bytes) => Model::from_bytes(bytes),
             Source::Path(path) => Model::open(path),
         };
-        py.detach(|| job(&open()?, &sizes)).map_err(raise)
+        py.detach(|| job(&open()?, &borrowed(sizes))).map_err(raise)
     }
+}
+
+fn borrowed(sizes: &[(String, i64)]) -> Vec<(&str, i64)> {
+    sizes.iter().map(|(name, size)| (name.as_str(), *size)).collect()
 }
 
 fn node_row(node: Option<&NodeLabel>) -> NodeRow {
@@ -144,6 +147,10 @@ impl OnnxInference {
                 Ok((it.symbol.name(), length(py, it.at_most.as_ref().unwrap_or(&Size::INVALID))?))
             })
             .collect()
+    }
+
+    fn with_sizes(&self, py: Python<'_>, sizes: Vec<(String, i64)>) -> PyResult<Self> {
+        py.detach(|| self.0.model().infer(&borrowed(&sizes))).map(Self).map_err(raise)
     }
 
     fn resolved(&self) -> (usize, usize) {

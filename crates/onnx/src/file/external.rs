@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use super::{Staged, map, open, parent};
+use super::mapping::map;
+use super::{Staged, open, parent};
 use crate::error::{Error, ErrorKind, Result};
+use crate::proto::field::Kind;
 use crate::proto::wire::{Message, each_field};
 use crate::proto::{self, MAX_DEPTH, field};
 
@@ -117,40 +119,6 @@ pub(super) fn relocate<'a>(
     renamed: &FxHashMap<&str, String>,
 ) -> Result<Message<'a>> {
     rewrite(Kind::Model, model, 0, &mut |location| renamed.get(location).cloned())
-}
-
-/// The messages that a tensor can lie within.
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Model,
-    Training,
-    Function,
-    Graph,
-    Node,
-    Attribute,
-    Sparse,
-    Tensor,
-}
-
-impl Kind {
-    fn child(self, number: u32) -> Option<Kind> {
-        use field::*;
-        Some(match (self, number) {
-            (Kind::Model, model::TRAINING) => Kind::Training,
-            (Kind::Model, model::FUNCTION) => Kind::Function,
-            (Kind::Model, model::GRAPH)
-            | (Kind::Training, training::INITIALIZATION | training::ALGORITHM)
-            | (Kind::Attribute, attribute::GRAPH | attribute::GRAPHS) => Kind::Graph,
-            (Kind::Function, function::NODE) | (Kind::Graph, graph::NODE) => Kind::Node,
-            (Kind::Function, function::DEFAULT) | (Kind::Node, node::ATTRIBUTE) => Kind::Attribute,
-            (Kind::Graph, graph::SPARSE_INITIALIZER)
-            | (Kind::Attribute, attribute::SPARSE | attribute::SPARSES) => Kind::Sparse,
-            (Kind::Graph, graph::INITIALIZER)
-            | (Kind::Attribute, attribute::TENSOR | attribute::TENSORS)
-            | (Kind::Sparse, sparse::VALUES | sparse::INDICES) => Kind::Tensor,
-            _ => return None,
-        })
-    }
 }
 
 /// Copies a message, offering each external location to `rename`.

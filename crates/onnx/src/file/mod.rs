@@ -1,9 +1,10 @@
 //! Reading and writing files: the model is mapped, and output appears whole or not at all.
 
 mod external;
+mod mapping;
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
@@ -29,13 +30,6 @@ fn open(path: &Path) -> io::Result<File> {
     }
 }
 
-#[allow(unsafe_code)]
-fn map(file: &File) -> io::Result<Mmap> {
-    // SAFETY: the map is only read. As with any mapped file, no other program may change the file
-    // during a call. Results own their text, and later calls check first that it is unchanged.
-    unsafe { Mmap::map(file) }
-}
-
 fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
@@ -44,12 +38,13 @@ impl Source {
     pub fn map(path: &Path) -> Result<Self> {
         let mapped = || {
             let (file, path) = (open(path)?, std::path::absolute(path)?);
+            let (opened_as, folder) = (file.metadata()?, Folder::of(&path));
             Ok(Self::Mapped {
-                map: map(&file)?,
-                opened_as: file.metadata()?,
+                map: mapping::map_model(&file, opened_as.len())?,
                 file,
-                folder: Folder::of(&path),
+                opened_as,
                 path,
+                folder,
             })
         };
         mapped().map_err(|error| Error::io("read", path, &error))
@@ -117,22 +112,18 @@ struct Staged {
 }
 
 impl Staged {
-    fn write(
-        path: &Path,
-        fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
-    ) -> io::Result<Self> {
+    fn write(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<Self> {
         let replaced = fs::metadata(path).ok();
         if replaced.as_ref().is_some_and(|replaced| !replaced.is_file()) {
             return Err(io::Error::other("it exists and is not a regular file"));
         }
         // Created like any other file, so that it gets the usual permissions.
-        let file = tempfile::Builder::new().make_in(parent(path), |path| File::create_new(path))?;
+        let mut file =
+            tempfile::Builder::new().make_in(parent(path), |path| File::create_new(path))?;
         if let Some(replaced) = replaced {
             file.as_file().set_permissions(replaced.permissions())?;
         }
-        let mut sink = BufWriter::with_capacity(1 << 16, file.as_file());
-        fill(&mut sink).and_then(|()| sink.flush())?;
-        drop(sink);
+        fill(file.as_file_mut())?;
         Ok(Self { file, path: path.into() })
     }
 

@@ -150,10 +150,6 @@ impl<'m> Engine<'m> {
         match self.subgraph(graph, Vec::new()) {
             Ok(outputs) => Ok(Ok((outputs, self.solver.leave(scope)))),
             Err(error) if error.kind() == ErrorKind::Contradiction => {
-                // An assumption may be what it contradicts, and then the run must start again.
-                if self.has_assumed() {
-                    return Err(error);
-                }
                 self.solver.discard(scope);
                 self.forget(graph, doubts);
                 Ok(Err(error))

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::Solver;
 use crate::error::{Error, ErrorKind, Result};
-use crate::expression::{identifier, parse};
+use crate::expression::{Parsed, is_identifier, parse};
 use crate::proto::{Declared, DeclaredDim, ValueId, ValueInfo};
 use crate::report::{Diagnostic, NodeLabel, Requirement, Severity};
 use crate::value::{Type, Value, is_resolved};
@@ -16,7 +16,7 @@ pub struct Symbols<'m> {
     pub set: &'m [(&'m str, i64)],
     /// Every name that may be set, with its size.
     named: FxHashMap<String, Size>,
-    parsed: FxHashMap<&'m str, Option<Size>>,
+    parsed: Parsed<'m>,
     /// Names in annotations that say nothing in terms of the inputs.
     opaque: FxHashMap<&'m str, Size>,
     /// The declared spelling of each symbol that had to be renamed for use in expressions.
@@ -78,7 +78,7 @@ impl<'m> Symbols<'m> {
         for input in inputs {
             each_name(&input.declared, &mut |text| match () {
                 () if symbols.named.contains_key(text) => {}
-                () if identifier(text) == text => _ = symbols.define(text, text),
+                () if is_identifier(text) => _ = symbols.define(text, text),
                 () => unfit.push(text),
             });
         }
@@ -112,11 +112,15 @@ impl<'m> Symbols<'m> {
         }
         // Exporters write `past + 1` for a mask whose length is `past + seq`, so a symbol plus a
         // number is not taken at its word.
-        let unset = parse(text, &|name| self.named.contains_key(name).then(|| Size::named(name)));
+        let unset = parse(
+            text,
+            &|name| self.named.contains_key(name).then(|| Size::named(name)),
+            &mut Parsed::default(),
+        );
         let is_offset = |size: &Size| matches!(&size.symbols()[..], [symbol] if (size - Size::from(symbol.clone())).as_int().is_some_and(|offset| offset > 0));
         let is_trusted =
             unset.is_some_and(|size| !is_offset(&size)) && self.set_value(text).is_none();
-        let meaning = parse(text, &|name| self.named.get(name).cloned());
+        let meaning = parse(text, &|name| self.named.get(name).cloned(), &mut Parsed::default());
         if let Some(size) = meaning.filter(|size| is_trusted && size.bounds().max >= 0) {
             self.named.insert(text.into(), size);
             return;
@@ -173,11 +177,7 @@ impl<'m> Symbols<'m> {
             DeclaredDim::Unnamed => None,
             DeclaredDim::Fixed(length) => Some(length.into()),
             DeclaredDim::Named(text) => {
-                let lookup = |name: &str| self.named.get(name).cloned();
-                self.parsed
-                    .entry(text)
-                    .or_insert_with(|| lookup(text).or_else(|| parse(text, &lookup)))
-                    .clone()
+                parse(text, &|name| self.named.get(name).cloned(), &mut self.parsed)
             }
         }
     }
@@ -185,6 +185,20 @@ impl<'m> Symbols<'m> {
     /// The declared type, with an invalid size for each dim that says nothing of the inputs.
     pub fn stated_type(&mut self, declared: &Declared<'m>) -> Type {
         convert(declared, false, &mut |dim, _, _| self.meaning(dim).unwrap_or(Size::INVALID))
+    }
+
+    /// Whether an annotation says nothing other than `ty`: the usual case, which needs no allocation.
+    pub fn agrees(&mut self, declared: &Declared<'m>, ty: &Type) -> bool {
+        let (Declared::Tensor(dtype, dims), Type::Tensor(actual, Some(shape))) = (declared, ty)
+        else {
+            return false;
+        };
+        let mut is_same =
+            |(&dim, length): (_, &Size)| self.meaning(dim).is_none_or(|stated| stated == *length);
+        dtype == actual
+            && dims.as_ref().is_none_or(|dims| {
+                dims.len() == shape.len() && dims.iter().zip(&**shape).all(&mut is_same)
+            })
     }
 
     /// Fills what is not known of `ty` from its annotation.
@@ -261,14 +275,14 @@ pub fn mismatch(
 }
 
 /// Reports the annotations that are false for all sizes, or for some that meet the requirements,
-/// and gives each refuted length with its value.
+/// and gives their values, each with the axes that are false.
 pub fn judge(
     doubts: Vec<Doubt>,
     values: &[Value],
     requirements: &[Requirement],
     solver: &mut Solver<'_>,
-) -> Vec<(ValueId, usize)> {
-    let (mut verdicts, mut refuted) = (FxHashMap::default(), Vec::new());
+) -> FxHashMap<ValueId, Vec<usize>> {
+    let (mut verdicts, mut refuted) = (FxHashMap::default(), FxHashMap::default());
     for Doubt { id, stated, node } in doubts {
         let inferred = &values[id.index()].ty;
         let mut compare = |a: &Size, b: &Size| {
@@ -278,14 +292,11 @@ pub fn judge(
             })
         };
         let Some(severity) = mismatch(&stated, inferred, &mut compare) else { continue };
-        if let (Some(stated), Some(inferred)) = (stated.shape(), inferred.shape()) {
-            let pairs = stated.iter().zip(&**inferred).enumerate();
-            refuted.extend(
-                pairs
-                    .filter(|(_, (a, b))| a.is_valid() && compare(a, b).is_some())
-                    .map(|(axis, _)| (id, axis)),
-            );
-        }
+        let [declared, actual] =
+            [&stated, inferred].map(|ty| ty.innermost().shape().map_or(&[][..], |shape| shape));
+        let pairs = declared.iter().zip(actual).enumerate();
+        let false_axes = pairs.filter(|(_, (a, b))| a.is_valid() && compare(a, b).is_some());
+        refuted.insert(id, false_axes.map(|(axis, _)| axis).collect());
         let extent =
             if severity == Severity::Error { "" } else { ", which differs for some sizes" };
         let message = format!(

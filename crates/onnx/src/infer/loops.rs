@@ -25,8 +25,11 @@ struct Steady {
 }
 
 impl<'m> Engine<'m> {
-    fn scalar(&mut self, dtype: ElementType, value: Size) -> Value {
-        let ty = Type::Tensor(Some(dtype), Some([].into()));
+    /// A loop's counter or condition, which runtimes pass with an axis if it is declared with one.
+    fn scalar(&mut self, dtype: ElementType, value: Size, declared: &Declared<'_>) -> Value {
+        let has_axis = matches!(declared, Declared::Tensor(_, Some(dims)) if dims.len() == 1);
+        let ty =
+            Type::Tensor(Some(dtype), Some(self.store.shape(if has_axis { &[1] } else { &[] })));
         Value { contents: Some([Element::int(value)].into()), ..self.new_value(ty) }
     }
 
@@ -215,24 +218,15 @@ impl<'m> Engine<'m> {
         let iteration =
             self.solver.unknown_named("iteration", limit.as_ref().map(|limit| limit - 1));
         let mut inputs = given.clone();
-        inputs[0] = self.scalar(ElementType::Int64, iteration);
-        inputs[1] = self.scalar(ElementType::Bool, Size::ONE);
-        for (input, given) in
-            inputs.iter_mut().zip(&given).take(2).filter(|(_, given)| given.count() == Some(1))
-        {
-            input.ty = Type::Tensor(input.dtype(), given.ty.shape().cloned());
-        }
+        inputs[0] = self.scalar(ElementType::Int64, iteration, &graph.inputs[0].declared);
+        inputs[1] = self.scalar(ElementType::Bool, Size::ONE, &graph.inputs[1].declared);
         let first = if graph.outputs.len() > 1 + count {
             self.first_iteration(graph, inputs.clone())?
         } else {
             None
         };
         let steady = match self.settle(scope, graph, inputs, is_sure_to_run) {
-            Err(error)
-                if error.kind() == ErrorKind::Contradiction
-                    && !is_sure_to_run
-                    && !self.has_assumed() =>
-            {
+            Err(error) if error.kind() == ErrorKind::Contradiction && !is_sure_to_run => {
                 self.solver.discard(scope);
                 self.forget(graph, doubts);
                 self.warn_of_dead_end("its body", Some(error));

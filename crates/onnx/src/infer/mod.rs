@@ -4,6 +4,7 @@ mod broadcast;
 mod context;
 mod control;
 mod declared;
+mod diagnose;
 mod loops;
 mod solver;
 mod store;
@@ -52,8 +53,8 @@ pub struct Findings {
     pub set_names: Vec<String>,
     /// What holds for every input that the model runs on, given the assumptions.
     pub facts: Facts,
-    /// Each axis whose declared length is not always its length.
-    pub refuted: FxHashSet<(ValueId, usize)>,
+    /// The values whose annotations are false, each with the axes that show it.
+    pub refuted: FxHashMap<ValueId, Vec<usize>>,
 }
 
 pub fn run<'m>(
@@ -256,7 +257,9 @@ impl<'m> Engine<'m> {
             Ok(()) => {}
             Err(Stop::Contradiction(why)) => return Err(self.contradiction(node, &why)),
             Err(Stop::AbsurdRank) => return Err(self.past_limit()),
-            Err(Stop::Unknown(why)) if !is_lost && self.has_resolved_inputs(node) => {
+            Err(Stop::Unknown(why))
+                if !is_lost && self.all_inputs(node, |ty| ty.innermost().shape().is_some()) =>
+            {
                 self.solver
                     .report(Severity::Warning, format!("the rank of its output is unknown: {why}"));
             }
@@ -332,75 +335,6 @@ impl<'m> Engine<'m> {
         }
     }
 
-    fn check_annotation(&mut self, id: ValueId) {
-        // A function's annotations cannot be meant for every call.
-        let Some(declared) =
-            self.annotations[id.index()].filter(|_| self.solver.callers.is_empty())
-        else {
-            return;
-        };
-        let stated = self.symbols.stated_type(declared);
-        if declared::mismatch(&stated, &self.values[id.index()].ty, &mut |_, _| {
-            Some(Severity::Note)
-        })
-        .is_some()
-        {
-            self.doubts.push(Doubt { id, stated, node: self.solver.label() });
-        }
-    }
-
-    fn has_resolved_inputs(&self, node: &Node<'_>) -> bool {
-        node.inputs
-            .iter()
-            .map(|id| &self.values[id.index()])
-            .all(|input| !input.is_present() || input.ty.is_resolved())
-    }
-
-    fn report_shapeless(&mut self, node: &Node<'_>) {
-        for id in node.inputs.iter().filter(|id| self.shapeless.remove(id)) {
-            let message =
-                format!("the input {:?} has no declared shape", self.model.names[id.index()]);
-            self.solver.report(Severity::Warning, message);
-        }
-    }
-
-    fn report_unknown_length(&mut self, node: &Node<'_>, first: usize) {
-        let is_vague = |id: &ValueId| !self.values[id.index()].ty.is_resolved();
-        if self.has_resolved_inputs(node)
-            && node.outputs.iter().filter(|id| id.is_present()).any(is_vague)
-        {
-            let message = format!(
-                "the inputs' sizes do not determine the length {}",
-                self.solver.unknowns[first].symbol
-            );
-            self.solver.report(Severity::Note, message);
-        }
-    }
-
-    fn past_limit(&self) -> Error {
-        let node = self.solver.label().map_or(String::new(), |label| format!("{label}: "));
-        Error::invalid(format!("{node}the rank or nesting of a value is past the limit of {MAX_RANK}"))
-    }
-
-    fn contradiction(&self, node: &Node<'_>, why: &str) -> Error {
-        let mut message = self.solver.label().map_or(String::new(), |label| format!("{label}: "));
-        message += &dimwise_shape::printable(why).to_string();
-        for id in node.inputs.iter().filter(|id| id.is_present()).take(16) {
-            let value = &self.values[id.index()];
-            message += &format!("\n  input {:?}: {}", self.model.names[id.index()], value.ty);
-            if let Some(contents) = value
-                .contents()
-                .filter(|all| all.len() <= 16 && all.iter().any(|it| it.as_size().is_some()))
-            {
-                message += &format!(
-                    " = [{}]",
-                    contents.iter().map(Element::to_string).collect::<Vec<_>>().join(", ")
-                );
-            }
-        }
-        Error::new(ErrorKind::Contradiction, message)
-    }
-
     /// Rewrites each length that was unknown at first, but that a later node has pinned down.
     fn drop_pinned_unknowns(&mut self) {
         let Solver { facts, unknowns, .. } = &mut self.solver;
@@ -445,7 +379,7 @@ impl<'m> Engine<'m> {
             set_names: self.symbols.set.iter().map(|(name, _)| name.to_string()).collect(),
             facts: self.solver.facts,
             spellings: self.symbols.spellings,
-            refuted: refuted.into_iter().collect(),
+            refuted,
         }
     }
 }

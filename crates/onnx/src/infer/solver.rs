@@ -136,9 +136,10 @@ impl<'m> Solver<'m> {
     }
 
     /// `max(element, 0)` for an unknown element: the same symbol wherever the element is used.
-    pub fn positive_part(&mut self, Token { source, at }: Token) -> Step<Size> {
-        let token = [source, at].map(|part| Size::from(i64::from(part)));
-        self.remember_one("element", &token, |solver| Ok(solver.unknown(None)))
+    pub fn positive_part(&mut self, token: Token) -> Step<Size> {
+        self.remember_one("element", &Element::Unknown(token).key(), |solver| {
+            Ok(solver.unknown(None))
+        })
     }
 
     pub fn nonnegative(&mut self, length: Size) -> Step<Size> {
@@ -268,8 +269,7 @@ impl<'m> Solver<'m> {
 
     /// Whether `size` is proved to be `least` or more.
     pub fn is_at_least(&mut self, size: &Size, least: i64) -> bool {
-        size.bounds().min >= least
-            || self.facts.bounds(size).min >= least
+        self.facts.bounds(size).min >= least
             || self.facts.decide(&Condition::AtMost(least.into(), size.clone())) == Some(true)
     }
 
@@ -407,10 +407,9 @@ impl<'m> Solver<'m> {
         self.requirements.extract_if(scope.requirements.., |found| !found.is_assumption).collect()
     }
 
-    /// Leaves no trace of a pass over a subgraph that will be made again.
+    /// Like [`leave`](Self::leave), for a pass over a subgraph whose values are thrown away.
     pub fn discard(&mut self, scope: Scope) {
         self.leave(scope);
-        self.requirements.truncate(scope.requirements);
         self.diagnostics.truncate(scope.diagnostics);
         self.unknowns.truncate(scope.unknowns);
     }
@@ -437,11 +436,20 @@ impl<'m> Solver<'m> {
         // Each was news when it was listed, so only a later one can imply it. A requirement may
         // follow from an assumption, and so can never stand in for one.
         let mut later = [Facts::default(), Facts::default()];
+        let mut mentions = FxHashMap::<Symbol, usize>::default();
+        let symbols = |condition: &Condition| {
+            condition.operands().into_iter().flat_map(Size::symbols).collect::<Vec<_>>()
+        };
+        listed
+            .iter()
+            .flat_map(|it| symbols(&it.any_of[0]))
+            .for_each(|it| *mentions.entry(it).or_default() += 1);
         listed.reverse();
         listed.retain(|requirement| match &requirement.any_of[..] {
-            [only] => later[usize::from(requirement.is_assumption)]
-                .assume(only)
-                .is_none_or(|news| !news.is_empty()),
+            [only] if symbols(only).iter().any(|symbol| mentions[symbol] > 1) => later
+                [usize::from(requirement.is_assumption)]
+            .assume(only)
+            .is_none_or(|news| !news.is_empty()),
             _ => true,
         });
         listed.reverse();

@@ -40,3 +40,37 @@ messages! {
     shape { DIM = 1 }
     dim { VALUE = 1, PARAM = 2 }
 }
+
+/// The messages that a tensor can lie within.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Model,
+    Training,
+    Function,
+    Graph,
+    Node,
+    Attribute,
+    Sparse,
+    Tensor,
+}
+
+impl Kind {
+    /// The kind of the field with this number, if a tensor can lie within it.
+    pub fn child(self, number: u32) -> Option<Kind> {
+        Some(match (self, number) {
+            (Kind::Model, model::TRAINING) => Kind::Training,
+            (Kind::Model, model::FUNCTION) => Kind::Function,
+            (Kind::Model, model::GRAPH)
+            | (Kind::Training, training::INITIALIZATION | training::ALGORITHM)
+            | (Kind::Attribute, attribute::GRAPH | attribute::GRAPHS) => Kind::Graph,
+            (Kind::Function, function::NODE) | (Kind::Graph, graph::NODE) => Kind::Node,
+            (Kind::Function, function::DEFAULT) | (Kind::Node, node::ATTRIBUTE) => Kind::Attribute,
+            (Kind::Graph, graph::SPARSE_INITIALIZER)
+            | (Kind::Attribute, attribute::SPARSE | attribute::SPARSES) => Kind::Sparse,
+            (Kind::Graph, graph::INITIALIZER)
+            | (Kind::Attribute, attribute::TENSOR | attribute::TENSORS)
+            | (Kind::Sparse, sparse::VALUES | sparse::INDICES) => Kind::Tensor,
+            _ => return None,
+        })
+    }
+}

@@ -1,7 +1,8 @@
 //! The protobuf wire format, read and written without copying payloads.
 
 use std::borrow::Cow;
-use std::io::{self, Write};
+use std::io::{self, IoSlice, Write};
+use std::ops::Range;
 
 use crate::error::{Error, Result};
 
@@ -56,7 +57,7 @@ pub struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    #[inline]
+    #[inline(always)]
     fn parse(bytes: &mut &'a [u8]) -> Result<Self> {
         let tag = take_varint(bytes)?;
         let (number, wire_type) = (tag >> 3, tag as u8 & 7);
@@ -120,6 +121,17 @@ impl<'a> Field<'a> {
     }
 }
 
+/// A tag and a length, or a tag and a number, take at most this many bytes.
+pub const MAX_HEADER: usize = 20;
+
+/// The number of the first field of `message` and where its payload lies, which is not touched.
+pub fn header(message: &[u8]) -> Option<(u32, Range<usize>)> {
+    let mut rest = message;
+    let field = Field::parse(&mut rest).ok()?;
+    let end = message.len() - rest.len();
+    Some((field.number, end - field.payload.len()..end))
+}
+
 /// Visits the fields of `message` in order.
 #[inline]
 pub fn each_field<'a>(
@@ -148,10 +160,16 @@ pub fn inner(message: &[u8], number: u32) -> Result<&[u8]> {
 }
 
 /// A message being written: small fields are gathered, large payloads stay borrowed.
-#[derive(Default)]
 pub struct Message<'a> {
     pieces: Vec<Cow<'a, [u8]>>,
     tail: Vec<u8>,
+}
+
+impl Default for Message<'_> {
+    fn default() -> Self {
+        // Enough for most nodes and annotations.
+        Self { pieces: Vec::new(), tail: Vec::with_capacity(256) }
+    }
 }
 
 impl<'a> Message<'a> {
@@ -233,12 +251,29 @@ impl<'a> Message<'a> {
         self.append(inner.tail.into());
     }
 
+    fn parts(&self) -> impl Iterator<Item = &[u8]> {
+        self.pieces
+            .iter()
+            .map(|piece| &**piece)
+            .chain([&*self.tail])
+            .filter(|part| !part.is_empty())
+    }
+
     pub fn to_vec(&self) -> Vec<u8> {
-        self.pieces.iter().map(|piece| &**piece).chain([&*self.tail]).collect::<Vec<_>>().concat()
+        self.parts().collect::<Vec<_>>().concat()
     }
 
     pub fn write_to(&self, sink: &mut impl Write) -> io::Result<()> {
-        self.pieces.iter().try_for_each(|piece| sink.write_all(piece))?;
-        sink.write_all(&self.tail)
+        let mut parts: Vec<_> = self.parts().map(IoSlice::new).collect();
+        let mut left = &mut parts[..];
+        while !left.is_empty() {
+            match sink.write_vectored(left) {
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Ok(written) => IoSlice::advance_slices(&mut left, written),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
     }
 }

@@ -8,6 +8,9 @@ use crate::infer::{Context, Lengths, Solver, Step, Stop, editable, joined, refus
 use crate::report::Severity;
 use crate::value::Shape;
 
+/// Every block of channels that onnxruntime uses divides this one.
+const WIDEST_BLOCK: i64 = 16;
+
 /// The window along one spatial axis.
 struct Window {
     /// The distance that the kernel covers, with its dilation.
@@ -211,6 +214,20 @@ pub fn global_pool(cx: &mut Context) -> Step {
     let mut lengths = image(cx, None)?;
     lengths[2..].fill(Size::ONE);
     set_image(cx, lengths)
+}
+
+/// Into or out of a layout whose channels are padded to a block that depends on the processor.
+pub fn reorder_channels(cx: &mut Context) -> Step {
+    if cx.node.op == "ReorderOutput" {
+        let mut lengths = editable(cx.shape_from_rank(0, 2)?);
+        lengths[1] = cx.positive("channels")?;
+        return set_image(cx, lengths);
+    }
+    let mut lengths = image(cx, None)?;
+    if lengths[1].as_int().is_none_or(|channels| channels % WIDEST_BLOCK != 0) {
+        lengths[1] = Size::INVALID;
+    }
+    cx.set(0, lengths)
 }
 
 pub fn max_unpool(cx: &mut Context) -> Step {

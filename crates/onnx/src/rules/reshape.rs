@@ -16,9 +16,9 @@ fn finish(cx: &mut Context, shape: impl crate::infer::IntoShape) -> Step {
 }
 
 pub fn reshape(cx: &mut Context) -> Step {
-    let (target, allows_zero) = (cx.required_list(1, "shape")?, cx.flag("allowzero"));
+    let (listed, allows_zero) = (cx.required_list(1, "shape")?, cx.flag("allowzero"));
     let target: Lengths =
-        target.iter().map(|it| it.as_size().cloned().unwrap_or(Size::INVALID)).collect();
+        listed.iter().map(|it| it.as_size().cloned().unwrap_or(Size::INVALID)).collect();
     let Ok(from) = cx.shape(0) else {
         let least = i64::from(!allows_zero);
         let mut is_length = |it: &Size| {
@@ -40,6 +40,18 @@ pub fn reshape(cx: &mut Context) -> Step {
     let question = if allows_zero { "reshape with zeros" } else { "reshape" };
     let shape = cx.remember(question, &[from, &target], |solver| {
         reshaped(solver, from, &target, allows_zero)
+    })?;
+    if shape.iter().all(Size::is_valid) {
+        return finish(cx, shape);
+    }
+    // The same data reshapes the same lengths alike.
+    let key: Lengths =
+        listed.iter().flat_map(Element::key).chain([i64::from(allows_zero).into()]).collect();
+    let shape = cx.remember("unknown reshape", &[from, &key], |solver| {
+        Ok(shape
+            .iter()
+            .map(|it| if it.is_valid() { it.clone() } else { solver.unknown(None) })
+            .collect())
     })?;
     finish(cx, shape)
 }
@@ -136,7 +148,7 @@ fn without_shared(from: &[Size], to: &[Size]) -> [Lengths; 3] {
 
 /// Whether each length that may be 0 is in both shapes. Runtimes that let 0 stand beside -1 leave
 /// the zeros out, which is then the same as cancelling them.
-fn cancels_zeros(solver: &mut Solver, from: &[Size], known: &[Size]) -> bool {
+fn cancels_zeros(solver: &Solver, from: &[Size], known: &[Size]) -> bool {
     let [from, known, _] = without_shared(from, known);
     from.iter().chain(&known).all(|length| solver.facts.bounds(length).min > 0)
 }

@@ -16,6 +16,7 @@ fn scaled(cx: &mut Context, length: &Size, scale: &Element) -> Step<Size> {
         Ok(scalar::cast(solver, &product, Int64).as_size().cloned().unwrap_or(Size::INVALID))
     };
     match *scale {
+        Element::Int(ref scale) => Ok(length * scale),
         Element::Float(1.0) => Ok(length.clone()),
         Element::Float(scale) if scale <= 0.0 => refuse!("the scale {scale} is not positive"),
         // Even where the length is unknown, it is the same for the same length and scale.

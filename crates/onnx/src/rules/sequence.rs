@@ -26,7 +26,8 @@ fn input<'v>(cx: &Context<'v, '_>) -> Step<&'v Sequence> {
 fn set_items(cx: &mut Context, items: Vec<Type>, dtype: Option<ElementType>) -> Step {
     let element = items.iter().cloned().reduce(|common, item| common.common(&item));
     let (element, length) = (element.unwrap_or(Type::Tensor(dtype, None)), items.len().into());
-    let items = Some(items).filter(|items| items.len() <= MAX_ITEMS);
+    let items = Some(items)
+        .filter(|items| items.len() <= MAX_ITEMS && items.iter().all(|it| it.depth() == 0));
     cx.set_type(Type::Sequence(Arc::new(Sequence { element, length, items })))
 }
 

@@ -48,15 +48,6 @@ fn span(solver: &mut Solver, length: &Size, [start, end, step]: [&Size; 3]) -> S
     Ok([Size::INVALID, count])
 }
 
-/// Stands for an element in a key: its size, or a code for the unknown that it is.
-fn key(element: &Element) -> [Size; 2] {
-    match element {
-        Element::Int(size) => [Size::ZERO, size.clone()],
-        Element::Unknown(token) => [token.source, token.at].map(|part| i64::from(part).into()),
-        _ => [Size::INVALID, Size::INVALID],
-    }
-}
-
 pub fn slice(cx: &mut Context) -> Step {
     let shape = cx.shape(0)?;
     let lists = (
@@ -97,7 +88,7 @@ pub fn slice(cx: &mut Context) -> Step {
             count
         } else {
             let operands: Lengths =
-                bounds.into_iter().flat_map(key).chain([length.clone()]).collect();
+                bounds.into_iter().flat_map(Element::key).chain([length.clone()]).collect();
             cx.remember_one("unknown slice", &operands, |solver| {
                 Ok(solver.unknown(Some(length.clone())))
             })?

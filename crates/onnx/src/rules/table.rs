@@ -206,6 +206,13 @@ table! {
         "Adagrad" | "Adam" | "Momentum" => [RULE] network::optimizer,
         "Gradient" => [RULE] network::gradient,
     }
+    "com.microsoft.nchwc" {
+        "ReorderInput" | "ReorderOutput" => [FIRST] convolution::reorder_channels,
+        "Conv" => [FIRST] |cx| convolution::conv(cx, 1),
+        "AveragePool" | "MaxPool" => [FIRST] convolution::pool,
+        "GlobalAveragePool" | "GlobalMaxPool" => [FIRST] convolution::global_pool,
+        "Upsample" => [FIRST] resize::resize,
+    }
     "com.microsoft" {
         "BiasAdd" | "BiasGelu" | "BiasSoftmax" | "FastGelu" | "Gelu" | "GroupNorm" | "Inverse" | "MoE"
             | "MRotaryEmbedding" | "QLinearLeakyRelu" | "QLinearSigmoid" | "QLinearSoftmax" | "QMoE"

@@ -161,18 +161,19 @@ impl<'m> Simplifier<'_, 'm> {
     }
 
     fn graph(&mut self, graph: &mut Graph<'m>) {
-        let mut scope = Scope::default();
+        let mut scope = Scope::new(graph);
         for id in graph
             .inputs
             .iter()
             .map(|input| input.id)
             .chain(graph.initializers.iter().map(|(id, _)| *id))
         {
-            scope.find_equal(id, self.value(id));
+            scope.find_equal(id, &self.findings.values);
             scope.note_lengths(id, self.value(id));
         }
+        let produced = graph.nodes.iter().flat_map(|node| &node.outputs);
         let own_outputs: FxHashSet<_> =
-            graph.nodes.iter().flat_map(|node| node.outputs.iter().copied()).collect();
+            produced.filter(|id| scope.outputs.contains(id)).copied().collect();
         for node in std::mem::take(&mut graph.nodes) {
             self.node(node, graph, &mut scope);
         }
@@ -216,7 +217,7 @@ impl<'m> Simplifier<'_, 'm> {
         // The node still runs for those of its outputs that have no stand-in.
         for &output in node.outputs.iter().filter(|_| node.outputs.len() > 1) {
             if let Some(by) = self.stand_in(&node, output, scope)
-                && !graph.outputs.iter().any(|it| it.id == output)
+                && !scope.outputs.contains(&output)
             {
                 self.replace(output, by);
             }
@@ -266,30 +267,33 @@ impl<'m> Simplifier<'_, 'm> {
         };
         let key = Contents::of_constant(value)
             .filter(|key| key.len() <= GROWTH_LIMIT || stored.is_some() || is_no_larger(key.len()));
+        let frees_name = node.outputs.len() == 1 && !scope.outputs.contains(&output);
+        let replaced = if frees_name { output } else { ValueId::ABSENT };
         match (key, stored) {
-            (Some(key), _) => Some(self.constant(key, Some(output))),
+            (Some(key), _) => Some(self.constant(key, replaced)),
             (None, Some(tensor)) => {
-                let id = self.add_value(output, value.clone());
+                let id = self.add_value(replaced, value.clone());
                 self.initializers.push((id, tensor.clone()));
                 Some(id)
             }
             (None, None) => {
-                let earlier =
-                    scope.find_equal(output, value).map(|id| self.replacements[id.index()]);
+                let earlier = scope
+                    .find_equal(output, &self.findings.values)
+                    .map(|id| self.replacements[id.index()]);
                 earlier.or_else(|| self.unchanged_input(node, output))
             }
         }
     }
 
-    fn add_value(&mut self, named_after: ValueId, value: Value) -> ValueId {
-        let id = self.names.add(named_after);
+    fn add_value(&mut self, replaced: ValueId, value: Value) -> ValueId {
+        let id = self.names.add(replaced);
         self.findings.values.push(value);
         self.replacements.push(id);
         id
     }
 
     /// The initializer that holds `contents`.
-    fn constant(&mut self, contents: Contents, named_after: Option<ValueId>) -> ValueId {
+    fn constant(&mut self, contents: Contents, replaced: ValueId) -> ValueId {
         if let Some(&id) = self.constants.get(&contents) {
             return id;
         }
@@ -310,7 +314,7 @@ impl<'m> Simplifier<'_, 'm> {
             contents: Some(elements),
             ..Value::default()
         };
-        let id = self.add_value(named_after.unwrap_or_default(), value);
+        let id = self.add_value(replaced, value);
         self.initializers.push((id, tensor));
         self.constants.insert(contents, id);
         id
@@ -318,7 +322,10 @@ impl<'m> Simplifier<'_, 'm> {
 
     fn int64s(&mut self, shape: &[Size], values: &[i64]) -> ValueId {
         let elements: Arc<[Element]> = values.iter().map(|&value| Element::int(value)).collect();
-        self.constant(Contents { dtype: ElementType::Int64, shape: shape.into(), elements }, None)
+        self.constant(
+            Contents { dtype: ElementType::Int64, shape: shape.into(), elements },
+            ValueId::ABSENT,
+        )
     }
 
     fn int64_list(&mut self, values: &[i64]) -> ValueId {

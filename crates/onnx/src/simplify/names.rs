@@ -8,7 +8,9 @@ use crate::proto::{Graph, ValueId};
 
 pub struct Names<'m> {
     list: Vec<Cow<'m, str>>,
-    taken: FxHashSet<Cow<'m, str>>,
+    /// Starts the names that are made up, and none of the model's own.
+    prefix: String,
+    made_up: usize,
 }
 
 fn each_definition(graph: &Graph<'_>, visit: &mut impl FnMut(ValueId)) {
@@ -20,8 +22,11 @@ fn each_definition(graph: &Graph<'_>, visit: &mut impl FnMut(ValueId)) {
 impl<'m> Names<'m> {
     /// Renames each value of a standard operator's subgraph whose name is also used elsewhere.
     pub fn new(names: &[&'m str], graph: &Graph<'_>) -> Self {
-        let list: Vec<_> = names.iter().copied().map(Cow::from).collect();
-        let mut names = Self { taken: list.iter().cloned().collect(), list };
+        let marks = names.iter().filter_map(|name| name.strip_prefix("folded"));
+        let marks = marks.map(|rest| rest.len() - rest.trim_start_matches('_').len()).max();
+        let prefix = format!("folded{}", "_".repeat(marks.unwrap_or(0) + 1));
+        let mut names =
+            Self { list: names.iter().copied().map(Cow::from).collect(), prefix, made_up: 0 };
         if graph.nodes.iter().any(|node| node.subgraphs().next().is_some()) {
             names.set_apart(graph, &mut FxHashSet::default());
         }
@@ -32,7 +37,7 @@ impl<'m> Names<'m> {
         let mut own = FxHashSet::default();
         each_definition(graph, &mut |id| {
             if id.is_present() && own.insert(id) && !seen.insert(self.list[id.index()].clone()) {
-                self.list[id.index()] = self.unused(id);
+                self.list[id.index()] = self.unused();
             }
         });
         let standard = graph.nodes.iter().filter(|node| node.domain.is_empty());
@@ -41,16 +46,15 @@ impl<'m> Names<'m> {
             .for_each(|subgraph| self.set_apart(subgraph, seen));
     }
 
-    fn unused(&mut self, like: ValueId) -> Cow<'m, str> {
-        let stem = if like.is_present() { &self.list[like.index()] } else { "constant" };
-        let mut candidates =
-            (self.taken.len()..).map(|number| Cow::from(format!("{stem}_{number}")));
-        candidates.find(|name| self.taken.insert(name.clone())).expect("the numbers do not run out")
+    fn unused(&mut self) -> Cow<'m, str> {
+        self.made_up += 1;
+        format!("{}{}", self.prefix, self.made_up).into()
     }
 
-    /// A new value, whose name recalls that of `like` if that is present.
-    pub fn add(&mut self, like: ValueId) -> ValueId {
-        let name = self.unused(like);
+    /// A new value. It takes over the name of `replaced`, if that is present.
+    pub fn add(&mut self, replaced: ValueId) -> ValueId {
+        let name =
+            if replaced.is_present() { self.list[replaced.index()].clone() } else { self.unused() };
         self.list.push(name);
         ValueId(self.list.len() as u32 - 1)
     }

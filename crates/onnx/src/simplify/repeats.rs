@@ -4,11 +4,12 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use dimwise_shape::Size;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use crate::contents::Element;
 use crate::element::ElementType;
-use crate::proto::{Attribute, AttributeValue, Node, ValueId};
+use crate::proto::{Attribute, AttributeValue, Graph, Node, ValueId};
 use crate::rules;
 use crate::value::{Shape, Value};
 
@@ -41,17 +42,18 @@ impl Contents {
 #[derive(Default)]
 pub struct Scope<'m> {
     pub nodes: Vec<Node<'m>>,
+    pub outputs: FxHashSet<ValueId>,
     producers: FxHashMap<ValueId, usize>,
     by_fingerprint: FxHashMap<u64, usize>,
     by_contents: FxHashMap<Contents, ValueId>,
-    by_source: FxHashMap<(u32, ElementType, Shape), ValueId>,
+    by_source: FxHashMap<u32, SmallVec<[ValueId; MAX_CANDIDATES]>>,
     /// For each symbolic length, the first tensors that have it: inputs, and those whose shape is taken.
     pub holders: FxHashMap<Size, Vec<ValueId>>,
     /// For each symbolic length, the first outputs of `Shape` that list it.
     pub listings: FxHashMap<Size, Vec<ValueId>>,
 }
 
-/// How many holders and listings of one length are kept.
+/// How many values are kept for one length, or for one source of elements.
 const MAX_CANDIDATES: usize = 4;
 
 fn note<'a>(
@@ -98,6 +100,19 @@ fn fingerprint(node: &Node<'_>) -> u64 {
 }
 
 impl<'m> Scope<'m> {
+    pub fn new(graph: &Graph<'_>) -> Self {
+        let mut scope = Self {
+            outputs: graph.outputs.iter().map(|output| output.id).collect(),
+            ..Self::default()
+        };
+        let count = graph.nodes.len();
+        scope.nodes.reserve(count);
+        scope.producers.reserve(count);
+        scope.by_fingerprint.reserve(count);
+        scope.by_source.reserve(count + graph.initializers.len());
+        scope
+    }
+
     pub fn add(&mut self, node: Node<'m>) {
         self.producers.extend(
             node.outputs.iter().filter(|id| id.is_present()).map(|&id| (id, self.nodes.len())),
@@ -134,13 +149,20 @@ impl<'m> Scope<'m> {
     }
 
     /// An earlier value that is proved to equal `value`. If there is none, `id` is the first.
-    pub fn find_equal(&mut self, id: ValueId, value: &Value) -> Option<ValueId> {
-        let (dtype, shape) = (value.dtype()?, value.ty.shape()?);
-        let mut first = *self.by_source.entry((value.source, dtype, shape.clone())).or_insert(id);
-        if let Some(contents) = Contents::of(value).filter(|_| first == id) {
-            first = *self.by_contents.entry(contents).or_insert(id);
+    pub fn find_equal(&mut self, id: ValueId, values: &[Value]) -> Option<ValueId> {
+        let value = &values[id.index()];
+        value.dtype().zip(value.shape())?;
+        if let Some(contents) = Contents::of(value) {
+            return Some(*self.by_contents.entry(contents).or_insert(id))
+                .filter(|&first| first != id);
         }
-        (first != id).then_some(first)
+        let views = self.by_source.entry(value.source).or_default();
+        let first = views.iter().copied().find(|view| values[view.index()].ty == value.ty);
+        if first.is_none() {
+            views.truncate(MAX_CANDIDATES - 1);
+            views.push(id);
+        }
+        first.filter(|&first| first != id)
     }
 
     pub fn note_lengths(&mut self, tensor: ValueId, value: &Value) {

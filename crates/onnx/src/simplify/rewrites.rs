@@ -56,7 +56,7 @@ impl<'m> Simplifier<'_, 'm> {
         self.value(id).constant()?.iter().map(Element::as_int).collect()
     }
 
-    fn is_positive(&mut self, length: &Size) -> bool {
+    fn is_positive(&self, length: &Size) -> bool {
         self.findings.facts.bounds(length).min > 0
     }
 
@@ -112,9 +112,8 @@ impl<'m> Simplifier<'_, 'm> {
 
     /// A target that reshapes `from` to `to` at every size: 0 copies a length, and -1 takes what is
     /// left if the other lengths are never 0. `free` is an axis that is known to be fit for -1.
-    fn fixed_target(&mut self, from: ValueId, to: &[Size], free: Option<usize>) -> Option<Ints> {
-        let from =
-            self.findings.values[from.index()].ty.shape().cloned().unwrap_or_else(|| [].into());
+    fn fixed_target(&self, from: ValueId, to: &[Size], free: Option<usize>) -> Option<Ints> {
+        let from = self.shape(from).unwrap_or(&[]);
         let entry = |(axis, length): (usize, &Size)| match length.as_int() {
             Some(length @ 1..) => length,
             _ if from.get(axis) == Some(length) => 0,

@@ -29,7 +29,8 @@ pub fn encode<'a>(
     findings: &Findings,
     annotate: Annotate,
 ) -> Result<Message<'a>> {
-    let mut writer = Writer { names, findings, annotate, types: Types::new(findings) };
+    let mut writer =
+        Writer { old_names: &model.names, names, findings, annotate, types: Types::new(findings) };
     let mut message = Message::without(model.raw, &[model::GRAPH, model::OPSET])?;
     message.message(model::GRAPH, writer.graph(graph, true)?);
     // Operator sets come last, as in any writer, so that a truncated file is noticed.
@@ -40,6 +41,7 @@ pub fn encode<'a>(
 }
 
 struct Writer<'w, N> {
+    old_names: &'w [&'w str],
     names: &'w [N],
     findings: &'w Findings,
     annotate: Annotate,
@@ -49,6 +51,10 @@ struct Writer<'w, N> {
 impl<N: AsRef<str>> Writer<'_, N> {
     fn name(&self, id: ValueId) -> &str {
         self.names[id.index()].as_ref()
+    }
+
+    fn keeps_name(&self, id: ValueId) -> bool {
+        self.old_names.get(id.index()) == Some(&self.name(id))
     }
 
     fn graph<'a>(&mut self, graph: &'a Graph<'a>, is_main: bool) -> Result<Message<'a>> {
@@ -65,6 +71,7 @@ impl<N: AsRef<str>> Writer<'_, N> {
                 Data::Sparse => {
                     message.message(SPARSE_INITIALIZER, sparse_tensor(tensor, self.name(*id))?)
                 }
+                _ if self.keeps_name(*id) => message.bytes(INITIALIZER, tensor.raw),
                 _ => message.message(INITIALIZER, named_tensor(tensor, self.name(*id))?),
             }
         }
@@ -77,35 +84,51 @@ impl<N: AsRef<str>> Writer<'_, N> {
         };
         for (number, infos) in [(INPUT, &graph.inputs), (OUTPUT, &graph.outputs)] {
             for info in infos {
-                message.message(number, self.value_info(info, signature)?);
+                self.value_info(&mut message, number, info, signature)?;
             }
         }
         for info in &graph.value_info {
-            message.message(VALUE_INFO, self.value_info(info, interior)?);
+            self.value_info(&mut message, VALUE_INFO, info, interior)?;
         }
         if self.annotate == Annotate::All {
             let described: FxHashSet<_> =
                 graph.value_info.iter().chain(&graph.outputs).map(|info| info.id).collect();
             for &id in graph.nodes.iter().flat_map(|node| &node.outputs) {
                 if !described.contains(&id) && self.findings.values[id.index()].dtype().is_some() {
-                    message.message(
+                    self.value_info(
+                        &mut message,
                         VALUE_INFO,
-                        self.value_info(&ValueInfo { id, ..ValueInfo::default() }, interior)?,
-                    );
+                        &ValueInfo { id, ..ValueInfo::default() },
+                        interior,
+                    )?;
                 }
             }
         }
         Ok(message)
     }
 
-    fn value_info<'a>(&mut self, info: &ValueInfo<'a>, policy: Policy) -> Result<Message<'a>> {
+    fn value_info<'a>(
+        &mut self,
+        graph: &mut Message<'a>,
+        number: u32,
+        info: &ValueInfo<'a>,
+        policy: Policy,
+    ) -> Result<()> {
+        let Findings { set_names, refuted, .. } = self.findings;
+        let is_true = set_names.is_empty() && !refuted.contains_key(&info.id);
+        if policy == Policy::Correct && is_true && !info.raw.is_empty() && self.keeps_name(info.id)
+        {
+            graph.bytes(number, info.raw);
+            return Ok(());
+        }
         let mut message = Message::default();
         message.text(value_info::NAME, self.name(info.id));
         let ty = self.types.encode(info, inner(info.raw, value_info::TYPE)?, policy)?;
         let replaced = [value_info::NAME, value_info::TYPE];
         message.copy_from(info.raw, &replaced[..1 + usize::from(ty.is_some())])?;
         ty.into_iter().for_each(|ty| message.message(value_info::TYPE, ty));
-        Ok(message)
+        graph.message(number, message);
+        Ok(())
     }
 
     fn node<'a>(&mut self, node: &'a Node<'a>) -> Result<Message<'a>> {

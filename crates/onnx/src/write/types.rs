@@ -123,7 +123,7 @@ impl<'w> Types<'w> {
         for (axis, length) in lengths.iter().enumerate() {
             let old = declared.map(|dims| (dims[axis], old_dims[axis]));
             if let Some((dim, raw)) = old
-                && !self.findings.refuted.contains(&(id, axis))
+                && !self.findings.refuted.get(&id).is_some_and(|axes| axes.contains(&axis))
                 && self.survives(dim, length, policy)
             {
                 shape.bytes(shape::DIM, raw);
