@@ -14,7 +14,19 @@ from dimwise._core import (
     threads,
 )
 from dimwise._creation import arange, asarray, full, ones, tensor, zeros
+from dimwise._density import logp
 from dimwise._derive import grad, hessian, jacobian, jvp, stop_gradient, vjp, vmap
+from dimwise._einops import (
+    EinopsPlan,
+    einops_plan,
+    einsum,
+    pack,
+    parse_shape,
+    rearrange,
+    reduce,
+    repeat,
+    unpack,
+)
 from dimwise._elementwise import (
     abs,
     add,
@@ -86,6 +98,7 @@ from dimwise.linalg import matmul
 
 __all__ = [
     "Dim",
+    "EinopsPlan",
     "Function",
     "ShapeError",
     "Size",
@@ -116,6 +129,8 @@ __all__ = [
     "cos",
     "cosh",
     "divide",
+    "einops_plan",
+    "einsum",
     "equal",
     "exp",
     "exp2",
@@ -146,6 +161,7 @@ __all__ = [
     "log2",
     "log10",
     "logaddexp",
+    "logp",
     "matmul",
     "max",
     "maximum",
@@ -158,12 +174,17 @@ __all__ = [
     "not_equal",
     "ones",
     "onnx",
+    "pack",
+    "parse_shape",
     "power",
     "prod",
     "random",
+    "rearrange",
     "reciprocal",
+    "reduce",
     "remainder",
     "rename",
+    "repeat",
     "replace",
     "reshape",
     "rewrite",
@@ -189,6 +210,7 @@ __all__ = [
     "threads",
     "transpose",
     "trunc",
+    "unpack",
     "vjp",
     "vmap",
     "where",
