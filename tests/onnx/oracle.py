@@ -140,7 +140,7 @@ def check(proto, lengths=(0, 1, 2, 3, 5), *, bindings=None, given=None):
         if actual is None:
             continue
         runs += 1
-        assert not list(false_claims(infer(proto, **sizes), actual, {})), sizes
+        assert not list(false_claims(result.with_sizes(sizes), actual, {})), sizes
         if all(evaluate(condition, sizes) for condition in conditions(result, assumed=True)):
             assert not [it for it in conditions(result) if not evaluate(it, sizes)], sizes
             assert not list(false_claims(result, actual, sizes)), sizes

@@ -40,7 +40,8 @@ def test_the_report(dimwise):
         "Lengths that the inputs' sizes do not determine",
         '  0 <= nonzero_len <= 8*batch*seq  from NonZero "found"',
         "Diagnostics",
-        """  note: NonZero "found": the inputs' sizes do not determine the length nonzero_len""",
+        '  note: NonZero "found": the length nonzero_len depends on data, or cannot be computed '
+        "exactly",
         "Resolved 4 of 5 values (80.0%)",
     ]
     assert "  n        int64[1] = [seq]\n" in dimwise("shapes", "m.onnx", "--all").stdout
