@@ -28,6 +28,12 @@ def triangular_solves(xp, x, b):
     return [solve(), solve(lower=True), solve(trans="T", unit_diagonal=True)]
 
 
+def square_bases(xp, x):
+    """With one column to spare, that column is unique but for its sign."""
+    parts = [*xp.linalg.qr(x, "complete"), *xp.linalg.svd(x), *xp.linalg.svd(x.T)]
+    return [part * part for part in parts]
+
+
 def updated(xp, x, key, how, values):
     if xp is dw:
         return getattr(x.at[key], how)(values)
@@ -80,6 +86,13 @@ EXAMPLES = {
     "cho_solve": (lambda xp, x, b: [scipy_linalg(xp).cho_solve((x, lower), b) for lower in [False, True]], DOMINANT, A),
     "inv": (lambda xp, x: xp.linalg.inv(x), SQUARES),
     "det": (lambda xp, x: [xp.linalg.det(x), *xp.linalg.slogdet(x)], SQUARES),
+    "eigh": (lambda xp, x: [xp.linalg.eigvalsh(x, "U"), *(part * part for part in xp.linalg.eigh(x))], CUBE[..., 1:]),
+    **{f"qr {x.shape}": (lambda xp, x: [*xp.linalg.qr(x), xp.linalg.qr(x, "r")], x) for x in [CUBE, A.T, SQUARES]},
+    **{f"svd {x.shape}": (lambda xp, x: [part * part for part in xp.linalg.svd(x, False)], x) for x in [CUBE, A.T, DOMINANT]},
+    "square bases": (square_bases, A.T),
+    "kron": (lambda xp, x, y, v: [xp.kron(x, y), xp.kron(v, x)], A, B.T, V),
+    "trace": (lambda xp, x: [xp.trace(x), xp.linalg.trace(x, offset=1)], CUBE),
+    "norm": (lambda xp, x: [xp.linalg.norm(y, order) for y in [x, x[0]] for order in [None, 1, 2, -2, np.inf]], A),
 }  # fmt: skip
 
 NUMPY = SimpleNamespace(**{name: getattr(np, name) for name in np.__all__}, special=scipy.special)

@@ -91,6 +91,7 @@ from dimwise._elementwise import (
     where,
 )
 from dimwise._function import function, replace, rewrite
+from dimwise._kronecker import kron, trace
 from dimwise._manipulation import astype, broadcast_to, concatenate, reshape, transpose
 from dimwise._named import isel, rename, sel, specify_shape
 from dimwise._reductions import all, any, max, mean, min, prod, sum
@@ -152,6 +153,7 @@ __all__ = [
     "isnan",
     "jacobian",
     "jvp",
+    "kron",
     "left_shift",
     "less",
     "less_equal",
@@ -208,6 +210,7 @@ __all__ = [
     "tanh",
     "tensor",
     "threads",
+    "trace",
     "transpose",
     "trunc",
     "unpack",

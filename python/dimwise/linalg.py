@@ -4,10 +4,14 @@ Values never raise: a matrix that has no answer gives NaN or infinities, and the
 stack are not affected.
 """
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, overload
+
+from numpy.typing import DTypeLike
 
 from dimwise._core import Tensor, build, build_many
-from dimwise._typing import TensorLike
+from dimwise._typing import Axes, TensorLike
+
+type _Order = float | Literal["fro", "nuc"] | None
 
 
 class SlogdetResult(NamedTuple):
@@ -15,6 +19,28 @@ class SlogdetResult(NamedTuple):
 
     sign: Tensor
     logabsdet: Tensor
+
+
+class EighResult(NamedTuple):
+    """Column `j` of `eigenvectors` belongs to eigenvalue `j`."""
+
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class QRResult(NamedTuple):
+    """The matrix is `Q @ R`."""
+
+    Q: Tensor
+    R: Tensor
+
+
+class SVDResult(NamedTuple):
+    """The matrix is `U @ diag(S) @ Vh`."""
+
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
 
 
 def matmul(x1: TensorLike, x2: TensorLike, /) -> Tensor:
@@ -84,3 +110,96 @@ def det(a: TensorLike) -> Tensor:
 def slogdet(a: TensorLike) -> SlogdetResult:
     """The sign of each determinant and the logarithm of its magnitude: 0 and -inf if singular."""
     return SlogdetResult(*build_many("slogdet", a))
+
+
+def _is_lower(uplo: str) -> bool:
+    if uplo not in ("L", "U", "l", "u"):
+        raise ValueError(f"UPLO must be 'L' or 'U', not {uplo!r}")
+    return uplo in "Ll"
+
+
+def eigh(a: TensorLike, UPLO: Literal["L", "U", "l", "u"] = "L") -> EighResult:  # noqa: N803
+    """The ascending eigenvalues and unit eigenvectors of each symmetric matrix.
+
+    Only the triangle that `UPLO` names is read. The sign of a vector need not be NumPy's.
+    """
+    return EighResult(*build_many("eigh", a, _is_lower(UPLO)))
+
+
+def eigvalsh(a: TensorLike, UPLO: Literal["L", "U", "l", "u"] = "L") -> Tensor:  # noqa: N803
+    """The eigenvalues of `eigh` alone."""
+    return build("eigvalsh", a, _is_lower(UPLO))
+
+
+@overload
+def qr(a: TensorLike, mode: Literal["reduced", "complete"] = "reduced") -> QRResult: ...
+@overload
+def qr(a: TensorLike, mode: Literal["r"]) -> Tensor: ...
+def qr(a: TensorLike, mode: str = "reduced") -> QRResult | Tensor:
+    """Factors each matrix into orthonormal columns `Q` and an upper triangle `R`.
+
+    With `"complete"`, `Q` is square. With `"r"`, the result is `R` alone.
+    """
+    if mode == "r":
+        return build("qr_triangle", a)
+    if mode not in ("reduced", "complete"):
+        raise ValueError(f"mode must be 'reduced', 'complete' or 'r', not {mode!r}")
+    return QRResult(*build_many("qr", a, mode == "complete"))
+
+
+@overload
+def svd(
+    a: TensorLike, full_matrices: bool = True, compute_uv: Literal[True] = True, hermitian: bool = False
+) -> SVDResult: ...
+@overload
+def svd(
+    a: TensorLike, full_matrices: bool = True, *, compute_uv: Literal[False], hermitian: bool = False
+) -> Tensor: ...
+def svd(
+    a: TensorLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> SVDResult | Tensor:
+    """The singular value decomposition of each matrix, or without `compute_uv` the values alone.
+
+    With `full_matrices`, `U` and `Vh` are square. With `hermitian`, only the lower triangle is
+    read. The signs of a pair of vectors need not be NumPy's.
+    """
+    if hermitian:
+        a = build("symmetric_from_lower", a)
+    return SVDResult(*build_many("svd", a, full_matrices)) if compute_uv else svdvals(a)
+
+
+def svdvals(x: TensorLike, /) -> Tensor:
+    """The descending singular values of each matrix."""
+    return build("svdvals", x)
+
+
+def kron(a: TensorLike, b: TensorLike) -> Tensor:
+    """The Kronecker product of each pair of matrices, or of two vectors. Batch axes broadcast."""
+    return build("matrix_kron", a, b)
+
+
+def trace(x: TensorLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Tensor:
+    """The sum along a diagonal of each matrix in the last two axes."""
+    return build("trace", x, offset, -2, -1, dtype)
+
+
+def norm(
+    x: TensorLike, ord: _Order = None, axis: Axes | None = None, keepdims: bool = False
+) -> Tensor:
+    """A vector norm along one axis, or a matrix norm along two.
+
+    By default it is the square root of the sum of all squares.
+    """
+    return build("norm", x, ord, (axis, keepdims))
+
+
+def vector_norm(
+    x: TensorLike, /, *, axis: Axes | None = None, keepdims: bool = False, ord: float = 2
+) -> Tensor:
+    """The norm of the vectors that the axes form together."""
+    return build("vector_norm", x, ord, (axis, keepdims))
+
+
+def matrix_norm(x: TensorLike, /, *, keepdims: bool = False, ord: _Order = "fro") -> Tensor:
+    """The norm of each matrix in the last two axes."""
+    return build("matrix_norm", x, ord, keepdims)

@@ -49,6 +49,7 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::Solve(_)
         | Op::Determinant(_)
         | Op::Lu(_)
+        | Op::Decompose(_)
         | Op::Draw(_) => Role::Whole,
     }
 }

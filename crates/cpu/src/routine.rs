@@ -1,9 +1,9 @@
 //! Ops that work on whole arrays and not tile by tile.
 
 use bytemuck::cast_slice_mut;
-use dimwise_graph::ops::{Op, Solve};
-use dimwise_graph::{Lengths, Strides, Tensor};
-use dimwise_kernels::{self as kernels, Factors, Level, Matrix};
+use dimwise_graph::ops::{Decomposition, Op, Solve};
+use dimwise_graph::{Lengths, Strides, Tensor, contiguous_strides};
+use dimwise_kernels::{self as kernels, Factors, Level, Matrix, Strided};
 
 use crate::memory::Memory;
 use crate::place::{Place, for_each_offset};
@@ -18,7 +18,7 @@ pub(crate) struct Routine {
 
 /// Whether the op's kernel takes any strides. The others get contiguous copies where need be.
 pub(crate) fn takes_strides(op: &Op) -> bool {
-    matches!(op, Op::MatMul(_) | Op::Cholesky(_) | Op::Solve(_) | Op::Lu(_))
+    matches!(op, Op::MatMul(_) | Op::Cholesky(_) | Op::Solve(_) | Op::Lu(_) | Op::Decompose(_))
 }
 
 impl Routine {
@@ -26,6 +26,7 @@ impl Routine {
     pub fn work(&self) -> usize {
         let first = &self.operands[0];
         let factor = match self.node.op() {
+            Op::Decompose(_) => first.shape.last().map_or(1, |inner| 4 * inner + 16),
             op if takes_strides(op) => first.shape.last().map_or(1, |inner| inner / 4 + 1),
             _ => 16,
         };
@@ -48,9 +49,7 @@ impl Routine {
         let len = first.shape.last().copied().unwrap_or(1);
         match self.node.op() {
             op if takes_strides(op) => with_threads(self.work(), |parallel| {
-                self.for_each_stack(sources, out, |batch, matrices, out| {
-                    self.compute_stack(level, batch, matrices, out, parallel);
-                });
+                self.compute_matrices(level, sources, out, parallel)
             }),
             Op::Sort(op) if op.gives_positions => {
                 kernels::argsort(level, dtype, len, elements(), cast_slice_mut(out))
@@ -91,6 +90,49 @@ impl Routine {
         }
     }
 
+    /// Runs an op of linear algebra, in the order that puts systems that share a matrix together.
+    fn compute_matrices(&self, level: Level, sources: [&[u8]; 2], out: &mut [u8], parallel: bool) {
+        let (shape, width) = (&self.result.shape, self.result.width);
+        let operands = [&self.operands[0], &self.operands[self.operands.len() - 1]];
+        let mut strides = operands.map(|place| place.strides_in(shape.len()));
+        let mut batch = Lengths::from(&shape[..shape.len() - 2]);
+        let run = |batches, out: &mut [u8]| {
+            self.for_each_stack(batches, sources, out, |count, matrices, out| {
+                self.compute_stack(level, count, matrices, out, parallel);
+            });
+        };
+        let batches = Batches::new(&batch, strides.clone());
+        let shared = usize::from(matches!(self.node.op(), Op::MatMul(_)));
+        // Sharing saves more the larger the matrix is, and a long run is worth keeping.
+        let is_better = |&axis: &usize| {
+            let gain = batch[axis].saturating_mul(shape[batch.len()]);
+            strides[shared][axis] == 0 && batch[axis] > 1 && gain > 4 * batches.run
+        };
+        let best = (0..batches.outer.len()).filter(is_better).max_by_key(|&axis| batch[axis]);
+        let Some(axis) =
+            best.filter(|&axis| batches.run_strides[shared] != 0 || batch[axis] > batches.run)
+        else {
+            return run(batches, out);
+        };
+        let moved = axis..batch.len();
+        batch[moved.clone()].rotate_left(1);
+        strides.iter_mut().for_each(|strides| strides[moved.clone()].rotate_left(1));
+        let mut storage = vec![0u64; out.len().div_ceil(8)];
+        let bytes = &mut cast_slice_mut(&mut storage)[..out.len()];
+        run(Batches::new(&batch, strides), bytes);
+        batch.extend_from_slice(&shape[moved.end..]);
+        let strides = &mut contiguous_strides(&batch);
+        strides[moved].rotate_right(1);
+        kernels::copy_strided(
+            level,
+            width,
+            shape,
+            Strided { bytes, offset: 0, strides },
+            out,
+            parallel,
+        );
+    }
+
     /// Runs an op of linear algebra on `batch` evenly spaced matrices.
     fn compute_stack(
         &self,
@@ -101,7 +143,7 @@ impl Routine {
         parallel: bool,
     ) {
         let last_two = |place: &Place| [2, 1].map(|back| place.shape[place.shape.len() - back]);
-        let ([m, n], [_, k]) = (last_two(&self.operands[0]), last_two(&self.result));
+        let ([m, n], packed @ [_, k]) = (last_two(&self.operands[0]), last_two(&self.result));
         let dtype = self.node.dtype();
         match self.node.op() {
             Op::MatMul(_) => kernels::matmul(level, dtype, [batch, m, n, k], a, b, out, parallel),
@@ -109,6 +151,14 @@ impl Routine {
                 kernels::cholesky(level, dtype, [batch, n], a, out, op.semidefinite, parallel)
             }
             Op::Lu(_) => kernels::lu(level, dtype, [batch, n], a, out, parallel),
+            Op::Decompose(op) => {
+                let kind = match op.kind {
+                    Decomposition::Qr => kernels::Decomposition::Qr,
+                    Decomposition::Eigen => kernels::Decomposition::Eigen,
+                    Decomposition::Singular => kernels::Decomposition::Singular,
+                };
+                kernels::decompose(level, kind, [batch, m, n], a, packed, out, parallel)
+            }
             Op::Solve(solve) => {
                 let factors = match *solve {
                     Solve::Triangular { lower, unit } => Factors::Triangle { lower, unit },
@@ -124,14 +174,13 @@ impl Routine {
     /// Calls `kernel` for each run of matrices that every operand spaces evenly.
     fn for_each_stack(
         &self,
+        Batches { outer, outer_strides, run, run_strides }: Batches,
         sources: [&[u8]; 2],
         out: &mut [u8],
         mut kernel: impl FnMut(usize, [Matrix; 2], &mut [u8]),
     ) {
         let operands = [&self.operands[0], &self.operands[self.operands.len() - 1]];
-        let (batch, matrix) = self.result.shape.split_at(self.result.shape.len() - 2);
-        let Batches { outer, outer_strides, run, run_strides } =
-            Batches::new(batch, operands.map(|place| place.strides_in(batch.len() + 2)));
+        let matrix = &self.result.shape[self.result.shape.len() - 2..];
         let mut stacks = out.chunks_exact_mut(run * matrix[0] * matrix[1] * self.result.width);
         for_each_offset(
             &outer,

@@ -36,7 +36,7 @@ pub use chain::{Link, Term, run_chain};
 pub use copy::{Strided, copy_strided};
 pub use lanes::{arg_extreme, argsort, cumulate, nonzero, recur, search_sorted, sort};
 pub use level::Level;
-pub use linalg::{Factors, Matrix, cholesky, lu, matmul, solve};
+pub use linalg::{Decomposition, Factors, Matrix, cholesky, decompose, lu, matmul, solve};
 pub use map::{Fault, Kernel};
 pub use mover::{Mover, add_scaled, ramp, scatter_add};
 pub use random::stream_key;

@@ -1,10 +1,13 @@
 //! Linear algebra on stacks of matrices.
 
-use dimwise_scalar::DType;
+use dimwise_scalar::{DType, Reduction};
 use dimwise_shape::{Axis, Requirements, Size};
+use smallvec::smallvec;
 
-use super::eye;
-use crate::ops::{Cholesky, Determinant, MatMul, Solve};
+use super::reductions::accumulator;
+use super::{AxisRef, eye};
+use crate::ops::{Cholesky, Determinant, MatMul, Reshape, Solve};
+use crate::signature::broadcast_batches;
 use crate::{Error, Result, Selection, Tensor, operation};
 
 /// The triangle of a square matrix that is read.
@@ -120,6 +123,53 @@ impl Tensor {
             let a = self.to_real()?;
             Ok([Determinant::Sign.apply(&a)?, Determinant::LogAbs.apply(&a)?])
         })
+    }
+
+    /// The sum along the diagonal `offset` places above the main one, as [`Tensor::diagonal`] finds it.
+    #[track_caller]
+    pub fn trace(
+        &self,
+        offset: impl Into<Size>,
+        rows: impl Into<AxisRef>,
+        columns: impl Into<AxisRef>,
+        dtype: Option<DType>,
+    ) -> Result<Tensor> {
+        operation("trace", || {
+            let dtype = dtype.unwrap_or(accumulator(self.dtype()));
+            self.diagonal(offset, rows, columns)?.reduce(Reduction::Sum, -1, dtype)
+        })
+    }
+
+    /// The Kronecker product along every axis, as NumPy's `kron`. Its axes are unnamed.
+    #[track_caller]
+    pub fn kron(&self, other: &Tensor) -> Result<Tensor> {
+        operation("kron", || self.kronecker(other, self.rank().max(other.rank())))
+    }
+
+    /// The Kronecker product of each pair of matrices, or of two vectors. Batch axes broadcast.
+    #[track_caller]
+    pub fn matrix_kron(&self, other: &Tensor) -> Result<Tensor> {
+        operation("kron", || self.kronecker(other, self.rank().max(other.rank()).min(2)))
+    }
+
+    /// The Kronecker product along the last `core` axes.
+    fn kronecker(&self, other: &Tensor, core: usize) -> Result<Tensor> {
+        let padded =
+            |x: &Tensor| x.arrange((x.rank()..core).map(|_| None).chain((0..x.rank()).map(Some)));
+        let mut operands = smallvec![padded(self)?, padded(other)?];
+        let mut needs = Requirements::default();
+        let mut axes = broadcast_batches(&mut operands, &[core, core], &mut needs)?;
+        let [a, b] = [0, 1].map(|at| operands[at].by_position());
+        let sizes = |x: &Tensor| x.shape().into_iter().skip(x.rank() - core);
+        axes.extend(sizes(&a).zip(sizes(&b)).map(|(a, b)| Axis::from(a * b)));
+        let spaced = |x: &Tensor, is_outer: bool| {
+            let pair = |at| if is_outer { [Some(at), None] } else { [None, Some(at)] };
+            let batch = x.rank() - core;
+            x.unnamed()?.arrange((0..batch).map(Some).chain((batch..x.rank()).flat_map(pair)))
+        };
+        let product = spaced(&a, true)?.multiply(spaced(&b, false)?)?;
+        Ok(Reshape::apply(&product, axes, needs)?
+            .with_by_name(self.is_by_name() || other.is_by_name()))
     }
 
     /// The part of each matrix that starts at this row and column and has these axes.

@@ -14,11 +14,6 @@ pub(crate) fn at_or_below(x: &Tensor, offset: i64) -> Result<Tensor> {
     tri(rows.size(), columns.size(), offset, DType::Bool)
 }
 
-/// The symmetric matrices that have the lower triangles of `x`.
-pub(crate) fn mirror_lower(x: &Tensor) -> Result<Tensor> {
-    where_(at_or_below(x, 0)?, x, x.matrix_transpose()?)
-}
-
 /// The cotangent of a lower triangle, given the symmetric one of the matrix that it stands for.
 pub(crate) fn onto_lower(symmetric: &Tensor) -> Result<Tensor> {
     where_(at_or_below(symmetric, -1)?, symmetric.multiply(2)?, symmetric.tril(0)?)

@@ -4,6 +4,7 @@
 //! transpose of that, and Jacobians map either over a basis.
 
 mod cotangent;
+pub(crate) mod decompose;
 pub(crate) mod matrix;
 pub(crate) mod scalar;
 

@@ -2,7 +2,7 @@ use dimwise_shape::Requirements;
 
 use super::{MatMul, Primitive, Solve, call};
 use crate::build::{Along, where_};
-use crate::derive::matrix::{mirror_lower, onto_lower};
+use crate::derive::matrix::onto_lower;
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
 use crate::{Result, Signature, Tensor, Type};
@@ -46,7 +46,7 @@ impl Primitive for Cholesky {
         let (upper, solve) =
             (factor.matrix_transpose()?, Solve::Triangular { lower: false, unit: false });
         step.through_cores(|cotangent, _| {
-            let inner = mirror_lower(&MatMul::apply(&upper, &cotangent.tril(0)?)?)?;
+            let inner = MatMul::apply(&upper, &cotangent.tril(0)?)?.symmetric_from_lower()?;
             let twice = solve.apply(&upper, &solve.apply(&upper, &inner)?.matrix_transpose()?)?;
             let symmetric = twice.multiply(0.5)?;
             if self.semidefinite { Ok(symmetric) } else { onto_lower(&symmetric) }

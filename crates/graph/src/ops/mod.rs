@@ -80,10 +80,12 @@ ops! {
     solve::Solve,
     determinant::Determinant,
     lu::Lu,
+    decompose::Decompose,
     draw::Draw,
     sample::Sample,
 }
 
+pub use decompose::{Basis, Decomposition};
 pub use scatter::Update;
 
 impl Op {

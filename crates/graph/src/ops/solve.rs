@@ -11,7 +11,7 @@ use crate::{Error, Result, Signature, Tensor, Type};
 
 /// The `x` with `a @ x` equal to `b`, for floats of one dtype: `(n,n),(n,k)->(n,k)`.
 ///
-/// A singular `a` gives infinities or NaN.
+/// A singular `a` gives infinities or NaN, and an infinite pivot counts as NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Solve {
     /// For any `a`. It is spelled out as [`Lu`] and [`Solve::Factored`] before it runs.

@@ -8,10 +8,12 @@ mod driver;
 mod expand;
 mod fold;
 mod lift;
+mod linalg;
 mod log;
 mod segments;
 mod simplify;
 mod stabilize;
+mod structure;
 
 pub(crate) use driver::{Outcome, replacement, transform};
 pub(crate) use expand::spell_out;
@@ -49,6 +51,10 @@ pub fn optimize(
         Some(lifted) => stabilize(&lifted, log)?,
         None => graph,
     };
+    let graph = match linalg::finish(&graph, log)? {
+        Some(finished) => stabilize(&finished, log)?,
+        None => graph,
+    };
     match fold::run(&graph, evaluate, log)? {
         Some(folded) => stabilize(&folded, log),
         None => Ok(graph),
@@ -57,7 +63,7 @@ pub fn optimize(
 
 /// Runs the local rewrites, those that avoid overflow and cancellation first.
 pub(crate) fn stabilize(graph: &Graph, log: &mut Log) -> Result<Graph> {
-    driver::run(graph, &[stabilize::rules, simplify::rules, broadcasts::rules], log)
+    driver::run(graph, &[stabilize::rules, linalg::rules, simplify::rules, broadcasts::rules], log)
 }
 
 /// Rewrites `graph`, and spells out the ops that a back end does not run as they are.

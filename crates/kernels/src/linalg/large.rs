@@ -2,10 +2,14 @@
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::evd::{self, ComputeEigenvectors};
+use faer::linalg::householder;
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
+use faer::linalg::qr::no_pivoting::factor as qr;
+use faer::linalg::svd::{self, ComputeSvdVectors};
 use faer::linalg::triangular_solve as triangular;
 use faer::traits::RealField;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, ColMut, Conj, Mat, MatMut, MatRef, Par};
 
 use super::Matrix;
 use crate::element::Float;
@@ -85,4 +89,57 @@ pub(super) fn substitute<T: Float + RealField>(
         (false, false) => triangular::solve_upper_triangular_in_place(a, x, Par::Seq),
         (false, true) => triangular::solve_unit_upper_triangular_in_place(a, x, Par::Seq),
     }
+}
+
+/// Leaves `R` in the upper triangle of `a`, and the first columns of `Q` in `q`, which is zero.
+pub(super) fn qr(mut a: MatMut<f64>, q: Option<MatMut<f64>>) {
+    let (m, n) = a.shape();
+    let (k, block) = (m.min(n), qr::recommended_block_size::<f64>(m, n));
+    let widest = q.as_ref().map_or(n, |q| q.ncols().max(n));
+    let needed = qr::qr_in_place_scratch::<f64>(m, widest, block, Par::Seq, Default::default());
+    let (mut scratch, mut weights) = (MemBuffer::new(needed), Mat::zeros(block, k));
+    let stack = MemStack::new(&mut scratch);
+    qr::qr_in_place(a.as_mut(), weights.as_mut(), Par::Seq, stack, Default::default());
+    let Some(mut q) = q else { return };
+    q.as_mut().diagonal_mut().fill(1.0);
+    // From the last block back, each leaves the rows and columns before it as the identity's.
+    for start in (0..k).step_by(block).rev() {
+        let count = block.min(k - start);
+        householder::apply_block_householder_on_the_left_in_place_with_conj(
+            a.as_ref().get(start.., start..start + count),
+            weights.get(..count, start..start + count),
+            Conj::No,
+            q.as_mut().get_mut(start.., start..),
+            Par::Seq,
+            stack,
+        );
+    }
+}
+
+/// Writes the ascending eigenvalues of the lower triangle of `a`. Tells whether they converged.
+pub(super) fn eigen(a: MatRef<f64>, values: &mut [f64], vectors: Option<MatMut<f64>>) -> bool {
+    let wanted = if vectors.is_some() { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
+    let needed =
+        evd::self_adjoint_evd_scratch::<f64>(a.nrows(), wanted, Par::Seq, Default::default());
+    let (mut scratch, values) = (MemBuffer::new(needed), ColMut::from_slice_mut(values));
+    let stack = MemStack::new(&mut scratch);
+    evd::self_adjoint_evd(a, values.as_diagonal_mut(), vectors, Par::Seq, stack, Default::default())
+        .is_ok()
+}
+
+/// Writes the descending singular values, and `U` above `V`. Tells whether they converged.
+pub(super) fn singular(a: MatRef<f64>, values: &mut [f64], vectors: Option<MatMut<f64>>) -> bool {
+    let ((m, n), width) = (a.shape(), vectors.as_ref().map_or(0, MatMut::ncols));
+    let wanted = match width {
+        0 => ComputeSvdVectors::No,
+        _ if width == values.len() => ComputeSvdVectors::Thin,
+        _ => ComputeSvdVectors::Full,
+    };
+    let (u, v) = vectors.map(|both| both.split_at_row_mut(m)).unzip();
+    let [u, v] =
+        [(u, m), (v, n)].map(|(part, rows)| part.map(|part| part.subcols_mut(0, width.min(rows))));
+    let needed = svd::svd_scratch::<f64>(m, n, wanted, wanted, Par::Seq, Default::default());
+    let (mut scratch, values) = (MemBuffer::new(needed), ColMut::from_slice_mut(values));
+    let stack = MemStack::new(&mut scratch);
+    svd::svd(a, values.as_diagonal_mut(), u, v, Par::Seq, stack, Default::default()).is_ok()
 }

@@ -2,14 +2,17 @@
 
 mod across;
 mod cholesky;
+mod decompose;
 mod large;
 mod lu;
 mod matmul;
+mod orthogonal;
 mod products;
 mod semidefinite;
 mod solve;
 
 pub use cholesky::cholesky;
+pub use decompose::{Decomposition, decompose};
 pub use lu::lu;
 pub use matmul::matmul;
 pub use solve::{Factors, solve};

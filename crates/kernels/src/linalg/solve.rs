@@ -66,7 +66,8 @@ impl Factors {
 
 /// Writes, in C order, the solutions of `batch` systems of order `n` with `k` right-hand sides each.
 ///
-/// A zero on a diagonal gives infinities or NaN. The result does not depend on `parallel`.
+/// A zero or an infinity on a diagonal gives infinities or NaN.
+/// The result does not depend on `parallel`.
 pub fn solve(
     level: Level,
     dtype: DType,
@@ -166,10 +167,12 @@ impl Stack<'_> {
                     for turn in 0..n {
                         let j = if lower { turn } else { n - 1 - turn };
                         let rest = if lower { j + 1..n } else { 0..j };
+                        // An infinite pivot becomes NaN, or it would pass for a solution of 0.
+                        let pivot = a[j * n + j] + a[j * n + j] * T::ZERO;
                         for column in 0..width {
                             let mut known = x[j * width + column];
                             if !unit {
-                                known /= a[j * n + j];
+                                known /= pivot;
                                 x[j * width + column] = known;
                             }
                             for i in rest.clone() {
@@ -186,7 +189,10 @@ impl Stack<'_> {
     fn solve_large<T: Float + RealField>(&self, level: Level, out: &mut [T], parallel: bool) {
         let &Stack { batch, n, k, b, .. } = self;
         let a = large::view::<T>(self.a, self.factors.rows(n), n);
-        if k == 1 {
+        let is_unit = matches!(self.factors, Factors::Triangle { unit: true, .. });
+        if !is_unit && !(0..n).all(|j| a[(j, j)].widen().is_finite()) {
+            out.fill(T::narrow(f64::NAN));
+        } else if k == 1 {
             b.pack_into(level, [batch, n, 1], out);
             self.solve_wide(a, MatMut::from_column_major_slice_mut(out, n, batch), parallel);
         } else if batch == 1 {
