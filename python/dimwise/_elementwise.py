@@ -30,6 +30,15 @@ def binary(name: str, doc: str) -> Callable[[TensorLike, TensorLike], Tensor]:
     return _named(apply, name, doc)
 
 
+def ternary(name: str, doc: str) -> Callable[[TensorLike, TensorLike, TensorLike], Tensor]:
+    """The function that applies the scalar op `name` to three operands."""
+
+    def apply(a: TensorLike, b: TensorLike, x: TensorLike, /) -> Tensor:
+        return elementwise(name, a, b, x)
+
+    return _named(apply, name, doc)
+
+
 def where(condition: TensorLike, x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """`x1` where `condition` holds, else `x2`."""
     return elementwise("where", condition, x1, x2)

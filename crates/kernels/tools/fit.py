@@ -43,6 +43,33 @@ def digamma_tail(z):
     return (mp.log(x) - 1 / (2 * x) - mp.digamma(x)) / z
 
 
+def trigamma_tail(z):
+    x = 1 / mp.sqrt(z)
+    return (mp.polygamma(1, x) - 1 / x - z / 2) * x**3
+
+
+def bessel_near(order):
+    def function(z):
+        x = mp.sqrt(z)
+        return (mp.besseli(order, x) / (x / 2) ** order - 1) / z
+
+    return function
+
+
+def bessel_far(order):
+    def function(t):
+        x = 16 / (t + 1)
+        return mp.besseli(order, x) * mp.exp(-x) * mp.sqrt(x)
+
+    return function
+
+
+def legendre(count):
+    """The positive nodes of the Gauss-Legendre rule, with their weights."""
+    nodes, weights = mp.gauss_quadrature(count, "legendre")
+    return sorted(((x, w) for x, w in zip(nodes, weights, strict=True) if x > 0), reverse=True)
+
+
 # Name, meaning, function, interval, and the absolute tolerance in units of half an epsilon.
 FITS = [
     ("EXP", "`(exp(r) - 1 - r) / r²`", lambda r: (mp.expm1(r) - r) / r**2, (-0.3467, 0.3466), 0.3),
@@ -114,6 +141,27 @@ FITS = [
         0.2,
     ),
     ("DIGAMMA_TAIL", "`x² (log(x) - 1/2x - digamma(x))` in `1/x²`", digamma_tail, (0, 1 / 64), 16),
+    ("TRIGAMMA_TAIL", "`x³ (trigamma(x) - 1/x - 1/2x²)` in `1/x²`", trigamma_tail, (0, 1 / 64), 8),
+    ("I0_NEAR", "`(i0(x) - 1) / x²` in `x²`", bessel_near(0), (0, 64), 0.02),
+    ("I1_NEAR", "`(2 i1(x) / x - 1) / x²` in `x²`", bessel_near(1), (0, 64), 0.01),
+    ("I0_FAR", "`√x i0e(x)` in `16/x - 1`", bessel_far(0), (-1, 1), 0.1),
+    ("I1_FAR", "`√x i1e(x)` in `16/x - 1`", bessel_far(1), (-1, 1), 0.1),
+]
+
+# Name, meaning, type of an entry, and entries.
+TABLES = [
+    (
+        "EULER_MACLAURIN",
+        "`B(2j) / (2j)!` for `j` from 1, with `B` the Bernoulli numbers",
+        "f64",
+        [float(mp.bernoulli(2 * j) / mp.factorial(2 * j)) for j in range(1, 11)],
+    ),
+    (
+        "LEGENDRE",
+        "The positive nodes of a Gauss-Legendre rule on `[-1, 1]`, with their weights",
+        "(f64, f64)",
+        [(float(node), float(weight)) for node, weight in legendre(44)],
+    ),
 ]
 
 
@@ -154,6 +202,9 @@ def main():
             body = textwrap.wrap(text, 92, break_on_hyphens=False)
             lines += [f"    {field}: [", *(" " * 8 + line for line in body), "    ],"]
         lines.append("};")
+    for name, meaning, kind, entries in TABLES:
+        lines += ["", f"/// {meaning}.", f"pub(super) const {name}: [{kind}; {len(entries)}] = ["]
+        lines += [*(f"    {entry!r}," for entry in entries), "];"]
     target = Path(__file__).parent.parent / "src" / "math" / "coefficients.rs"
     target.write_text("\n".join(lines) + "\n", encoding="utf-8")
 

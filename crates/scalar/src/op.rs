@@ -169,6 +169,66 @@ scalar_ops! {
     Softplus "softplus" 1 Real same,
     XLogY "xlogy" 2 Real same,
     XLog1pY "xlog1py" 2 Real same,
+    /// `log(1 - exp(x))`.
+    Log1mExp "log1mexp" 1 Real same,
+    ErfInv "erfinv" 1 Real same,
+    ErfcInv "erfcinv" 1 Real same,
+    /// The inverse of `erfcx`.
+    ErfcxInv "erfcxinv" 1 Real same,
+    OwensT "owens_t" 2 Real same,
+    Gamma "gamma" 1 Real same,
+    /// The derivative of `digamma`.
+    Trigamma "trigamma" 1 Real same,
+    /// The order is a float too, and gives NaN unless it is whole.
+    Polygamma "polygamma" 2 Real same,
+
+    GammaInc "gammainc" 2 Real same,
+    GammaIncC "gammaincc" 2 Real same,
+    GammaIncInv "gammaincinv" 2 Real same,
+    GammaIncCInv "gammainccinv" 2 Real same,
+    LogGammaInc "log_gammainc" 2 Real same,
+    LogGammaIncC "log_gammaincc" 2 Real same,
+    /// The logarithm of the derivative of `gammainc(a, x)` in `x`.
+    GammaLogDensity "gamma_log_density" 2 Real same,
+    /// The derivative of `log_gammainc(a, x)` in `a`.
+    LogGammaIncDa "log_gammainc_da" 2 Real same,
+    /// The derivative of `log_gammaincc(a, x)` in `a`.
+    LogGammaIncCDa "log_gammaincc_da" 2 Real same,
+
+    BetaInc "betainc" 3 Real same,
+    BetaIncC "betaincc" 3 Real same,
+    BetaIncInv "betaincinv" 3 Real same,
+    /// The logarithm of `betainc`.
+    LogBetaInc "log_betainc" 3 Real same,
+    /// The logarithm of `betaincc`.
+    LogBetaIncC "log_betaincc" 3 Real same,
+    /// The logarithm of the derivative of `betainc(a, b, x)` in `x`.
+    BetaLogDensity "beta_log_density" 3 Real same,
+    /// The derivative of `log_betainc(a, b, x)` in `a`.
+    LogBetaIncDa "log_betainc_da" 3 Real same,
+    /// The derivative of `log_betainc(a, b, x)` in `b`.
+    LogBetaIncDb "log_betainc_db" 3 Real same,
+    /// The derivative of `log_betaincc(a, b, x)` in `a`.
+    LogBetaIncCDa "log_betaincc_da" 3 Real same,
+    /// The derivative of `log_betaincc(a, b, x)` in `b`.
+    LogBetaIncCDb "log_betaincc_db" 3 Real same,
+
+    I0 "i0" 1 Real same,
+    I1 "i1" 1 Real same,
+    I0e "i0e" 1 Real same,
+    I1e "i1e" 1 Real same,
+    Iv "iv" 2 Real same,
+    Ive "ive" 2 Real same,
+    Kv "kv" 2 Real same,
+    Kve "kve" 2 Real same,
+    /// The logarithm of `ive`.
+    LogIve "log_ive" 2 Real same,
+    /// The logarithm of `kve`.
+    LogKve "log_kve" 2 Real same,
+    /// The derivative of `log(abs(iv(v, x)))` in `v`.
+    LogIvDv "log_iv_dv" 2 Real same,
+    /// The derivative of `log(kv(v, x))` in `v`.
+    LogKvDv "log_kv_dv" 2 Real same,
 
     /// Takes an index and a length. Counts a negative index from the end, and faults on one that
     /// is out of range.

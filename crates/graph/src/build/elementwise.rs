@@ -115,7 +115,8 @@ pub fn where_(
 }
 
 macro_rules! methods {
-    (unary: $($unary:ident $unary_op:ident),*; binary: $($binary:ident $binary_op:ident),*) => {
+    (unary: $($unary:ident $unary_op:ident),*; binary: $($binary:ident $binary_op:ident),*;
+     ternary: $($ternary:ident $ternary_op:ident),*) => {
         impl Tensor {
             $(#[doc = concat!("`", stringify!($unary), "` of each element, as in NumPy or SciPy.")]
             #[track_caller]
@@ -128,6 +129,12 @@ macro_rules! methods {
             pub fn $binary(&self, other: impl Into<Operand>) -> Result<Tensor> {
                 elementwise(ScalarOp::$binary_op, &[self.into(), other.into()])
             })*
+
+            $(#[doc = concat!("`", stringify!($ternary), "(self, b, x)` of each triple of elements, as in SciPy.")]
+            #[track_caller]
+            pub fn $ternary(&self, b: impl Into<Operand>, x: impl Into<Operand>) -> Result<Tensor> {
+                elementwise(ScalarOp::$ternary_op, &[self.into(), b.into(), x.into()])
+            })*
         }
     };
 }
@@ -139,14 +146,21 @@ methods! {
         log10 Log10, log1p Log1p, sin Sin, cos Cos, tan Tan, arcsin Arcsin, arccos Arccos,
         arctan Arctan, sinh Sinh, cosh Cosh, tanh Tanh, arcsinh Arcsinh, arccosh Arccosh,
         arctanh Arctanh, erf Erf, erfc Erfc, erfcx Erfcx, ndtr Ndtr, log_ndtr LogNdtr, ndtri Ndtri,
-        gammaln GammaLn, digamma Digamma, expit Expit, logit Logit, softplus Softplus;
+        gammaln GammaLn, digamma Digamma, expit Expit, logit Logit, softplus Softplus,
+        log1mexp Log1mExp, erfinv ErfInv, erfcinv ErfcInv, erfcxinv ErfcxInv, gamma Gamma,
+        trigamma Trigamma, i0 I0, i1 I1, i0e I0e, i1e I1e;
     binary: add Add, subtract Subtract, multiply Multiply, divide Divide, floor_divide FloorDivide,
         remainder Remainder, fmod Fmod, power Power, maximum Maximum, minimum Minimum, equal Equal,
         not_equal NotEqual, less Less, less_equal LessEqual, greater Greater,
         greater_equal GreaterEqual, bitwise_and BitwiseAnd, bitwise_or BitwiseOr,
         bitwise_xor BitwiseXor, left_shift LeftShift, right_shift RightShift, copysign CopySign,
         nextafter NextAfter, hypot Hypot, logaddexp LogAddExp, arctan2 Arctan2, betaln BetaLn,
-        xlogy XLogY, xlog1py XLog1pY
+        xlogy XLogY, xlog1py XLog1pY, owens_t OwensT, polygamma Polygamma, gammainc GammaInc,
+        gammaincc GammaIncC, gammaincinv GammaIncInv, gammainccinv GammaIncCInv,
+        log_gammainc LogGammaInc, log_gammaincc LogGammaIncC, iv Iv, ive Ive, kv Kv, kve Kve,
+        log_ive LogIve, log_kve LogKve;
+    ternary: betainc BetaInc, betaincc BetaIncC, betaincinv BetaIncInv, log_betainc LogBetaInc,
+        log_betaincc LogBetaIncC
 }
 
 impl Tensor {

@@ -5,6 +5,7 @@
 
 mod cotangent;
 pub(crate) mod scalar;
+mod special;
 
 pub(crate) use cotangent::Cotangent;
 use dimwise_shape::{Axis, Requirements, trusting_names};

@@ -1,11 +1,11 @@
 //! The derivative of each scalar op.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LN_10};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LN_10, TAU};
 
 use dimwise_scalar::ScalarOp;
 
-use super::{Backward, Cotangent};
-use crate::build::where_;
+use super::{Backward, Cotangent, special};
+use crate::build::{elementwise, where_};
 use crate::{Result, Tensor};
 
 const SQRT_2_PI: f64 = 2.506_628_274_631_000_7;
@@ -92,7 +92,11 @@ pub(crate) fn pull_back(op: ScalarOp, step: &Backward, at: usize) -> Result<Opti
         }
         (S::Ndtri, _) => times((y * y)?.multiply(0.5)?.exp()? * SQRT_2_PI),
         (S::GammaLn, _) => times(x.digamma()),
-        (S::Digamma, _) => step.no_derivative(),
+        (S::Gamma, _) => times(y * x.digamma()),
+        (S::Digamma, _) => times(x.trigamma()),
+        (S::Trigamma, _) => times(elementwise(S::Polygamma, &[2.into(), x.into()])),
+        (S::Polygamma, 0) => step.no_derivative(),
+        (S::Polygamma, _) => times((a + 1)?.polygamma(x)),
         (S::BetaLn, _) => times(x.digamma()? - (a + b)?.digamma()),
         (S::Expit, _) => times(y * (-x)?.expit()),
         (S::Logit, _) => over(x * (1.0 - x)),
@@ -102,6 +106,46 @@ pub(crate) fn pull_back(op: ScalarOp, step: &Backward, at: usize) -> Result<Opti
         (S::XLogY | S::XLog1pY, _) => {
             let base = if op == S::XLogY { b.clone() } else { (b + 1)? };
             times(a / where_(a.equal(0)?.bitwise_and(base.equal(0)?)?, 1, base))
+        }
+        // Subtracting from zero gives a zero of either sign the slope of the left side.
+        (S::Log1mExp, _) => over((0.0 - x)?.expm1()?.negative()),
+        (S::ErfInv, _) => times((y * y)?.exp()? / FRAC_2_SQRT_PI),
+        (S::ErfcInv, _) => times((y * y)?.exp()? / -FRAC_2_SQRT_PI),
+        (S::ErfcxInv, _) => over(erfcx_slope(y, x)),
+        (S::OwensT, 0) => {
+            times(gaussian(0.5)? * ((a * b)? * FRAC_1_SQRT_2)?.erf()?.divide(-2.0 * SQRT_2_PI)?)
+        }
+        (S::OwensT, _) => {
+            let spread = ((b * b)? + 1)?;
+            times((a * a)?.add((a * b)?.power(2)?)?.multiply(-0.5)?.exp()? / (spread * TAU))
+        }
+        (
+            S::GammaInc
+            | S::GammaIncC
+            | S::GammaIncInv
+            | S::GammaIncCInv
+            | S::LogGammaInc
+            | S::LogGammaIncC
+            | S::GammaLogDensity
+            | S::LogGammaIncDa
+            | S::LogGammaIncCDa
+            | S::BetaInc
+            | S::BetaIncC
+            | S::BetaIncInv
+            | S::LogBetaInc
+            | S::LogBetaIncC
+            | S::BetaLogDensity
+            | S::LogBetaIncDa
+            | S::LogBetaIncDb
+            | S::LogBetaIncCDa
+            | S::LogBetaIncCDb,
+            _,
+        ) => times(special::incomplete(op, step, at)),
+        (S::I0, _) => times(x.i1()),
+        (S::I1, _) => times((x.i0()? + elementwise(S::Iv, &[2.into(), x.into()]))? * 0.5),
+        (S::I0e | S::I1e, _) => times(special::scaled_low_order(op == S::I1e, x, y)),
+        (S::Iv | S::Ive | S::LogIve | S::LogIvDv | S::Kv | S::Kve | S::LogKve | S::LogKvDv, _) => {
+            times(special::bessel(op, step, at))
         }
 
         (

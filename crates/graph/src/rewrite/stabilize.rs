@@ -160,12 +160,18 @@ fn range(x: &Tensor, depth: u32) -> (f64, f64) {
         Op::Reduce(_) if of(0).0 >= 0.0 => NONNEGATIVE,
         Op::Map(Map(op)) => match op {
             ScalarOp::Expit | ScalarOp::Ndtr => (0.0, 1.0),
+            op if tail(*op).is_some() => (0.0, 1.0),
             ScalarOp::Erfc => (0.0, 2.0),
             ScalarOp::Exp
             | ScalarOp::Softplus
             | ScalarOp::Abs
             | ScalarOp::Sqrt
-            | ScalarOp::Erfcx => NONNEGATIVE,
+            | ScalarOp::Erfcx
+            | ScalarOp::I0
+            | ScalarOp::I0e
+            | ScalarOp::Kv
+            | ScalarOp::Kve => NONNEGATIVE,
+            ScalarOp::Iv | ScalarOp::Ive if of(0).0 >= -1.0 && of(1).0 >= 0.0 => NONNEGATIVE,
             ScalarOp::Cast(_) => match x.inputs()[0].dtype().integer_range() {
                 Some((min, max)) => (min as f64, max as f64),
                 None => of(0),
@@ -187,6 +193,40 @@ fn range(x: &Tensor, depth: u32) -> (f64, f64) {
         },
         _ => ANY,
     }
+}
+
+/// For a tail of the gamma or beta distribution, its logarithm and the other tail.
+fn tail(op: ScalarOp) -> Option<(ScalarOp, ScalarOp)> {
+    match op {
+        ScalarOp::GammaInc => Some((ScalarOp::LogGammaInc, ScalarOp::GammaIncC)),
+        ScalarOp::GammaIncC => Some((ScalarOp::LogGammaIncC, ScalarOp::GammaInc)),
+        ScalarOp::BetaInc => Some((ScalarOp::LogBetaInc, ScalarOp::BetaIncC)),
+        ScalarOp::BetaIncC => Some((ScalarOp::LogBetaIncC, ScalarOp::BetaInc)),
+        _ => None,
+    }
+}
+
+/// `op` of the operands of `node`.
+fn instead(op: ScalarOp, node: &Tensor) -> Found {
+    Map(op).apply(node.inputs().iter().cloned().collect()).map(Some)
+}
+
+/// `log(softplus(x))`, which is `x` to rounding well before `softplus` underflows.
+fn log_softplus(x: &Tensor) -> Result<Tensor> {
+    const LEFT: f64 = -37.0;
+    // The logarithm of a `softplus` would be rewritten again.
+    where_(x.less(LEFT)?, x, x.logaddexp(0)?.log()?)
+}
+
+/// `log(i0(x))`. The scaled form has a kink at zero, which would spoil second derivatives there,
+/// and it cancels nearby.
+fn log_i0(x: &Tensor) -> Result<Tensor> {
+    let (size, square) = (x.abs()?, x.multiply(x)?);
+    let mut series = square.multiply(1.0 / 256.0)?;
+    for k in (1..8).rev() {
+        series = series.add(1)?.multiply(&square)?.multiply(0.25 / f64::from(k * k))?;
+    }
+    where_(size.less(1)?, series.log1p()?, x.i0e()?.log()?.add(&size)?)
 }
 
 fn is_nonnegative(x: &Tensor) -> bool {
@@ -271,6 +311,9 @@ impl Search {
             return Ok(Some(found));
         }
         let Op::Map(Map(op)) = p.op() else { return Ok(None) };
+        if let Some((_, other)) = tail(*op) {
+            return instead(other, p);
+        }
         match (op, p.inputs()) {
             (ScalarOp::Expit, [x]) => x.negative()?.expit().map(Some),
             (ScalarOp::Ndtr, [x]) => x.negative()?.ndtr().map(Some),
@@ -313,6 +356,12 @@ impl Search {
             }
             _ => return Ok(None),
         };
+        if let Some((log, _)) = tail(*op) {
+            return instead(log, p);
+        }
+        if let Some([x]) = negated(p).and_then(|rest| rest.operands_of(ScalarOp::Expm1)) {
+            return x.log1mexp().map(Some);
+        }
         // A logarithm may be taken of each side where that makes no NaN of a number.
         let mut both =
             |allowed: bool, a, b, join: fn(&Tensor, Tensor) -> Result<Tensor>| match allowed {
@@ -327,6 +376,16 @@ impl Search {
             (ScalarOp::Expit, [x]) => x.negative()?.softplus()?.negative().map(Some),
             (ScalarOp::Ndtr, [x]) => x.log_ndtr().map(Some),
             (ScalarOp::Erfc, [x]) => x.multiply(-SQRT_2)?.log_ndtr()?.add(LN_2).map(Some),
+            (ScalarOp::Softplus, [x]) => log_softplus(x).map(Some),
+            (ScalarOp::I0, [x]) => log_i0(x).map(Some),
+            (ScalarOp::I1, [x]) => x.i1e()?.log()?.add(x.abs()?).map(Some),
+            (ScalarOp::Iv, [v, x]) => v.log_ive(x)?.add(x.abs()?).map(Some),
+            (ScalarOp::Kv, [v, x]) => v.log_kve(x)?.subtract(x).map(Some),
+            (ScalarOp::Ive, _) => instead(ScalarOp::LogIve, p),
+            (ScalarOp::Kve, _) => instead(ScalarOp::LogKve, p),
+            (ScalarOp::Subtract, [one, q]) if one.uniform_value() == Some(1.0) => {
+                self.complement(q)?.map_or(Ok(None), |rest| self.log(&rest))
+            }
             (ScalarOp::Multiply, [a, b]) => {
                 both(is_nonnegative(p) || is_positive(a) || is_positive(b), a, b, |a, b| a.add(b))
             }
@@ -352,7 +411,11 @@ fn is_positive(x: &Tensor) -> bool {
     let source = if matches!(x.op(), Op::Select(_)) { &x.inputs()[0] } else { x };
     matches!(
         source.op(),
-        Op::Map(Map(ScalarOp::Exp | ScalarOp::Expit | ScalarOp::Ndtr | ScalarOp::Erfc))
+        Op::Map(Map(ScalarOp::Exp
+            | ScalarOp::Expit
+            | ScalarOp::Ndtr
+            | ScalarOp::Erfc
+            | ScalarOp::I0))
     ) || x.uniform_value().is_some_and(|value| value > 0.0)
 }
 

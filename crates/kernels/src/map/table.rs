@@ -5,10 +5,13 @@ use dimwise_scalar::{DType, ScalarOp};
 use super::division::{divide_floats, divide_integers, integer_power};
 use super::{Fault, Function, cast, lanewise, serial, vectorised};
 use crate::Level;
-use crate::element::{self, Element, Float, typed};
+use crate::element::{self, Element, typed};
 use crate::level::dispatch;
+use crate::math::bessel::{self, Output};
+use crate::math::incomplete::{self, Form, Tail};
 use crate::math::{
-    exponential, formula, gamma, gaussian, logarithm, remainder, scalar, trigonometric,
+    exponential, factorial, formula, gamma, gaussian, in_double, logarithm, remainder, scalar,
+    trigonometric,
 };
 
 /// The code of `op` for a `dtype` in its domain.
@@ -109,20 +112,60 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
 
         Erf => formula!(dtype, gaussian::erf, libm::erf, x),
         Erfc => formula!(dtype, gaussian::erfc, libm::erfc, x),
-        Erfcx => formula!(dtype, gaussian::erfcx, xsf::erfcx, x),
+        Erfcx => formula!(dtype, gaussian::erfcx, scalar::erfcx, x),
         Ndtr => formula!(dtype, gaussian::ndtr, xsf::ndtr, x),
         LogNdtr => formula!(dtype, gaussian::log_ndtr, xsf::log_ndtr, x),
         Ndtri => formula!(dtype, gaussian::ndtri, xsf::ndtri, x),
         GammaLn => formula!(dtype, gamma::gammaln, scalar::gammaln, x),
         Digamma => formula!(dtype, gamma::digamma, xsf::digamma, x),
-        BetaLn => {
-            typed!(float dtype, T => serial!(|a: T, b: T| T::narrow(xsf::betaln(a.widen(), b.widen()))))
-        }
+        BetaLn => in_double!(dtype, factorial::betaln()),
         Expit => formula!(dtype, exponential::expit, scalar::expit, x),
         Logit => formula!(dtype, logarithm::logit, xsf::logit, x),
         Softplus => formula!(dtype, exponential::softplus, scalar::softplus, x),
         XLogY => formula!(dtype, logarithm::xlogy, scalar::xlogy, x, y),
         XLog1pY => formula!(dtype, logarithm::xlog1py, scalar::xlog1py, x, y),
+        Log1mExp => formula!(dtype, exponential::log1mexp, scalar::log1mexp, x),
+        ErfInv => formula!(dtype, gaussian::erfinv, xsf::erfinv, x),
+        ErfcInv => formula!(dtype, gaussian::erfcinv, xsf::erfcinv, x),
+        ErfcxInv => in_double!(dtype, |[x, ..]| scalar::erfcxinv(x)),
+        OwensT => in_double!(dtype, gaussian::owens_t()),
+        Gamma => in_double!(dtype, factorial::gamma()),
+        Trigamma => formula!(dtype, gamma::trigamma, scalar::trigamma, x),
+        Polygamma => in_double!(dtype, gamma::polygamma()),
+
+        GammaInc => in_double!(dtype, incomplete::gamma(Tail::Lower, Form::Value)),
+        GammaIncC => in_double!(dtype, incomplete::gamma(Tail::Upper, Form::Value)),
+        GammaIncInv => in_double!(dtype, |[a, p, _]| xsf::gammaincinv(a, p)),
+        GammaIncCInv => in_double!(dtype, |[a, q, _]| xsf::gammainccinv(a, q)),
+        LogGammaInc => in_double!(dtype, incomplete::gamma(Tail::Lower, Form::Log)),
+        LogGammaIncC => in_double!(dtype, incomplete::gamma(Tail::Upper, Form::Log)),
+        GammaLogDensity => in_double!(dtype, incomplete::gamma_log_density()),
+        LogGammaIncDa => in_double!(dtype, incomplete::gamma(Tail::Lower, Form::SlopeInA)),
+        LogGammaIncCDa => in_double!(dtype, incomplete::gamma(Tail::Upper, Form::SlopeInA)),
+
+        BetaInc => in_double!(dtype, incomplete::beta(Tail::Lower, Form::Value)),
+        BetaIncC => in_double!(dtype, incomplete::beta(Tail::Upper, Form::Value)),
+        BetaIncInv => in_double!(dtype, |[a, b, p]| xsf::betaincinv(a, b, p)),
+        LogBetaInc => in_double!(dtype, incomplete::beta(Tail::Lower, Form::Log)),
+        LogBetaIncC => in_double!(dtype, incomplete::beta(Tail::Upper, Form::Log)),
+        BetaLogDensity => in_double!(dtype, incomplete::beta_log_density()),
+        LogBetaIncDa => in_double!(dtype, incomplete::beta(Tail::Lower, Form::SlopeInA)),
+        LogBetaIncDb => in_double!(dtype, incomplete::beta(Tail::Lower, Form::SlopeInB)),
+        LogBetaIncCDa => in_double!(dtype, incomplete::beta(Tail::Upper, Form::SlopeInA)),
+        LogBetaIncCDb => in_double!(dtype, incomplete::beta(Tail::Upper, Form::SlopeInB)),
+
+        I0 => formula!(dtype, bessel::i0, bessel::scalar::i0, x),
+        I1 => formula!(dtype, bessel::i1, bessel::scalar::i1, x),
+        I0e => formula!(dtype, bessel::i0e, xsf::bessel_i0e, x),
+        I1e => formula!(dtype, bessel::i1e, xsf::bessel_i1e, x),
+        Iv => in_double!(dtype, bessel::first_kind(Output::Value)),
+        Ive => in_double!(dtype, bessel::first_kind(Output::Scaled)),
+        LogIve => in_double!(dtype, bessel::first_kind(Output::LogScaled)),
+        LogIvDv => in_double!(dtype, bessel::first_kind(Output::Slope)),
+        Kv => in_double!(dtype, bessel::second_kind(Output::Value)),
+        Kve => in_double!(dtype, bessel::second_kind(Output::Scaled)),
+        LogKve => in_double!(dtype, bessel::second_kind(Output::LogScaled)),
+        LogKvDv => in_double!(dtype, bessel::second_kind(Output::Slope)),
 
         WrapIndex => wrap_index,
         Cast(target) => cast::function(dtype, target),

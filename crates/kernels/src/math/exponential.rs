@@ -5,7 +5,7 @@ use std::f64::consts::LOG2_E;
 use fearless_simd::Simd;
 
 use super::coefficients::EXP;
-use super::logarithm::{LN_2, log1p_of_fraction};
+use super::logarithm::{LN_2, log_of_pair, log1p_of_fraction};
 use super::pair::Pair;
 use super::vector::{Mask, Vector, by_precision};
 use crate::element::Float;
@@ -121,4 +121,12 @@ pub(crate) fn softplus<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
 #[inline(always)]
 pub(crate) fn logaddexp<S: Simd, T: Float>(a: Vector<S, T>, b: Vector<S, T>) -> Vector<S, T> {
     a.at_least(b) + log1p_of_fraction(exp_bounded_above(-(a - b).abs()))
+}
+
+#[inline(always)]
+pub(crate) fn log1mexp<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
+    let (m, n) = exp_of_pair(Pair::exact(x));
+    let m = m.normalised();
+    let rest = Pair::ordered_sum(x.constant(1.0), -m.high.scale(n)).nudged(-m.low.scale(n));
+    (-log_of_pair(rest).abs()).only_if(x.lt(0.0))
 }

@@ -2,16 +2,18 @@
 //!
 //! A branch is skipped when no lane takes it, which changes no lane's result.
 
-use std::f64::consts::FRAC_1_SQRT_2;
+use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
 use fearless_simd::Simd;
 
-use super::coefficients::{ERF, ERFCX, NDTRI, NDTRI_TAIL};
-use super::exponential::exp_of_pair;
+use super::coefficients::{ERF, ERFCX, LEGENDRE, NDTRI, NDTRI_TAIL};
+use super::exponential::{exp, exp_of_pair};
 use super::logarithm::log_of_pair;
-use super::pair::Pair;
-use super::vector::{Vector, by_precision};
+use super::pair::{Constant, Pair};
+use super::vector::{Doubles, Vector, by_precision};
+use super::{Operands, evaluate};
 use crate::element::Float;
+use crate::level::{Level, dispatch};
 
 /// `erfcx(a)` for `a` that is neither negative nor near overflow.
 #[inline(always)]
@@ -83,14 +85,62 @@ pub(crate) fn log_ndtr<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
     exponent.nudged(log).rounded().unless(right, -log.abs())
 }
 
+/// `ndtri(p) / (2p - 1)`, given `4p (1 - p)`.
 #[inline(always)]
-pub(crate) fn ndtri<S: Simd, T: Float>(p: Vector<S, T>) -> Vector<S, T> {
-    let w = -log_of_pair(Pair::ordered_sum(p.constant(1.0), -p).times(p * 4.0));
+fn quantile_ratio<S: Simd, T: Float>(product: Pair<S, T>) -> Vector<S, T> {
+    let w = -log_of_pair(product);
     let mut ratio = (w - 3.0).through(&NDTRI);
     if w.gt(6.25).any_true() {
         let root = w.sqrt();
         let far = root * (1.0 / root - 0.25).through(&NDTRI_TAIL);
         ratio = ratio.unless(w.gt(6.25), far.only_if(w.lt(64.0)));
     }
-    ratio * p.fma(2.0, -1.0)
+    ratio
+}
+
+#[inline(always)]
+pub(crate) fn ndtri<S: Simd, T: Float>(p: Vector<S, T>) -> Vector<S, T> {
+    quantile_ratio(Pair::ordered_sum(p.constant(1.0), -p).times(p * 4.0)) * p.fma(2.0, -1.0)
+}
+
+#[inline(always)]
+fn over_root_two<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
+    let (high, low) = Constant(FRAC_1_SQRT_2, -4.833646656726457e-17).parts::<T>();
+    x.fma(high, x * low)
+}
+
+#[inline(always)]
+pub(crate) fn erfinv<S: Simd, T: Float>(y: Vector<S, T>) -> Vector<S, T> {
+    over_root_two(quantile_ratio(Pair::product(y, -y).plus(y.constant(1.0)))) * y
+}
+
+#[inline(always)]
+pub(crate) fn erfcinv<S: Simd, T: Float>(q: Vector<S, T>) -> Vector<S, T> {
+    over_root_two(quantile_ratio(Pair::ordered_sum(q.constant(2.0), -q).times(q))) * (1.0 - q)
+}
+
+pub(crate) fn owens_t(level: Level, args: Operands, out: &mut [u8]) {
+    evaluate!(f64, level, args, out, |[h, a, _]| everywhere owens_t_lanes(h, a), h + a);
+}
+
+/// Owen's integral by Gauss-Legendre quadrature, out to where its integrand vanishes. A slope
+/// above 1 is traded for its reciprocal.
+#[inline(always)]
+fn owens_t_lanes<S: Simd>(h: Doubles<S>, a: Doubles<S>) -> Doubles<S> {
+    let (h, slope) = (h.abs().at_most(40.0), a.abs());
+    let (steep, crossing) = (slope.gt(1.0), (h * slope).unless(h.eq(0.0), 0.0).at_most(40.0));
+    let height = h.unless(steep, crossing);
+    let reach = slope.unless(steep, 1.0 / slope).at_most(8.6 / height);
+    let (exponent, mut sum) = (Pair::product(height, height * -0.5), h.constant(0.0));
+    for &(node, weight) in &LEGENDRE {
+        let square = (reach * node) * (reach * node);
+        sum = exp(exponent.high * square).fma(weight / (square + 1.0), sum);
+    }
+    let (m, n) = exp_of_pair(exponent);
+    let mut value = (m.rounded() * sum * (reach / TAU)).scale(n);
+    if steep.any_true() {
+        let (first, second) = (ndtr(-h), ndtr(-crossing));
+        value = value.unless(steep, (-first).fma(second, (first + second) * 0.5) - value);
+    }
+    value.times_sign(a)
 }

@@ -138,7 +138,7 @@ pub(crate) fn arccosh<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
 
 /// `log(x)` for an ordinary `x`, with about eleven bits more than a float holds.
 #[inline(always)]
-fn fine_log<S: Simd, T: Float>(x: Vector<S, T>) -> Pair<S, T> {
+pub(super) fn fine_log<S: Simd, T: Float>(x: Vector<S, T>) -> Pair<S, T> {
     let (m, e) = x.split_exponent();
     let s = Pair::exact(m - 1.0).over(Pair::ordered_sum(m.constant(1.0), m));
     let square = Pair::product(s.high, s.high);
@@ -152,6 +152,12 @@ fn fine_log<S: Simd, T: Float>(x: Vector<S, T>) -> Pair<S, T> {
     let (high, low) = LN_2.parts::<T>();
     let whole = Pair::product(e, e.constant(high));
     Pair::ordered_sum(whole.high, series.high).nudged(e.fma(low, whole.low) + series.low)
+}
+
+/// As [`fine_log`], for a pair whose `low` is within rounding of zero.
+#[inline(always)]
+pub(super) fn fine_log_of_pair<S: Simd, T: Float>(x: Pair<S, T>) -> Pair<S, T> {
+    fine_log(x.high).nudged(x.low / x.high)
 }
 
 #[inline(always)]

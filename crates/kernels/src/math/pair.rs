@@ -72,6 +72,17 @@ impl<S: Simd, T: Float> Pair<S, T> {
     }
 
     #[inline(always)]
+    pub(super) fn plus_pair(self, other: Self) -> Self {
+        self.plus(other.high).nudged(other.low)
+    }
+
+    #[inline(always)]
+    pub(super) fn times_pair(self, other: Self) -> Self {
+        let product = self.times(other.high);
+        Pair { high: product.high, low: self.high.fma(other.low, product.low) }
+    }
+
+    #[inline(always)]
     pub(super) fn negated(self) -> Self {
         Pair { high: -self.high, low: -self.low }
     }

@@ -33,6 +33,15 @@ pub(crate) fn sin_cos_near_zero<S: Simd, T: Float>(
     ((r * z).fma(z.through(&SIN), r), z.fma(z.fma(z.through(&COS), -0.5), 1.0))
 }
 
+/// The sine and cosine of `πx`. Gives up on a huge `x`.
+#[inline(always)]
+pub(super) fn sin_cos_pi<S: Simd, T: Float>(x: Vector<S, T>) -> (Vector<S, T>, Vector<S, T>) {
+    let (n, quadrant) = x.only_if(x.abs().lt(0.125 / T::EPSILON)).nearest_multiple(2.0);
+    let (high, low) = HALF_PI.parts::<T>();
+    let angle = Pair { high: x.constant(high), low: x.constant(low) }.times(x.fma(2.0, -n));
+    (sine_in_quadrant(quadrant, angle), sine_in_quadrant(quadrant + 1.0, angle))
+}
+
 /// Writes `x` as `n π/2 + r`. Gives a float whose low bits are `n`, and `r`. Gives up on a huge `x`.
 #[inline(always)]
 fn reduce<S: Simd, T: Float>(x: Vector<S, T>) -> (Vector<S, T>, Pair<S, T>) {

@@ -1,7 +1,7 @@
 //! Floats in registers with the notation of scalars, so that one formula serves every level and
 //! both precisions.
 
-use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Sub};
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 use fearless_simd::prelude::*;
 
@@ -12,6 +12,9 @@ use crate::simd::{self, load_or, store};
 /// it fills the gaps. Where a method takes an operand, that may be a constant.
 #[derive(Clone, Copy)]
 pub(crate) struct Vector<S: Simd, T: Float>([T::Floats<S>; 2]);
+
+/// A [`Vector`] of `f64`.
+pub(super) type Doubles<S> = Vector<S, f64>;
 
 /// A truth value for each lane of a [`Vector`].
 #[derive(Clone, Copy)]
@@ -37,6 +40,13 @@ macro_rules! each {
 pub(super) struct Polynomial<const SINGLE: usize, const DOUBLE: usize> {
     pub(super) single: [f64; SINGLE],
     pub(super) double: [f64; DOUBLE],
+}
+
+impl<const SINGLE: usize, const DOUBLE: usize> Polynomial<SINGLE, DOUBLE> {
+    /// The value at one number.
+    pub(super) fn at(&self, x: f64) -> f64 {
+        self.double.iter().rev().fold(0.0, |sum, coefficient| sum * x + coefficient)
+    }
 }
 
 /// A [`Vector`], or a constant for every lane of one.
@@ -104,6 +114,15 @@ macro_rules! logic {
     )*};
 }
 logic!(BitAnd bitand BitOr bitor);
+
+impl<S: Simd, T: Float> Not for Mask<S, T> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn not(self) -> Self {
+        Mask(each!(i => !self.0[i]))
+    }
+}
 
 impl<S: Simd, T: Float> Mask<S, T> {
     #[inline(always)]
@@ -287,6 +306,12 @@ impl<S: Simd, T: Float> Vector<S, T> {
     pub(crate) fn is_ordinary(self) -> Mask<S, T> {
         let least = by_precision::<T>(f32::MIN_POSITIVE as f64, f64::MIN_POSITIVE);
         self.ge(least) & self.lt(f64::INFINITY)
+    }
+
+    /// Where `self` is strictly between the bounds.
+    #[inline(always)]
+    pub(crate) fn is_between(self, low: f64, high: f64) -> Mask<S, T> {
+        self.gt(low) & self.lt(high)
     }
 
     /// The value of `polynomial` at `self`.
