@@ -1,6 +1,6 @@
 """A tensor compiler that knows every dimension."""
 
-from dimwise import _methods, linalg, random, special  # noqa: F401 (importing _methods adds them)
+from dimwise import _methods, linalg, onnx, random, special  # noqa: F401 (_methods adds methods)
 from dimwise._core import (
     Dim,
     Function,
@@ -14,6 +14,7 @@ from dimwise._core import (
     threads,
 )
 from dimwise._creation import arange, asarray, full, ones, tensor, zeros
+from dimwise._density import logp
 from dimwise._derive import grad, hessian, jacobian, jvp, stop_gradient, vjp, vmap
 from dimwise._einops import (
     EinopsPlan,
@@ -160,6 +161,7 @@ __all__ = [
     "log2",
     "log10",
     "logaddexp",
+    "logp",
     "matmul",
     "max",
     "maximum",
@@ -171,6 +173,7 @@ __all__ = [
     "nextafter",
     "not_equal",
     "ones",
+    "onnx",
     "pack",
     "parse_shape",
     "power",

@@ -7,6 +7,7 @@ mod dim;
 mod einops;
 mod error;
 mod function;
+mod onnx;
 mod random;
 mod site;
 mod size;
@@ -28,6 +29,8 @@ mod _core {
     use crate::error::ShapeError;
     #[pymodule_export]
     use crate::function::{PyFunction, set_threads, simd_levels, threads};
+    #[pymodule_export]
+    use crate::onnx::{OnnxInference, infer_onnx, run_command, simplify_onnx};
     #[pymodule_export]
     use crate::random::Streams;
     #[pymodule_export]
