@@ -32,6 +32,15 @@ def binary(name: str, doc: str) -> Callable[[TensorLike, TensorLike], Tensor]:
     return named(apply, name, doc)
 
 
+def ternary(name: str, doc: str) -> Callable[[TensorLike, TensorLike, TensorLike], Tensor]:
+    """The function that applies the scalar op `name` to three operands."""
+
+    def apply(a: TensorLike, b: TensorLike, x: TensorLike, /) -> Tensor:
+        return elementwise(name, a, b, x)
+
+    return named(apply, name, doc)
+
+
 @overload
 def where(condition: TensorLike, /) -> tuple[Tensor, ...]: ...
 @overload
