@@ -238,6 +238,13 @@ class Streams:
     def draw(
         self, family: str, parameters: Sequence[TensorLike], size: ShapeLike | None
     ) -> Tensor: ...
+    def integers(
+        self,
+        bounds: tuple[TensorLike, TensorLike],
+        size: ShapeLike | None,
+        dtype: DTypeLike,
+        endpoint: bool,
+    ) -> Tensor: ...
 
 def build(name: str, /, *arguments: object) -> Tensor: ...
 def build_many(name: str, /, *arguments: object) -> list[Tensor]: ...

@@ -2,9 +2,10 @@
 
 from dimwise._core import Streams, Tensor
 from dimwise._typing import ShapeLike, TensorLike
+from dimwise._univariate import UnivariateDraws
 
 
-class Generator:
+class Generator(UnivariateDraws):
     """A source of independent draws, with the methods of `numpy.random.Generator`.
 
     Each call takes the generator's next stream, so a script gives the same numbers for the same
@@ -20,16 +21,6 @@ class Generator:
                 f"a Generator takes a name, not {name!r}; pass seed= when you call the function"
             )
         self._streams = Streams(name)
-
-    def normal(
-        self, loc: TensorLike = 0.0, scale: TensorLike = 1.0, size: ShapeLike | None = None
-    ) -> Tensor:
-        """Normal numbers with mean `loc` and standard deviation `scale`."""
-        return self._streams.draw("normal", (loc, scale), size)
-
-    def standard_normal(self, size: ShapeLike | None = None) -> Tensor:
-        """Normal numbers with mean 0 and standard deviation 1."""
-        return self.normal(size=size)
 
     def multivariate_normal(
         self, mean: TensorLike, cov: TensorLike, size: ShapeLike | None = None

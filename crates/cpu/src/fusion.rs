@@ -43,6 +43,7 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::ArgExtreme(_)
         | Op::Sort(_)
         | Op::SearchSorted(_)
+        | Op::Categorize(_)
         | Op::Nonzero(_)
         | Op::MatMul(_)
         | Op::Cholesky(_)

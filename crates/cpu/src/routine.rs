@@ -1,7 +1,7 @@
 //! Ops that work on whole arrays and not tile by tile.
 
-use bytemuck::cast_slice_mut;
-use dimwise_graph::ops::{Op, Solve};
+use bytemuck::{cast_slice, cast_slice_mut};
+use dimwise_graph::ops::{Categorize, Op, Solve};
 use dimwise_graph::{Lengths, Strides, Tensor};
 use dimwise_kernels::{self as kernels, Factors, Level, Matrix};
 
@@ -86,7 +86,17 @@ impl Routine {
                     },
                 );
             }
-            Op::SearchSorted(op) => self.search(op.right, sources, cast_slice_mut(out)),
+            Op::SearchSorted(op) => self.for_each_lookup(false, sources, out, |sorted, values, out| {
+                kernels::search_sorted(dtype, sorted, values, op.right, out);
+            }),
+            Op::Categorize(_) if len == 0 => cast_slice_mut(out).fill(Categorize::REFUSAL),
+            Op::Categorize(_) => {
+                let mut categorizer =
+                    kernels::Categorizer::new(level, len, Categorize::TOLERANCE, Categorize::REFUSAL);
+                self.for_each_lookup(true, sources, out, |chances, uniforms, out| {
+                    categorizer.run(cast_slice(chances), cast_slice(uniforms), out);
+                });
+            }
             op => unreachable!("{} is not a routine", op.name()),
         }
     }
@@ -153,31 +163,31 @@ impl Routine {
         );
     }
 
-    /// Looks up each run of values that shares one sorted vector.
-    fn search(&self, right: bool, sources: [&[u8]; 2], out: &mut [i64]) {
-        let (sorted, values, shape) = (&self.operands[0], &self.operands[1], &self.result.shape);
-        let mut batches = Batches::new(
-            shape,
-            [sorted.strides_in(shape.len() + 1), values.strides_in(shape.len())],
-        );
-        if batches.run_strides != [0, 1] {
+    /// Calls `kernel` for each run of values, with the one row that they are all looked up in. With
+    /// `takes_rows`, it may get a row for each value instead.
+    fn for_each_lookup(
+        &self,
+        takes_rows: bool,
+        sources: [&[u8]; 2],
+        out: &mut [u8],
+        mut kernel: impl FnMut(&[u8], &[u8], &mut [i64]),
+    ) {
+        let (rows, values, shape) = (&self.operands[0], &self.operands[1], &self.result.shape);
+        let (len, width) = (rows.shape[rows.shape.len() - 1], rows.width);
+        let mut batches =
+            Batches::new(shape, [rows.strides_in(shape.len() + 1), values.strides_in(shape.len())]);
+        let has_rows = takes_rows && batches.run_strides == [len as isize, 1];
+        if !has_rows && batches.run_strides != [0, 1] {
             batches.break_run();
         }
-        let (len, width) = (sorted.shape[sorted.shape.len() - 1], sorted.width);
-        let mut runs = out.chunks_exact_mut(batches.run);
+        let mut runs = cast_slice_mut(out).chunks_exact_mut(batches.run);
         let strides = [&batches.outer_strides[0][..], &batches.outer_strides[1]];
-        for_each_offset(&batches.outer, strides, [sorted.offset, values.offset], |offsets| {
+        for_each_offset(&batches.outer, strides, [rows.offset, values.offset], |offsets| {
             let run = |at: usize, count: usize| {
                 &sources[at][offsets[at] as usize * width..][..count * width]
             };
-            let out = runs.next().unwrap_or_default();
-            kernels::search_sorted(
-                self.node.inputs()[0].dtype(),
-                run(0, len),
-                run(1, batches.run),
-                right,
-                out,
-            );
+            let rows = run(0, if has_rows { len * batches.run } else { len });
+            kernel(rows, run(1, batches.run), runs.next().unwrap_or_default());
         });
     }
 }

@@ -36,4 +36,18 @@ impl Streams {
             )?))
         })
     }
+
+    /// Draws integers, whose bounds may be one past the end of any dtype.
+    fn integers(
+        &self,
+        bounds: &Bound<PyAny>,
+        size: &Bound<PyAny>,
+        dtype: &Bound<PyAny>,
+        endpoint: bool,
+    ) -> Outcome<PyTensor> {
+        at_user_line(size.py(), "integers", || {
+            let (low, high): (Operand, Operand) = convert(bounds)?;
+            Ok(PyTensor(self.0.integers(low, high, convert(size)?, convert(dtype)?, endpoint)?))
+        })
+    }
 }

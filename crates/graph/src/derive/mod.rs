@@ -202,15 +202,29 @@ fn prepare(outputs: &[Tensor], variables: &[Tensor]) -> Result<Graph> {
     let graph = Graph::new(outputs);
     let numbers: NodeMap<usize> =
         variables.iter().enumerate().rev().map(|(at, variable)| (variable.id(), at)).collect();
+    let is_held = |node: &Tensor| *node.op() == Barrier::StopGradient.into();
+    // Integer nodes count in both sets: a discrete draw carries no cotangent, but its law moves.
+    let mut reaching: NodeSet = outputs.iter().map(Tensor::id).collect();
+    for node in graph.nodes().iter().rev() {
+        if reaching.contains(&node.id()) && !is_held(node) {
+            reaching.extend(node.inputs().iter().map(Tensor::id));
+        }
+    }
+    let mut moving: NodeSet = numbers.keys().copied().collect();
     let mut marked: NodeMap<Tensor> = NodeMap::default();
     for node in graph.nodes() {
+        let moves = !is_held(node) && node.inputs().iter().any(|x| moving.contains(&x.id()));
         let mut new = node.with_inputs(
             node.inputs()
                 .iter()
                 .map(|input| marked.get(&input.id()).unwrap_or(input).clone())
                 .collect(),
         );
-        if new.id() != node.id() && matches!(node.op(), Op::Draw(_)) {
+        if moves {
+            moving.insert(node.id());
+        }
+        if let (Op::Draw(draw), true) = (node.op(), moves && reaching.contains(&node.id())) {
+            draw.0.require_derivative(node, |parameter| moving.contains(&parameter.id()))?;
             new = rewrite::replacement(&new, "spell out", rewrite::spell_out)?.unwrap_or(new);
         }
         if let Some(&at) = numbers.get(&node.id()) {

@@ -82,6 +82,7 @@ ops! {
     lu::Lu,
     draw::Draw,
     sample::Sample,
+    categorize::Categorize,
 }
 
 pub use scatter::Update;

@@ -42,7 +42,18 @@ impl Primitive for Sample {
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {
-        step.no_derivative()
+        let (Sampler::TruncatedNormal, [key, positions, ..]) = (self.0, step.node.inputs()) else {
+            return step.no_derivative();
+        };
+        // The variate is a quantile, so the share of the mass that lies below it stays the same.
+        let below = Noise { key: key.clone(), positions: positions.clone() }.uniform()?;
+        step.each(|at| {
+            let (x, bound) = (step.node, &step.node.inputs()[at]);
+            let share = if at == 2 { (1.0 - &below)? } else { below.clone() };
+            let densities = ((x - bound)? * (x + bound))?.multiply(0.5)?.exp()?;
+            let pulled = step.cotangent.scaled(|value| value * share * densities)?;
+            pulled.masked(&bound.isinf()?.invert()?).map(Some)
+        })
     }
 
     fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {

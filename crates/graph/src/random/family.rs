@@ -16,12 +16,19 @@ pub(crate) struct Parameter {
     pub rank: usize,
     /// What it is converted to.
     pub dtype: DType,
+    /// Whether a float draw, with its noise held fixed, moves with it without jumps.
+    pub is_smooth: bool,
 }
 
 impl Parameter {
     /// A `float64` parameter with `rank` core axes.
     pub const fn real(name: &'static str, rank: usize) -> Parameter {
-        Parameter { name, rank, dtype: DType::F64 }
+        Parameter { name, rank, dtype: DType::F64, is_smooth: true }
+    }
+
+    /// The same parameter, in which a draw has no derivative.
+    pub const fn rough(self) -> Parameter {
+        Parameter { is_smooth: false, ..self }
     }
 }
 
@@ -45,6 +52,8 @@ pub(crate) struct Definition {
     pub support: fn(&[Tensor], &mut Requirements) -> Result<Axes>,
     /// A draw whose parameters break one of these is an error, and a log-density is minus infinity.
     pub constraints: fn(&[Tensor]) -> Result<Vec<Constraint>>,
+    /// What a draw needs besides, though the log-density is known without it.
+    pub limits: fn(&[Tensor]) -> Result<Vec<Constraint>>,
     /// A draw, spelled out in ops that a back end runs. It must end for any parameters at all.
     pub sample: fn(&Noise, &[Tensor]) -> Result<Tensor>,
     /// The log-density of a value for each batch element, given valid parameters: minus infinity
@@ -83,10 +92,17 @@ impl Family {
         self.0.parameters.iter().map(|parameter| parameter.rank).collect()
     }
 
+    /// All that a draw needs of its parameters.
+    pub(super) fn conditions(self, parameters: &[Tensor]) -> Result<Vec<Constraint>> {
+        let mut conditions = (self.0.constraints)(parameters)?;
+        conditions.extend((self.0.limits)(parameters)?);
+        Ok(conditions)
+    }
+
     /// A draw, with its parameters checked, spelled out in ops that a back end runs.
     pub(crate) fn sample(self, noise: &Noise, parameters: &[Tensor]) -> Result<Tensor> {
         let draw = (self.0.sample)(noise, parameters)?;
-        (self.0.constraints)(parameters)?.into_iter().try_fold(
+        self.conditions(parameters)?.into_iter().try_fold(
             draw,
             |draw, Constraint { holds, message }| {
                 let support = (0..self.0.support_rank).map(|_| None);

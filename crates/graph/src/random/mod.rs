@@ -1,5 +1,6 @@
 //! Random draws on counter-based streams.
 
+mod checks;
 mod density;
 mod family;
 mod multivariate;
@@ -62,24 +63,15 @@ impl Generator {
             let parameters = parameters
                 .iter()
                 .zip(declared)
-                .map(|(value, parameter)| value.to_dtype(parameter.dtype));
+                .map(|(value, parameter)| parameter.convert(value));
             let parameters = parameters.collect::<Result<crate::tensor::Inputs>>()?;
 
             let stream = self.next_stream.fetch_add(1, Ordering::Relaxed);
             let key = Key { generator: self.name.clone(), stream, owner: self.owner };
-            Draw(family).apply(key.into_tensor()?, parameters, size)
+            let draw = Draw(family).apply(key.into_tensor()?, parameters, size)?;
+            family.check_numbers(&draw.inputs()[2..])?;
+            Ok(draw)
         })
-    }
-
-    /// Normal numbers with mean `loc` and standard deviation `scale`.
-    #[track_caller]
-    pub fn normal(
-        &self,
-        loc: impl Into<Operand>,
-        scale: impl Into<Operand>,
-        size: Option<Axes>,
-    ) -> Result<Tensor> {
-        self.draw(Family(&univariate::NORMAL), &[loc.into(), scale.into()], size)
     }
 
     /// Normal vectors. `mean` and `cov` may have batch axes, and `cov` may be singular.

@@ -4,6 +4,7 @@
 //! Philox counter is half the position, so two neighbours share a block. The high half is a round
 //! number, which a sampler counts up whenever it needs more bits.
 
+mod categorical;
 mod continuous;
 mod counts;
 mod lanes;
@@ -12,6 +13,7 @@ mod philox;
 mod rejection;
 mod truncated;
 
+pub use categorical::Categorizer;
 use dimwise_scalar::Sampler;
 use lanes::{CHUNK, Lanes};
 pub use philox::stream_key;

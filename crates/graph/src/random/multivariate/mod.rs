@@ -22,6 +22,7 @@ pub(crate) static MULTIVARIATE_NORMAL: Definition = Definition {
         let holds = Cholesky { semidefinite: true }.apply(&p[1])?.isfinite()?.all([-2, -1])?;
         Ok(vec![Constraint { holds, message: "cov must be symmetric and positive semidefinite" }])
     },
+    limits: |_| Ok(Vec::new()),
     sample: |noise, p| {
         let factor = Cholesky { semidefinite: true }.apply(&p[1])?;
         let rows = noise.within(&[1.into(), p[0].split_last_axis()?.0.clone()])?.normal()?;

@@ -1,0 +1,113 @@
+//! Categories from uniform numbers, by inversion.
+
+use bytemuck::cast_slice;
+use dimwise_scalar::DType;
+
+use crate::level::dispatch;
+use crate::{Level, search_sorted};
+
+/// How many rows are summed side by side, which hides the latency of each one's additions.
+const ROWS: usize = 8;
+/// Up to this many categories, comparing with every running total beats bisection.
+const FEW: usize = 64;
+/// How many uniforms are looked up at once in one row.
+const GROUP: usize = 64;
+
+/// Picks categories by their chances, and checks those in the same pass.
+#[derive(Debug)]
+pub struct Categorizer {
+    level: Level,
+    len: usize,
+    tolerance: f64,
+    refusal: i64,
+    totals: Vec<f64>,
+}
+
+impl Categorizer {
+    /// For rows of `len` chances. A row gives `refusal` in place of a category if it has a
+    /// negative chance, or its sum is not within `tolerance` of 1.
+    pub fn new(level: Level, len: usize, tolerance: f64, refusal: i64) -> Categorizer {
+        Categorizer { level, len, tolerance, refusal, totals: Vec::new() }
+    }
+
+    /// For each of `uniforms`, the number of running totals that are at most that share of the sum.
+    /// `chances` holds one row for all of them, or one for each.
+    pub fn run(&mut self, chances: &[f64], uniforms: &[f64], out: &mut [i64]) {
+        let len = self.len;
+        if chances.len() == len {
+            return self.in_one_row(chances, uniforms, out);
+        }
+        let (groups, rest) = out.as_chunks_mut::<ROWS>();
+        let done = groups.len() * ROWS;
+        self.in_groups(chances, uniforms.as_chunks().0, groups);
+        for (at, out) in (done..).zip(rest.chunks_mut(1)) {
+            self.in_one_row(&chances[at * len..][..len], &uniforms[at..=at], out);
+        }
+    }
+
+    fn in_one_row(&mut self, row: &[f64], uniforms: &[f64], out: &mut [i64]) {
+        let mut sum = 0.0;
+        self.totals.clear();
+        self.totals.extend(row.iter().map(|chance| {
+            sum += chance;
+            sum
+        }));
+        if !is_near_one(sum, self.tolerance) || row.iter().any(|&chance| chance < 0.0) {
+            return out.fill(self.refusal);
+        }
+        let totals = &self.totals[..];
+        for (uniforms, out) in uniforms.chunks(GROUP).zip(out.chunks_mut(GROUP)) {
+            let mut shares = [0.0; GROUP];
+            shares.iter_mut().zip(uniforms).for_each(|(share, uniform)| *share = uniform * sum);
+            if row.len() > FEW || out.len() < ROWS {
+                search_sorted(DType::F64, cast_slice(totals), cast_slice(&shares[..out.len()]), true, out);
+                continue;
+            }
+            let mut counts = [0; GROUP];
+            dispatch!(self.level, _ => for &total in totals {
+                for (count, &share) in counts.iter_mut().zip(&shares) {
+                    *count += i64::from(total <= share);
+                }
+            });
+            out.copy_from_slice(&counts[..out.len()]);
+        }
+    }
+
+    fn in_groups(&mut self, chances: &[f64], uniforms: &[[f64; ROWS]], out: &mut [[i64; ROWS]]) {
+        let Categorizer { level, len, tolerance, refusal, .. } = *self;
+        if out.is_empty() {
+            return;
+        }
+        self.totals.resize(len * ROWS, 0.0);
+        let totals = &mut self.totals.as_chunks_mut::<ROWS>().0[..len];
+        dispatch!(level, _ => {
+            for ((group, uniforms), out) in chances.chunks_exact(len * ROWS).zip(uniforms).zip(out) {
+                for (lane, row) in group.chunks_exact(len).enumerate() {
+                    totals.iter_mut().zip(row).for_each(|(column, &chance)| column[lane] = chance);
+                }
+                let (mut sums, mut least, mut counts) = ([0.0; ROWS], [0.0; ROWS], [0; ROWS]);
+                for column in totals.iter_mut() {
+                    for lane in 0..ROWS {
+                        sums[lane] += column[lane];
+                        least[lane] = if column[lane] < least[lane] { column[lane] } else { least[lane] };
+                    }
+                    *column = sums;
+                }
+                for column in totals.iter() {
+                    for lane in 0..ROWS {
+                        counts[lane] += i64::from(column[lane] <= uniforms[lane] * sums[lane]);
+                    }
+                }
+                for lane in 0..ROWS {
+                    let is_valid = is_near_one(sums[lane], tolerance) & (least[lane] >= 0.0);
+                    out[lane] = if is_valid { counts[lane] } else { refusal };
+                }
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn is_near_one(sum: f64, tolerance: f64) -> bool {
+    (sum - 1.0).abs() <= tolerance
+}
