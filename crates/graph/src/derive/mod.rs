@@ -6,6 +6,7 @@
 mod cotangent;
 pub(crate) mod matrix;
 pub(crate) mod scalar;
+mod special;
 
 pub(crate) use cotangent::Cotangent;
 use dimwise_shape::{Axis, Requirements, trusting_names};
