@@ -285,6 +285,13 @@ class Streams:
     def draw(
         self, family: str, parameters: Sequence[TensorLike], size: ShapeLike | None
     ) -> Tensor: ...
+    def integers(
+        self,
+        bounds: tuple[TensorLike, TensorLike],
+        size: ShapeLike | None,
+        dtype: DTypeLike,
+        endpoint: bool,
+    ) -> Tensor: ...
 
 def axis_position(x: Tensor, axis: Axis) -> int: ...
 def build(name: str, /, *arguments: object) -> Tensor: ...

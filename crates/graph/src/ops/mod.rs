@@ -83,6 +83,7 @@ ops! {
     decompose::Decompose,
     draw::Draw,
     sample::Sample,
+    categorize::Categorize,
 }
 
 pub use decompose::{Basis, Decomposition};
