@@ -14,7 +14,7 @@ from dimwise._core import (
     threads,
 )
 from dimwise._creation import arange, asarray, full, ones, tensor, zeros
-from dimwise._density import logp
+from dimwise._density import impute, logp
 from dimwise._derive import grad, hessian, jacobian, jvp, stop_gradient, vjp, vmap
 from dimwise._einops import (
     EinopsPlan,
@@ -145,6 +145,7 @@ __all__ = [
     "greater_equal",
     "hessian",
     "hypot",
+    "impute",
     "invert",
     "isel",
     "isfinite",

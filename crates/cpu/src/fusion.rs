@@ -49,6 +49,8 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::Solve(_)
         | Op::Determinant(_)
         | Op::Lu(_)
+        | Op::Partition(_)
+        | Op::Shuffle(_)
         | Op::Draw(_) => Role::Whole,
     }
 }

@@ -1,6 +1,6 @@
 //! Ops that work on whole arrays and not tile by tile.
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use dimwise_graph::ops::{Op, Solve};
 use dimwise_graph::{Lengths, Strides, Tensor};
 use dimwise_kernels::{self as kernels, Factors, Level, Matrix};
@@ -35,6 +35,11 @@ impl Routine {
     pub fn run(&self, level: Level, memory: &mut Memory) {
         let bytes = self.result.count() * self.result.width;
         let (Some(target), 1..) = (self.result.region, bytes) else { return };
+        if let Op::Partition(_) = self.node.op() {
+            let sources = [0, 1, 2, 3].map(|at| self.operands[at].region.unwrap_or(target));
+            let work = |sources: [&[u8]; 4], out: &mut [u8]| self.partition(level, sources, &mut out[..bytes]);
+            return memory.lend(sources, target, work);
+        }
         let last = self.operands.len() - 1;
         let sources = [0, last].map(|at| self.operands[at].region.unwrap_or(target));
         memory
@@ -64,6 +69,7 @@ impl Routine {
                 elements(),
                 cast_slice_mut(out),
             ),
+            Op::Shuffle(_) => kernels::shuffle(len, cast_slice(elements()), cast_slice_mut(out)),
             Op::Nonzero(_) => kernels::nonzero(level, elements(), cast_slice_mut(out)),
             Op::Cumulate(op) => {
                 let (outer, inner) = (&first.shape[..op.axis], &first.shape[op.axis + 1..]);
@@ -151,6 +157,33 @@ impl Routine {
                 kernel(run, matrices, stacks.next().unwrap_or_default());
             },
         );
+    }
+
+    /// Shares out the count of each batch element. Every operand has elements of 8 bytes.
+    fn partition(&self, level: Level, sources: [&[u8]; 4], out: &mut [u8]) {
+        let Some((&cells, batch)) = self.result.shape.split_last() else { return };
+        let strides =
+            [0, 1, 2, 3].map(|at| self.operands[at].strides_in(batch.len() + usize::from(at == 3)));
+        let row = |mut number: usize| {
+            let mut offsets = [0, 1, 2, 3].map(|at| self.operands[at].offset);
+            for (axis, &length) in batch.iter().enumerate().rev() {
+                for (offset, strides) in offsets.iter_mut().zip(&strides) {
+                    *offset += (number % length) as isize * strides[axis];
+                }
+                number /= length;
+            }
+            let read = |at: usize, count: usize| &sources[at][offsets[at] as usize * 8..][..count * 8];
+            kernels::Share {
+                key: pod_read_unaligned(read(0, 1)),
+                position: pod_read_unaligned(read(1, 1)),
+                count: pod_read_unaligned(read(2, 1)),
+                weights: read(3, cells),
+            }
+        };
+        let dtype = self.node.inputs()[3].dtype();
+        with_threads(self.work(), |parallel| {
+            kernels::partition(level, dtype, cells, &row, out, parallel)
+        });
     }
 
     /// Looks up each run of values that shares one sorted vector.

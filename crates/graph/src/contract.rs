@@ -101,8 +101,8 @@ fn check_generators(graph: &Graph) -> Result<()> {
     let mut first_use = FxHashMap::default();
     for node in graph.nodes() {
         let Op::Key(key) = node.op() else { continue };
-        let (owner, other) = *first_use.entry(&key.generator).or_insert((key.owner, node.site()));
-        if owner != key.owner {
+        let (owner, other) = *first_use.entry(&key.generator).or_insert((&key.owner, node.site()));
+        if *owner != key.owner {
             let message = format!(
                 "this draw and {other} come from two generators named {:?}, which would repeat \
                  each other's numbers; use one generator, or name them differently",

@@ -165,12 +165,15 @@ impl Selection {
 
     /// The chosen elements of `source`, which are in range if `needs` are met.
     pub fn apply_requiring(mut self, source: &Tensor, needs: Requirements) -> Result<Tensor> {
+        // Only its steps tell a log-density that `z[:, :1]` ends in a support axis, and
+        // `z[:, 0, None]` does not. Whoever reads a selection back drops the idle ones.
+        let written = source.is_random().then(|| self.map.clone());
         self.drop_idle_steps();
         if needs.is_empty() && self.axes[..] == *source.axes() && self.keeps_all_of(source) {
             return Ok(source.clone());
         }
         let inputs = std::iter::once(source.clone()).chain(self.indices);
-        Tensor::new(Select(self.map), inputs, source.ty().with_axes(self.axes), needs)
+        Tensor::new(Select(written.unwrap_or(self.map)), inputs, source.ty().with_axes(self.axes), needs)
     }
 
     /// Leaves out steps that never move, so that equal selections look alike.

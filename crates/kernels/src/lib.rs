@@ -39,6 +39,6 @@ pub use level::Level;
 pub use linalg::{Factors, Matrix, cholesky, lu, matmul, solve};
 pub use map::{Fault, Kernel};
 pub use mover::{Mover, add_scaled, ramp, scatter_add};
-pub use random::stream_key;
+pub use random::{Share, partition, shuffle, stream_key};
 pub use reduce::Reducer;
 pub use runs::{Runs, Spacing};

@@ -1,4 +1,6 @@
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use dimwise_scalar::DType;
 use dimwise_shape::Requirements;
@@ -15,13 +17,33 @@ pub struct Key {
     pub generator: Arc<str>,
     /// Which of the generator's streams this is.
     pub stream: u64,
-    /// Tells apart generators of one name, which would draw the same numbers.
-    pub(crate) owner: u64,
+    pub(crate) owner: Owner,
+}
+
+/// Counts the streams of one generator, and tells it from others of its name, which would draw the
+/// same numbers.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Owner(Arc<AtomicU64>);
+
+impl PartialEq for Owner {
+    fn eq(&self, other: &Owner) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Owner {}
+
+/// An address would make the order of tables differ from run to run.
+impl Hash for Owner {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 impl Key {
-    pub(crate) fn into_tensor(self) -> Result<Tensor> {
-        Tensor::new(self, [], Type::scalar(DType::U64), Requirements::default())
+    /// The key of the next stream of a generator.
+    pub(crate) fn next(generator: &Arc<str>, owner: &Owner) -> Result<Tensor> {
+        let stream = owner.0.fetch_add(1, Ordering::Relaxed);
+        let key = Key { generator: generator.clone(), stream, owner: owner.clone() };
+        Tensor::new(key, [], Type::scalar(DType::U64), Requirements::default())
     }
 }
 

@@ -82,8 +82,11 @@ ops! {
     lu::Lu,
     draw::Draw,
     sample::Sample,
+    partition::Partition,
+    shuffle::Shuffle,
 }
 
+pub(crate) use key::Owner;
 pub use scatter::Update;
 
 impl Op {

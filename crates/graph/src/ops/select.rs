@@ -61,6 +61,8 @@ impl Primitive for Select {
 impl Select {
     /// The selection that `node`, which has this op, makes.
     pub(crate) fn selection(&self, node: &Tensor) -> Selection {
-        Selection { map: self.0.clone(), indices: node.inputs()[1..].to_vec(), axes: node.ty().axes.clone() }
+        let mut selection = Selection { map: self.0.clone(), indices: node.inputs()[1..].to_vec(), axes: node.ty().axes.clone() };
+        selection.drop_idle_steps();
+        selection
     }
 }

@@ -18,7 +18,11 @@ impl Log {
 
     pub(crate) fn note(&mut self, note: impl FnOnce() -> String) {
         if self.notes.len() < MAX_NOTES {
-            self.notes.push(note());
+            let note = note();
+            // A phase that runs again says some things again.
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ mod expand;
 mod fold;
 mod lift;
 mod log;
+mod marginal;
 mod segments;
 mod simplify;
 mod stabilize;
@@ -45,14 +46,16 @@ pub fn optimize(
     }
     // Equal nodes are merged first, so that the lift knows all the users of each.
     let graph = stabilize(graph, log)?;
-    let graph = match lift::run(&graph, log)? {
-        Some(lifted) => stabilize(&lifted, log)?,
-        None => graph,
-    };
+    let graph = lifted(graph, log)?;
+    let graph = if level == Optimize::Full { marginal::run(graph, log)? } else { graph };
     match fold::run(&graph, evaluate, log)? {
         Some(folded) => stabilize(&folded, log),
         None => Ok(graph),
     }
+}
+
+fn lifted(graph: Graph, log: &mut Log) -> Result<Graph> {
+    lift::run(&graph, log)?.map_or(Ok(graph), |lifted| stabilize(&lifted, log))
 }
 
 /// Runs the local rewrites, those that avoid overflow and cancellation first.

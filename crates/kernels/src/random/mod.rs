@@ -10,11 +10,13 @@ mod lanes;
 mod normal;
 mod philox;
 mod rejection;
+mod sequences;
 mod truncated;
 
 use dimwise_scalar::Sampler;
 use lanes::{CHUNK, Lanes};
 pub use philox::stream_key;
+pub use sequences::{Share, partition, shuffle};
 
 use crate::element::{cast, cast_mut};
 use crate::map::Function;
