@@ -4,7 +4,7 @@ use dimwise::Operand;
 use dimwise::random::{Family, Generator};
 use pyo3::prelude::*;
 
-use crate::convert::convert;
+use crate::convert::{Argument, convert};
 use crate::error::Outcome;
 use crate::site::at_user_line;
 use crate::tensor::PyTensor;
@@ -12,6 +12,12 @@ use crate::tensor::PyTensor;
 /// Hands out one stream for each draw.
 #[pyclass(frozen, module = "dimwise._core")]
 pub struct Streams(Generator);
+
+impl Argument for Generator {
+    fn convert(object: &Bound<PyAny>) -> Outcome<Generator> {
+        Ok(object.cast::<Streams>().map_err(PyErr::from)?.get().0.clone())
+    }
+}
 
 #[pymethods]
 impl Streams {
@@ -34,6 +40,20 @@ impl Streams {
                 &convert::<Vec<Operand>>(parameters)?,
                 convert(size)?,
             )?))
+        })
+    }
+
+    /// Draws integers, whose bounds may be one past the end of any dtype.
+    fn integers(
+        &self,
+        bounds: &Bound<PyAny>,
+        size: &Bound<PyAny>,
+        dtype: &Bound<PyAny>,
+        endpoint: bool,
+    ) -> Outcome<PyTensor> {
+        at_user_line(size.py(), "integers", || {
+            let (low, high): (Operand, Operand) = convert(bounds)?;
+            Ok(PyTensor(self.0.integers(low, high, convert(size)?, convert(dtype)?, endpoint)?))
         })
     }
 }
