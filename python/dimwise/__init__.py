@@ -63,7 +63,7 @@ from dimwise._creation import (
     zeros,
     zeros_like,
 )
-from dimwise._density import logp
+from dimwise._density import impute, logp
 from dimwise._derive import grad, hessian, jacobian, jvp, stop_gradient, vjp, vmap
 from dimwise._dtypes import (
     __array_api_version__,
@@ -436,6 +436,7 @@ __all__ = [
     "identity",
     "iinfo",
     "imag",
+    "impute",
     "inf",
     "inner",
     "int8",

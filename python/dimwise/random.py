@@ -1,11 +1,11 @@
 """Random draws, of which only the part that is used gets computed."""
 
-from dimwise._core import Streams, Tensor
-from dimwise._typing import ShapeLike, TensorLike
+from dimwise._core import Streams
+from dimwise._multivariate import MultivariateDraws
 from dimwise._univariate import UnivariateDraws
 
 
-class Generator(UnivariateDraws):
+class Generator(UnivariateDraws, MultivariateDraws):
     """A source of independent draws, with the methods of `numpy.random.Generator`.
 
     Each call takes the generator's next stream, so a script gives the same numbers for the same
@@ -21,9 +21,3 @@ class Generator(UnivariateDraws):
                 f"a Generator takes a name, not {name!r}; pass seed= when you call the function"
             )
         self._streams = Streams(name)
-
-    def multivariate_normal(
-        self, mean: TensorLike, cov: TensorLike, size: ShapeLike | None = None
-    ) -> Tensor:
-        """Normal vectors. `cov` must be symmetric and positive semidefinite."""
-        return self._streams.draw("multivariate_normal", (mean, cov), size)

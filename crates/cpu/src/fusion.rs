@@ -51,6 +51,8 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::Determinant(_)
         | Op::Lu(_)
         | Op::Decompose(_)
+        | Op::Partition(_)
+        | Op::Shuffle(_)
         | Op::Draw(_) => Role::Whole,
     }
 }

@@ -2,6 +2,7 @@
 
 use dimwise_shape::{Axes, Axis, Condition, ErrorKind, Requirements, Size, describe_shape, rules};
 
+use super::operand::promote_all;
 use super::{AxisRef, Index, Slice, broadcast_arrays};
 use crate::ops::Concatenate;
 use crate::{Coordinate, Error, Result, Selection, Tensor, operation};
@@ -20,7 +21,7 @@ fn first_of(pieces: &[Tensor]) -> Result<&Tensor> {
 pub fn concatenate(pieces: &[Tensor], axis: impl Into<AxisRef>) -> Result<Tensor> {
     operation("concatenate", || {
         let (first, axis) = (first_of(pieces)?, axis.into());
-        let dtype = pieces.iter().fold(first.dtype(), |dtype, piece| dtype.promote(piece.dtype()));
+        let dtype = promote_all(pieces.iter().map(Tensor::dtype));
         let pieces: Vec<_> =
             pieces.iter().map(|piece| piece.astype(dtype)).collect::<Result<_>>()?;
         if pieces.iter().any(Tensor::is_by_name) {

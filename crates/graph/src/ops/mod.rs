@@ -84,9 +84,12 @@ ops! {
     draw::Draw,
     sample::Sample,
     categorize::Categorize,
+    partition::Partition,
+    shuffle::Shuffle,
 }
 
 pub use decompose::{Basis, Decomposition};
+pub(crate) use key::Owner;
 pub use scatter::Update;
 
 impl Op {

@@ -2,32 +2,37 @@
 
 mod checks;
 mod density;
+mod evidence;
 mod family;
 mod multivariate;
 mod noise;
+mod picks;
 mod univariate;
+mod view;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use density::logp;
+pub use density::{impute, logp};
 use dimwise_shape::Axes;
 pub use family::Family;
+pub use multivariate::Choice;
+pub(crate) use multivariate::{Marginal, Rule};
 pub(crate) use noise::{Noise, fold_into_key};
+pub(crate) use picks::{Picks, row_major};
 
 use crate::build::Operand;
-use crate::ops::{Draw, Key};
+use crate::ops::{Draw, Key, Owner};
 use crate::{Error, Result, Tensor, operation};
 
 /// A source of independent draws.
 ///
 /// Each draw takes the generator's next stream. The numbers depend on that, on the generator's
-/// name and on the seed of the call, so a program draws the same in every process.
-#[derive(Debug)]
+/// name and on the seed of the call, so a program draws the same in every process. A clone
+/// shares its streams.
+#[derive(Clone, Debug)]
 pub struct Generator {
     name: Arc<str>,
-    owner: u64,
-    next_stream: AtomicU64,
+    owner: Owner,
 }
 
 impl Default for Generator {
@@ -39,9 +44,7 @@ impl Default for Generator {
 impl Generator {
     /// A generator with streams of its own. One function may not use two of the same name.
     pub fn named(name: &str) -> Generator {
-        static NEXT_OWNER: AtomicU64 = AtomicU64::new(0);
-        let owner = NEXT_OWNER.fetch_add(1, Ordering::Relaxed);
-        Generator { name: name.into(), owner, next_stream: AtomicU64::new(0) }
+        Generator { name: name.into(), owner: Owner::default() }
     }
 
     /// Draws from `family`. The batch axes are `size`, or else those of the parameters.
@@ -60,28 +63,13 @@ impl Generator {
                     family.parameter_names().collect::<Vec<_>>()
                 )));
             }
-            let parameters = parameters
-                .iter()
-                .zip(declared)
-                .map(|(value, parameter)| parameter.convert(value));
+            let parameters =
+                parameters.iter().zip(declared).map(|(value, parameter)| parameter.convert(value));
             let parameters = parameters.collect::<Result<crate::tensor::Inputs>>()?;
 
-            let stream = self.next_stream.fetch_add(1, Ordering::Relaxed);
-            let key = Key { generator: self.name.clone(), stream, owner: self.owner };
-            let draw = Draw(family).apply(key.into_tensor()?, parameters, size)?;
+            let draw = Draw(family).apply(Key::next(&self.name, &self.owner)?, parameters, size)?;
             family.check_numbers(&draw.inputs()[2..])?;
             Ok(draw)
         })
-    }
-
-    /// Normal vectors. `mean` and `cov` may have batch axes, and `cov` may be singular.
-    #[track_caller]
-    pub fn multivariate_normal(
-        &self,
-        mean: &Tensor,
-        cov: &Tensor,
-        size: Option<Axes>,
-    ) -> Result<Tensor> {
-        self.draw(Family(&multivariate::MULTIVARIATE_NORMAL), &[mean.into(), cov.into()], size)
     }
 }

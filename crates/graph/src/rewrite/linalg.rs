@@ -171,7 +171,11 @@ fn substitute_directly(node: &Tensor) -> Found {
         }
         let diagonal = a.diagonal()?;
         let pivots = spoiled(&diagonal, &diagonal.isfinite()?)?;
-        if is_identity(b) { pivots.reciprocal()?.to_diagonal(0) } else { b / pivots.expand_dims(-1) }
+        if is_identity(b) {
+            pivots.reciprocal()?.to_diagonal(0)
+        } else {
+            b / pivots.expand_dims(-1)
+        }
     };
     if let Some([first, second]) = Triangular::factors_of(a)? {
         return solve(&second, &solve(&first, b)?).map(Some);

@@ -10,6 +10,7 @@ mod fold;
 mod lift;
 mod linalg;
 mod log;
+mod marginal;
 mod segments;
 mod simplify;
 mod stabilize;
@@ -47,10 +48,8 @@ pub fn optimize(
     }
     // Equal nodes are merged first, so that the lift knows all the users of each.
     let graph = stabilize(graph, log)?;
-    let graph = match lift::run(&graph, log)? {
-        Some(lifted) => stabilize(&lifted, log)?,
-        None => graph,
-    };
+    let graph = lifted(graph, log)?;
+    let graph = if level == Optimize::Full { marginal::run(graph, log)? } else { graph };
     let graph = match linalg::finish(&graph, log)? {
         Some(finished) => stabilize(&finished, log)?,
         None => graph,
@@ -59,6 +58,10 @@ pub fn optimize(
         Some(folded) => stabilize(&folded, log),
         None => Ok(graph),
     }
+}
+
+fn lifted(graph: Graph, log: &mut Log) -> Result<Graph> {
+    lift::run(&graph, log)?.map_or(Ok(graph), |lifted| stabilize(&lifted, log))
 }
 
 /// Runs the local rewrites, those that avoid overflow and cancellation first.

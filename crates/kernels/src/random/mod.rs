@@ -11,12 +11,14 @@ mod lanes;
 mod normal;
 mod philox;
 mod rejection;
+mod sequences;
 mod truncated;
 
 pub use categorical::Categorizer;
 use dimwise_scalar::Sampler;
 use lanes::{CHUNK, Lanes};
 pub use philox::stream_key;
+pub use sequences::{Share, partition, shuffle};
 
 use crate::element::{cast, cast_mut};
 use crate::map::Function;
