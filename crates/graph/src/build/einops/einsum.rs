@@ -1,9 +1,10 @@
 //! Sums of products, two operands at a time.
 
-use dimwise_scalar::{DType, Reduction};
+use dimwise_scalar::Reduction;
 use dimwise_shape::Axis;
 
 use super::{Group, Operation, Plan, Worded, apart};
+use crate::build::operand::promote_all;
 use crate::{AxisSet, Result, Tensor, operation};
 
 /// The sum of products that a pattern such as `"batch i, i (j k) -> batch j k"` describes.
@@ -26,10 +27,7 @@ pub fn einsum_as(
     operation("einsum", || {
         let shapes: Vec<_> = operands.iter().map(Tensor::axes).collect();
         let plan = Plan::new(form, pattern, &shapes, lengths)?;
-        // Floats go first, as in NumPy: uint16 and int16 each fit float32, but their int32 does not.
-        let dtypes = operands.iter().map(Tensor::dtype);
-        let floats = dtypes.clone().filter(|dtype| dtype.is_float());
-        let dtype = floats.chain(dtypes).fold(DType::Bool, DType::promote);
+        let dtype = promote_all(operands.iter().map(Tensor::dtype));
         let mut tensors = Vec::new();
         for (at, operand) in operands.iter().enumerate() {
             let operand = Worded::operand(&operand.by_position().astype(dtype)?, &plan, at);
