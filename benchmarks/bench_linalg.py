@@ -54,7 +54,11 @@ def compare(
     inputs = [dw.tensor(f"x{at}", shapes[at], array.dtype) for at, array in enumerate(arrays)]
     ours = partial(dw.function(inputs, build(dw.linalg, *inputs)), *arrays)
     peer = "SciPy" if "triangular" in work or "cho_solve" in work else "NumPy"
-    check = assert_close_but_for_signs if "eigh" in work or "svd" in work else partial(assert_close, rtol=1e-3 if "float32" in work else 1e-9)
+    check = (
+        assert_close_but_for_signs
+        if "eigh" in work or "svd" in work
+        else partial(assert_close, rtol=1e-3 if "float32" in work else 1e-9)
+    )
     table.compare(work, ours, {peer: partial(build, PEER, *arrays)}, target, check)
 
 

@@ -32,7 +32,9 @@ def compare(
 ) -> None:
     n = dw.size("n")
     inputs = [
-        dw.tensor(f"p{at}", (n, *array.shape[1:]) if len(array) == COUNT else array.shape, array.dtype)
+        dw.tensor(
+            f"p{at}", (n, *array.shape[1:]) if len(array) == COUNT else array.shape, array.dtype
+        )
         for at, array in enumerate(arrays)
     ]
     f = dw.function(inputs, getattr(dw.random.Generator(), family)(*inputs, size=n))
@@ -77,17 +79,37 @@ def main() -> None:
 
     case("normal", "normal", [loc, scale], rng.normal, normal)
     case("lognormal", "lognormal", [loc, scale], rng.lognormal, lambda *a: jnp.exp(normal(*a)))
-    case("Student t", "standard_t", [between(1, 30)], rng.standard_t, lambda key, df: random.t(key, df, df.shape))
-    case("gamma", "gamma", [shapes[0], scale], rng.gamma, lambda key, a, scale: random.gamma(key, a) * scale)
+    case(
+        "Student t",
+        "standard_t",
+        [between(1, 30)],
+        rng.standard_t,
+        lambda key, df: random.t(key, df, df.shape),
+    )
+    case(
+        "gamma",
+        "gamma",
+        [shapes[0], scale],
+        rng.gamma,
+        lambda key, a, scale: random.gamma(key, a) * scale,
+    )
     case("beta", "beta", shapes, rng.beta, random.beta)
     case("Poisson", "poisson", [between(0.5, 500)], rng.poisson, random.poisson)
-    case("binomial", "binomial", [between(1, 1000).astype(np.int64), chance], rng.binomial, random.binomial)
+    case(
+        "binomial",
+        "binomial",
+        [between(1, 1000).astype(np.int64), chance],
+        rng.binomial,
+        random.binomial,
+    )
     case(
         "negative binomial",
         "negative_binomial",
         [shapes[0], chance],
         rng.negative_binomial,
-        lambda key, n, p: random.poisson(key, random.gamma(random.fold_in(key, 1), n) * (1 - p) / p),
+        lambda key, n, p: random.poisson(
+            key, random.gamma(random.fold_in(key, 1), n) * (1 - p) / p
+        ),
     )
     # Inversion is quicker than NumPy's multinomial, and than JAX's categorical.
     case(
@@ -97,7 +119,13 @@ def main() -> None:
         lambda p: (p.cumsum(-1) < rng.random((COUNT, 1))).sum(-1),
         lambda key, p: (p.cumsum(-1) < random.uniform(key, (COUNT, 1))).sum(-1),
     )
-    case("Dirichlet, 3 cells", "dirichlet", [np.stack([*shapes, scale], -1)], dirichlet, random.dirichlet)
+    case(
+        "Dirichlet, 3 cells",
+        "dirichlet",
+        [np.stack([*shapes, scale], -1)],
+        dirichlet,
+        random.dirichlet,
+    )
     case(
         "multivariate normal, 5 means each",
         "multivariate_normal",

@@ -81,7 +81,8 @@ def test_every_path(shape, dtype):
 
 @pytest.mark.parametrize("n", [3, 40])
 @pytest.mark.parametrize(
-    ("left", "right"), [((), (700,)), ((3,), (50, 3)), ((3, 1), (20,)), ((6,), ()), ((2, 1, 3), (9, 1))]
+    ("left", "right"),
+    [((), (700,)), ((3,), (50, 3)), ((3, 1), (20,)), ((6,), ()), ((2, 1, 3), (9, 1))],
 )
 def test_batches_broadcast(n, left, right):
     a = regular(*left, n)
@@ -169,7 +170,9 @@ def test_signs_do_not_depend_on_the_batch():
             close(together[0], alone)
 
 
-@pytest.mark.parametrize("shape", [(0, 0), (0, 3, 3), (2, 0, 0), (3, 0), (0, 3), (2, 0, 40)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(0, 0), (0, 3, 3), (2, 0, 0), (3, 0), (0, 3), (2, 0, 40)], ids=str
+)
 def test_empty(shape):
     def build(xp, a):
         results = [*xp.linalg.svd(a), *xp.linalg.svd(a, False), *xp.linalg.qr(a)]
@@ -231,15 +234,23 @@ def test_norms(keepdims):
         results = [la.norm(x, keepdims=keepdims), la.norm(x[0], 1, keepdims=keepdims)]
         for order in [0, 1, 2, 3, 0.5, -1, np.inf, -np.inf]:
             results += [la.norm(x, order, 1, keepdims), la.norm(x[0, 0], order)]
-            results += [la.vector_norm(x, axis=axis, ord=order, keepdims=keepdims) for axis in [None, (2, 0)]]
+            results += [
+                la.vector_norm(x, axis=axis, ord=order, keepdims=keepdims)
+                for axis in [None, (2, 0)]
+            ]
         for order in ["fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf]:
-            results += [la.norm(x, order, (2, 0), keepdims), la.matrix_norm(x, ord=order, keepdims=keepdims)]
+            results += [
+                la.norm(x, order, (2, 0), keepdims),
+                la.matrix_norm(x, ord=order, keepdims=keepdims),
+            ]
         return results
 
     check(lambda x: build(la, x), lambda x: build(np.linalg, x), normal(2, 3, 4))
 
 
-@pytest.mark.parametrize("shapes", [((2, 3), (4, 2)), ((3,), (2,)), ((3,), (2, 2)), ((), (2,)), ((2, 2, 3), (3, 2))])
+@pytest.mark.parametrize(
+    "shapes", [((2, 3), (4, 2)), ((3,), (2,)), ((3,), (2, 2)), ((), (2,)), ((2, 2, 3), (3, 2))]
+)
 def test_kron(shapes):
     for kron in [dw.kron, la.kron]:
         check(kron, np.kron, *(normal(*shape) for shape in shapes))

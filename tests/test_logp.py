@@ -62,7 +62,12 @@ def test_whole_draws(name):
     x = reference(name)[:5]
     expected = [LAWS[name].logp(one) for one in x]
     for size in [5, None]:
-        check(lambda x, size=size: dw.logp(drawn(name, size), x), lambda _: np.array(expected), x, rtol=1e-9)
+        check(
+            lambda x, size=size: dw.logp(drawn(name, size), x),
+            lambda _: np.array(expected),
+            x,
+            rtol=1e-9,
+        )
 
 
 @pytest.mark.parametrize("name", PARTS)
@@ -75,11 +80,19 @@ def test_indexed_and_partly_observed_vectors(name):
     seen = np.array([[1, 0, 0, 1, 1, 0], [0] * 6, [1] * 6, [0, 1, 1, 1, 1, 1], [0, 0, 1, 0, 0, 0]])
     seen = seen == 1
     expected = [
-        LAWS[name].logp(one) if mask.all() else mask.any() and PARTS[name](one[mask], *mask.nonzero())
+        LAWS[name].logp(one)
+        if mask.all()
+        else mask.any() and PARTS[name](one[mask], *mask.nonzero())
         for one, mask in zip(x, seen, strict=True)
     ]
     holes = np.where(seen, x, np.nan)
-    check(lambda x, m: dw.logp(z, x, observed=m), lambda *_: np.array(expected), holes, seen, rtol=1e-9)
+    check(
+        lambda x, m: dw.logp(z, x, observed=m),
+        lambda *_: np.array(expected),
+        holes,
+        seen,
+        rtol=1e-9,
+    )
     both = dw.logp(z[0, [3, 1, 0]], holes[0, [3, 1, 0]], observed=[True, False, True])
     assert_close(both.eval(), PARTS[name](x[0, [3, 0]], np.array([3, 0])))
 
@@ -145,7 +158,12 @@ def test_blocks_of_matrices():
     }
     for name, density in laws.items():
         z, x = drawn(name, None), reference(name)[0][block]
-        check(lambda i, z=z, x=x: dw.logp(z[i[:, None], i].T, x.T), lambda _, d=density, x=x: d(x), kept, rtol=1e-9)
+        check(
+            lambda i, z=z, x=x: dw.logp(z[i[:, None], i].T, x.T),
+            lambda _, d=density, x=x: d(x),
+            kept,
+            rtol=1e-9,
+        )
 
 
 def test_scattered_entries_of_a_normal_matrix():

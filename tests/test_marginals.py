@@ -77,7 +77,9 @@ TRAPS = {
     ),
     "a block of the precision": (
         "t",
-        lambda g: g.multivariate_t(MEAN[KEPT], np.linalg.inv(np.linalg.inv(COV)[BLOCK]), 2.5, COUNT),
+        lambda g: g.multivariate_t(
+            MEAN[KEPT], np.linalg.inv(np.linalg.inv(COV)[BLOCK]), 2.5, COUNT
+        ),
     ),
     "a transpose that does not swap": (
         "matrix_normal",

@@ -98,9 +98,7 @@ class MultivariateDraws:
         """The inverses of Wishart matrices whose scale is the inverse of `scale`."""
         return build("invwishart", self._streams, df, scale, size)
 
-    def lkj(
-        self, n: Length, eta: TensorLike = 1.0, size: ShapeLike | None = None
-    ) -> Tensor:
+    def lkj(self, n: Length, eta: TensorLike = 1.0, size: ShapeLike | None = None) -> Tensor:
         """`n` by `n` correlation matrices, with a density in proportion to `det**(eta - 1)`."""
         return build("lkj", self._streams, n, eta, size)
 

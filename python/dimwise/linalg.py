@@ -149,11 +149,18 @@ def qr(a: TensorLike, mode: str = "reduced") -> QRResult | Tensor:
 
 @overload
 def svd(
-    a: TensorLike, full_matrices: bool = True, compute_uv: Literal[True] = True, hermitian: bool = False
+    a: TensorLike,
+    full_matrices: bool = True,
+    compute_uv: Literal[True] = True,
+    hermitian: bool = False,
 ) -> SVDResult: ...
 @overload
 def svd(
-    a: TensorLike, full_matrices: bool = True, *, compute_uv: Literal[False], hermitian: bool = False
+    a: TensorLike,
+    full_matrices: bool = True,
+    *,
+    compute_uv: Literal[False],
+    hermitian: bool = False,
 ) -> Tensor: ...
 def svd(
     a: TensorLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
