@@ -37,7 +37,9 @@ impl Routine {
         let (Some(target), 1..) = (self.result.region, bytes) else { return };
         if let Op::Partition(_) = self.node.op() {
             let sources = [0, 1, 2, 3].map(|at| self.operands[at].region.unwrap_or(target));
-            let work = |sources: [&[u8]; 4], out: &mut [u8]| self.partition(level, sources, &mut out[..bytes]);
+            let work = |sources: [&[u8]; 4], out: &mut [u8]| {
+                self.partition(level, sources, &mut out[..bytes])
+            };
             return memory.lend(sources, target, work);
         }
         let last = self.operands.len() - 1;
@@ -92,13 +94,19 @@ impl Routine {
                     },
                 );
             }
-            Op::SearchSorted(op) => self.for_each_lookup(false, sources, out, |sorted, values, out| {
-                kernels::search_sorted(dtype, sorted, values, op.right, out);
-            }),
+            Op::SearchSorted(op) => {
+                self.for_each_lookup(false, sources, out, |sorted, values, out| {
+                    kernels::search_sorted(dtype, sorted, values, op.right, out);
+                })
+            }
             Op::Categorize(_) if len == 0 => cast_slice_mut(out).fill(Categorize::REFUSAL),
             Op::Categorize(_) => {
-                let mut categorizer =
-                    kernels::Categorizer::new(level, len, Categorize::TOLERANCE, Categorize::REFUSAL);
+                let mut categorizer = kernels::Categorizer::new(
+                    level,
+                    len,
+                    Categorize::TOLERANCE,
+                    Categorize::REFUSAL,
+                );
                 self.for_each_lookup(true, sources, out, |chances, uniforms, out| {
                     categorizer.run(cast_slice(chances), cast_slice(uniforms), out);
                 });
@@ -182,7 +190,8 @@ impl Routine {
                 }
                 number /= length;
             }
-            let read = |at: usize, count: usize| &sources[at][offsets[at] as usize * 8..][..count * 8];
+            let read =
+                |at: usize, count: usize| &sources[at][offsets[at] as usize * 8..][..count * 8];
             kernels::Share {
                 key: pod_read_unaligned(read(0, 1)),
                 position: pod_read_unaligned(read(1, 1)),

@@ -173,7 +173,12 @@ impl Selection {
             return Ok(source.clone());
         }
         let inputs = std::iter::once(source.clone()).chain(self.indices);
-        Tensor::new(Select(written.unwrap_or(self.map)), inputs, source.ty().with_axes(self.axes), needs)
+        Tensor::new(
+            Select(written.unwrap_or(self.map)),
+            inputs,
+            source.ty().with_axes(self.axes),
+            needs,
+        )
     }
 
     /// Leaves out steps that never move, so that equal selections look alike.

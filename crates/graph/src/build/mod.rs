@@ -35,8 +35,8 @@ pub(crate) use manipulation::fit_into;
 pub use matrices::{eye, tri};
 pub use named::{Labels, NewName};
 pub use operand::{Operand, result_type};
-pub(crate) use reshape::matching_groups;
 pub use reordering::OutOfRange;
+pub(crate) use reshape::matching_groups;
 
 /// The axes of a shape, from any mixture of integers, sizes and references to dims.
 #[macro_export]

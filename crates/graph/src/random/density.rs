@@ -27,7 +27,8 @@ impl Evidence {
     /// The value as the family's rules take it, with 0 where it was not observed.
     fn known_value(&self) -> Result<Tensor> {
         let own = self.family.0.dtype;
-        let value = self.value.astype(if self.value.dtype().is_float() { DType::F64 } else { own })?;
+        let value =
+            self.value.astype(if self.value.dtype().is_float() { DType::F64 } else { own })?;
         self.observed.as_ref().map_or(Ok(value.clone()), |observed| where_(observed, value, 0))
     }
 }

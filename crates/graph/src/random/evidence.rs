@@ -98,7 +98,8 @@ impl Evidence {
                  is not of its family",
             ));
         }
-        let having = |is: &dyn Fn(u8) -> bool| (0..roles.len()).filter(|&at| is(roles[at])).collect();
+        let having =
+            |is: &dyn Fn(u8) -> bool| (0..roles.len()).filter(|&at| is(roles[at])).collect();
         let batch: Vec<usize> = having(&|role| role == 0 || role & BATCH != 0);
         let supports: Vec<Vec<usize>> = (0..view.family.0.support_rank)
             .map(|number| having(&|role| role == support_role(number)))
@@ -188,7 +189,11 @@ impl Evidence {
         }
         (self.family, self.parameters) = (marginal.rule)(&self.parameters, &kept)?;
         if marginal.adds_rest {
-            let all = || Operand::from(true).to_tensor()?.broadcast_to(kept[0].axes()[kept[0].rank() - 1..].into());
+            let all = || {
+                Operand::from(true)
+                    .to_tensor()?
+                    .broadcast_to(kept[0].axes()[kept[0].rank() - 1..].into())
+            };
             let observed = self.observed.take().map_or_else(all, Ok)?;
             self.observed = Some(appended(&observed, false)?);
             self.value = appended(&self.value, 0)?;

@@ -12,8 +12,8 @@ mod view;
 
 use std::sync::Arc;
 
-use dimwise_shape::Axes;
 pub use density::{impute, logp};
+use dimwise_shape::Axes;
 pub use family::Family;
 pub use multivariate::Choice;
 pub(crate) use multivariate::{Marginal, Rule};
@@ -63,10 +63,8 @@ impl Generator {
                     family.parameter_names().collect::<Vec<_>>()
                 )));
             }
-            let parameters = parameters
-                .iter()
-                .zip(declared)
-                .map(|(value, parameter)| parameter.convert(value));
+            let parameters =
+                parameters.iter().zip(declared).map(|(value, parameter)| parameter.convert(value));
             let parameters = parameters.collect::<Result<crate::tensor::Inputs>>()?;
 
             let draw = Draw(family).apply(Key::next(&self.name, &self.owner)?, parameters, size)?;

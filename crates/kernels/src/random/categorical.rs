@@ -60,7 +60,13 @@ impl Categorizer {
             let mut shares = [0.0; GROUP];
             shares.iter_mut().zip(uniforms).for_each(|(share, uniform)| *share = uniform * sum);
             if row.len() > FEW || out.len() < ROWS {
-                search_sorted(DType::F64, cast_slice(totals), cast_slice(&shares[..out.len()]), true, out);
+                search_sorted(
+                    DType::F64,
+                    cast_slice(totals),
+                    cast_slice(&shares[..out.len()]),
+                    true,
+                    out,
+                );
                 continue;
             }
             let mut counts = [0; GROUP];

@@ -8,7 +8,9 @@ use crate::support::Source;
 fn draw(level: Level, keys: &[u64], positions: &[i64]) -> Vec<f64> {
     let mut out = vec![f64::NAN; keys.len()];
     let args = [cast_slice(keys), cast_slice(positions)];
-    Kernel::sample(level, dimwise_scalar::Sampler::Normal).run(&args, cast_slice_mut(&mut out)).unwrap();
+    Kernel::sample(level, dimwise_scalar::Sampler::Normal)
+        .run(&args, cast_slice_mut(&mut out))
+        .unwrap();
     out
 }
 

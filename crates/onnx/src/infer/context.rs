@@ -148,9 +148,7 @@ impl<'v, 'm> Context<'v, 'm> {
             Ok(shape) if shape.len() == rank => Ok(shape.clone()),
             Ok(shape) => refuse!("input {index} must have rank {rank}, not {}", shape.len()),
             Err(Stop::Unknown(_)) if rank > MAX_RANK => Err(Stop::AbsurdRank),
-            Err(Stop::Unknown(_)) => {
-                Ok((0..rank).map(|_| self.unknown(None)).collect())
-            }
+            Err(Stop::Unknown(_)) => Ok((0..rank).map(|_| self.unknown(None)).collect()),
             Err(stop) => Err(stop),
         }
     }

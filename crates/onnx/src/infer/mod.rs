@@ -379,7 +379,9 @@ impl<'m> Engine<'m> {
 
     fn past_limit(&self) -> Error {
         let node = self.solver.label().map_or(String::new(), |label| format!("{label}: "));
-        Error::invalid(format!("{node}the rank or nesting of a value is past the limit of {MAX_RANK}"))
+        Error::invalid(format!(
+            "{node}the rank or nesting of a value is past the limit of {MAX_RANK}"
+        ))
     }
 
     fn contradiction(&self, node: &Node<'_>, why: &str) -> Error {

@@ -99,10 +99,7 @@ pub(super) static DIRICHLET_MULTINOMIAL: Joint = Joint {
 pub(super) static HYPERGEOMETRIC: Joint = Joint {
     definition: Definition {
         name: "multivariate_hypergeometric",
-        parameters: &[
-            integers("colors", 1),
-            integers("nsample", 0),
-        ],
+        parameters: &[integers("colors", 1), integers("nsample", 0)],
         dtype: DType::I64,
         support_rank: 1,
         support: |p, needs| cell_support(&p[0], needs),
@@ -172,7 +169,8 @@ fn are_probabilities(pvals: &Tensor) -> Result<Tensor> {
 fn completed(pvals: &Tensor) -> Result<Tensor> {
     let (last, remainder) = (pvals.rank() - 1, remainder(pvals)?);
     let is_last = pvals.positions_along(last)?.equal(pvals.length(last)? - 1)?;
-    let is_off = (&remainder - pvals.index_along(last, -1..)?)?.abs()?.greater(PROBABILITY_SLACK)?;
+    let is_off =
+        (&remainder - pvals.index_along(last, -1..)?)?.abs()?.greater(PROBABILITY_SLACK)?;
     where_(is_last.bitwise_and(is_off)?, remainder.maximum(0)?, pvals)
 }
 
@@ -278,7 +276,6 @@ impl Cells {
     /// The conditional draw of a family whose parameters are the weights and the total.
     fn redraw(
         &self,
-        limits: no_limits,
         sample: Sampler,
         joint: &'static Joint,
         x: &Tensor,

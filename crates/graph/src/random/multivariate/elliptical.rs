@@ -276,7 +276,8 @@ impl Distance {
     fn student(&self, df: &Tensor) -> Result<Tensor> {
         // The ratio of gamma functions goes by way of betaln, which keeps its digits at large df.
         let half = (self.count.maximum(1)? * 0.5)?;
-        let constant = (half.gammaln()? - (df * 0.5)?.betaln(&half)? - (&half * (df * PI)?.log()?)?)?;
+        let constant =
+            (half.gammaln()? - (df * 0.5)?.betaln(&half)? - (&half * (df * PI)?.log()?)?)?;
         let decay = ((df + &self.count)? * 0.5 * (&self.squared / df)?.log1p()?)?;
         let density = (where_(self.count.equal(0)?, 0, constant)? - &self.half_log_det - decay)?;
         where_(df.isinf()?, self.normal()?, density)

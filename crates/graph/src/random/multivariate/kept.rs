@@ -40,7 +40,8 @@ pub(super) fn sum_of_rest(weights: &Tensor, kept: &Tensor) -> Result<Tensor> {
     axes[kept.rank() - 1] = weights.split_last_axis()?.0.clone();
     let (none, mut needs) = (full(axes, false, DType::Bool)?, Requirements::default());
     let selection = keeping(none.axes(), &[kept], &mut needs)?;
-    let is_kept = Scatter::apply(Update::Set, &none, selection, &Operand::from(true).to_tensor()?, needs)?;
+    let is_kept =
+        Scatter::apply(Update::Set, &none, selection, &Operand::from(true).to_tensor()?, needs)?;
     where_(is_kept, 0, weights)?.sum(-1)
 }
 

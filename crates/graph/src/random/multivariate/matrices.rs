@@ -79,10 +79,7 @@ pub(super) static INVERSE_WISHART: Joint = Joint {
 pub(super) static LKJ: Joint = Joint {
     definition: Definition {
         name: "lkj",
-        parameters: &[
-            integers("n", 1),
-            Parameter::real("eta", 0).rough(),
-        ],
+        parameters: &[integers("n", 1), Parameter::real("eta", 0).rough()],
         dtype: DType::F64,
         support_rank: 2,
         support: |p, _| {
@@ -145,7 +142,7 @@ fn scale_constraints(p: &[Tensor]) -> Result<Vec<Constraint>> {
 
 /// As [`half_dfs`], but written so that a tiny `eta` is not rounded away.
 fn lkj_shapes(p: &[Tensor]) -> Result<Tensor> {
-    p[1].expand_dims(-1)? + positions(p[0].length(-1)?)?.flip(0)? * 0.5
+    p[1].expand_dims(-1)? + (positions(p[0].length(-1)?)?.flip(0)? * 0.5)?
 }
 
 /// Half the degrees of freedom of each diagonal entry of Bartlett's factor.
@@ -169,7 +166,7 @@ fn triangle(noise: &Noise, shapes: &Tensor) -> Result<Tensor> {
 /// What the Wishart and its inverse share, where the exponent has `A` over `B`, with these roots.
 fn wishart_kernel(df: &Tensor, over: &Tensor, under: &Tensor) -> Result<Tensor> {
     let order = Operand::from(over.length(-1)?).to_dtype(DType::F64)?;
-    let log_gamma = (&order * (&order - 1)? * (0.25 * PI.ln()))?;
+    let log_gamma = ((&order * (&order - 1)?)? * (0.25 * PI.ln()))?;
     let log_gamma = (log_gamma + half_dfs(df, over)?.gammaln()?.sum(-1)?)?;
     let logs = (half_log_det(over)? - half_log_det(under)? - (order * (0.5 * LN_2))?)?;
     df * logs - log_gamma - (solve_lower(under, over)?.square()?.sum([-2, -1])? * 0.5)?

@@ -136,7 +136,12 @@ impl Generator {
     /// Without replacement, the axes of `size` are the support of one draw, and come after any
     /// batch axes of `p`.
     #[track_caller]
-    pub fn choice(&self, a: impl Into<Operand>, size: Option<Axes>, how: &Choice) -> Result<Tensor> {
+    pub fn choice(
+        &self,
+        a: impl Into<Operand>,
+        size: Option<Axes>,
+        how: &Choice,
+    ) -> Result<Tensor> {
         operation("choice", || {
             let population = Population::new(a.into(), &how.axis)?;
             let p = how.p.as_ref().map(|p| population.weighted(p)).transpose()?;
@@ -163,12 +168,16 @@ impl Generator {
         }
         let slots = positions(if let [only] = support { only.clone() } else { count.into() })?;
         let draw = match p {
-            Some(p) => {
-                self.draw(orderings::WEIGHTED_PERMUTATION.family(), &[p.into(), slots.into()], None)?
-            }
-            None => {
-                self.draw(orderings::PERMUTATION.family(), &[from.count.clone(), slots.into()], None)?
-            }
+            Some(p) => self.draw(
+                orderings::WEIGHTED_PERMUTATION.family(),
+                &[p.into(), slots.into()],
+                None,
+            )?,
+            None => self.draw(
+                orderings::PERMUTATION.family(),
+                &[from.count.clone(), slots.into()],
+                None,
+            )?,
         };
         let axes = draw.axes()[..draw.rank() - 1].iter().chain(support).cloned().collect();
         draw.reshape_requiring(axes, needs)
@@ -201,7 +210,9 @@ impl Generator {
             x.positionally(|x| match axis {
                 None => {
                     let order = self.orders(x.size().into(), None)?;
-                    x.ravel()?.index_along(0, order)?.reshape(x.axes().iter().map(unordered).collect())
+                    x.ravel()?
+                        .index_along(0, order)?
+                        .reshape(x.axes().iter().map(unordered).collect())
                 }
                 Some(axis) => x.along_last(axis, |lanes| {
                     let (along, batch) = lanes.split_last_axis()?;

@@ -35,7 +35,9 @@ pub(super) static PERMUTATION: Joint = Joint {
             Shuffle::apply(&(steps + slots)?)
         },
         log_density: |x, p| {
-            let all = Operand::from(true).to_tensor()?.broadcast_to(p[1].axes()[p[1].rank() - 1..].into())?;
+            let all = Operand::from(true)
+                .to_tensor()?
+                .broadcast_to(p[1].axes()[p[1].rank() - 1..].into())?;
             uniform_density(x, &all, p)
         },
     },
@@ -118,7 +120,7 @@ fn is_ordering(x: &Tensor, observed: &Tensor, n: &Tensor) -> Result<Tensor> {
 }
 
 fn uniform_density(x: &Tensor, observed: &Tensor, p: &[Tensor]) -> Result<Tensor> {
-    let options = (p[0].expand_dims(-1)? - observed.cumsum(-1)? + 1)?.astype(DType::F64)?;
+    let options = ((p[0].expand_dims(-1)? - observed.cumsum(-1)?)? + 1)?.astype(DType::F64)?;
     let density = where_(observed, options.log()?, 0)?.sum(-1)?.negative()?;
     where_(is_ordering(x, observed, &p[0])?, density, f64::NEG_INFINITY)
 }

@@ -87,8 +87,15 @@ fn log_zeta(a: &Tensor) -> Result<Tensor> {
     /// The first term that is not summed on its own.
     const CUT: f64 = 10.0;
     /// The ratios of successive `B(2j) / (2j)!`, from that of j = 8 to j = 7 down.
-    const RATIOS: [f64; 7] =
-        [-3617.0 / 142_800.0, -35.0 / 1382.0, -691.0 / 27_300.0, -5.0 / 198.0, -1.0 / 40.0, -1.0 / 42.0, -1.0 / 60.0];
+    const RATIOS: [f64; 7] = [
+        -3617.0 / 142_800.0,
+        -35.0 / 1382.0,
+        -691.0 / 27_300.0,
+        -5.0 / 198.0,
+        -1.0 / 40.0,
+        -1.0 / 42.0,
+        -1.0 / 60.0,
+    ];
     let term = |k: f64| a.multiply(-k.ln())?.exp();
     let mut corrections = crate::build::Operand::from(1.0).to_tensor()?;
     for (ratio, j) in RATIOS.into_iter().zip((1..=7).rev()) {

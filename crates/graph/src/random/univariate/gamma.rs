@@ -24,7 +24,11 @@ impl Noise {
     }
 
     /// An F variate whose numerator has the shape `shape`, but is still divided by `dfnum`.
-    pub(super) fn variance_ratio(&self, shape: &Tensor, [dfnum, dfden]: [&Tensor; 2]) -> Result<Tensor> {
+    pub(super) fn variance_ratio(
+        &self,
+        shape: &Tensor,
+        [dfnum, dfden]: [&Tensor; 2],
+    ) -> Result<Tensor> {
         let dfden = finite_freedom(dfden)?;
         (self.log_gamma_ratio(shape, &(&dfden * 0.5)?)? + (dfden / dfnum)?.log())?.exp()
     }

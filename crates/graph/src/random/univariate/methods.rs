@@ -151,11 +151,15 @@ fn bound(name: &str, value: Operand, excess: i128, dtype: DType, wide: DType) ->
         value => value,
     };
     let tensor = match value {
-        Operand::Int(value) if (min..=max).contains(&value) => return Ok(Operand::Int(value - excess)),
+        Operand::Int(value) if (min..=max).contains(&value) => {
+            return Ok(Operand::Int(value - excess));
+        }
         Operand::Int(_) | Operand::Float(_) => return Err(Error::value(message)),
         value => value.to_tensor()?,
     };
-    let mut fits = tensor.greater_equal(Operand::Int(min))?.bitwise_and(tensor.less_equal(Operand::Int(max))?)?;
+    let mut fits = tensor
+        .greater_equal(Operand::Int(min))?
+        .bitwise_and(tensor.less_equal(Operand::Int(max))?)?;
     if tensor.dtype().is_float() {
         let end = if wide == DType::U64 { 2.0 * INT64_END } else { INT64_END };
         fits = fits.bitwise_and(tensor.floor()?.equal(&tensor)?)?.bitwise_and(tensor.less(end)?)?;

@@ -39,7 +39,11 @@ fn log_mixture(
     component: impl FnOnce(&Tensor) -> Result<Tensor>,
 ) -> Result<Tensor> {
     let root = linear.hypot((constant.sqrt()? * 2)?)?;
-    let peak = where_(linear.greater(0)?, ((constant * 2)? / (&root + linear))?, ((root - linear)? * 0.5)?)?;
+    let peak = where_(
+        linear.greater(0)?,
+        ((constant * 2)? / (&root + linear))?,
+        ((root - linear)? * 0.5)?,
+    )?;
     let peak = peak.stop_gradient()?;
     let stride = peak.sqrt()?.multiply(0.5)?.floor()?.maximum(1)?;
     let first = (peak.floor()? - (&stride * (TERMS / 2)))?.maximum(0)?;

@@ -64,7 +64,8 @@ impl Cover {
         let wanted = joined(different.into_iter().map(flat).collect::<Result<_>>()?)?;
         let kept = spread(&wanted, length)?;
         let place = |piece: &&Picks| {
-            let found = SearchSorted { right: false }.apply(&kept.expand_dims(-2)?, &flat(piece)?)?;
+            let found =
+                SearchSorted { right: false }.apply(&kept.expand_dims(-2)?, &flat(piece)?)?;
             // Where another piece varies along the batch, so do this one's places.
             let mut axes = piece.positions.ty().axes.clone();
             for (group, axis) in batch.iter().zip(found.axes()) {

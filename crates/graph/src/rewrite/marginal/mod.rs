@@ -148,14 +148,12 @@ fn own_positions(stream: &Stream, picks: &[Vec<Picks>], lengths: &[Size]) -> Vec
     let groups = || {
         let ([user], [picks]) = (&stream.users[..], picks) else { return None };
         let batch = &user.draw.axes()[..user.draw.rank() - lengths.len()];
-        let group = |(axis, coordinate): (&Axis, &Coordinate)| {
-            match &coordinate.steps[..] {
-                [] if axis.is_unit() => Some(vec![]),
-                [(Variable::Axis(at), step)] if step.is(1) && coordinate.start.is(0) => {
-                    (user.selection.axes[*at].size() == axis.size()).then(|| vec![*at])
-                }
-                _ => None,
+        let group = |(axis, coordinate): (&Axis, &Coordinate)| match &coordinate.steps[..] {
+            [] if axis.is_unit() => Some(vec![]),
+            [(Variable::Axis(at), step)] if step.is(1) && coordinate.start.is(0) => {
+                (user.selection.axes[*at].size() == axis.size()).then(|| vec![*at])
             }
+            _ => None,
         };
         let groups = batch.iter().zip(&user.selection.map.coordinates).map(group);
         let groups: Vec<Vec<usize>> = groups.collect::<Option<_>>()?;
@@ -206,7 +204,8 @@ fn wastes(
 
 /// A draw of the positions `kept` of `draw`, under a key that depends on them.
 fn redrawn(draw: &Tensor, marginal: Marginal, kept: &[Tensor]) -> Result<Tensor> {
-    let (Op::Draw(Draw(family)), [key, numbers, parameters @ ..]) = (draw.op(), draw.inputs()) else {
+    let (Op::Draw(Draw(family)), [key, numbers, parameters @ ..]) = (draw.op(), draw.inputs())
+    else {
         return Ok(draw.clone());
     };
     let mut key = key.clone();
