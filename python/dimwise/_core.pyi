@@ -5,8 +5,20 @@ from typing import Any, Never, Self, final, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from dimwise import _function, _manipulation, _methods, _named, _reductions
-from dimwise._typing import Length, Optimize, ShapeLike, TensorLike
+from dimwise import (
+    _compound,
+    _dispatch,
+    _function,
+    _manipulation,
+    _matrices,
+    _methods,
+    _named,
+    _reductions,
+    _reordering,
+    _sequences,
+    _sorting,
+)
+from dimwise._typing import Axis, Length, Optimize, ShapeLike, TensorLike
 
 __all__ = [
     "Dim",
@@ -18,10 +30,14 @@ __all__ = [
     "Tensor",
     "TensorType",
     "Updater",
+    "axis_position",
     "build",
     "build_many",
+    "declared_dims",
     "elementwise",
+    "held_positions",
     "infer_onnx",
+    "labelled_dims",
     "run_command",
     "set_threads",
     "simd_levels",
@@ -101,7 +117,7 @@ class Size:
     def __abs__(self) -> int | Size: ...
     def __bool__(self) -> bool: ...
     def __index__(self) -> Never: ...
-    __array_ufunc__ = _methods._array_ufunc
+    __array_ufunc__ = _dispatch.array_ufunc
 
 @final
 class TensorType:
@@ -194,7 +210,7 @@ class Tensor:
     def __float__(self) -> Never: ...
     def __int__(self) -> Never: ...
     def __array__(self, *_args: object, **_kwargs: object) -> Never: ...
-    __array_ufunc__ = _methods._array_ufunc
+    __array_ufunc__ = _dispatch.array_ufunc
     eval = _function.evaluate
     reshape = _methods.reshape
     transpose = _methods.transpose
@@ -209,6 +225,37 @@ class Tensor:
     min = _reductions.min
     prod = _reductions.prod
     sum = _reductions.sum
+    std = _reductions.std
+    var = _reductions.var
+    to_device = _methods.to_device
+    clip = _compound.clip
+    round = _compound.round
+    conj = _compound.conj
+    copy = _manipulation.copy
+    ravel = _manipulation.ravel
+    squeeze = _manipulation.squeeze
+    swapaxes = _manipulation.swapaxes
+    diagonal = _matrices.diagonal
+    dot = _matrices.dot
+    repeat = _reordering.repeat
+    take = _reordering.take
+    cumprod = _sequences.cumprod
+    cumsum = _sequences.cumsum
+    argmax = _sorting.argmax
+    argmin = _sorting.argmin
+    argsort = _sorting.argsort
+    nonzero = _sorting.nonzero
+    searchsorted = _sorting.searchsorted
+    flatten = _manipulation.ravel
+    __divmod__ = _compound.divmod
+    __round__ = _compound.round
+    __array_namespace__ = _dispatch.array_namespace
+    __array_function__ = _dispatch.array_function
+    device: str
+    @property
+    def real(self) -> Tensor: ...
+    @property
+    def imag(self) -> Tensor: ...
 
 @final
 class Updater:
@@ -246,8 +293,10 @@ class Streams:
         endpoint: bool,
     ) -> Tensor: ...
 
+def axis_position(x: Tensor, axis: Axis) -> int: ...
 def build(name: str, /, *arguments: object) -> Tensor: ...
 def build_many(name: str, /, *arguments: object) -> list[Tensor]: ...
+def declared_dims(x: Tensor) -> list[Dim | None]: ...
 def einops_plan(
     operation: str, pattern: str, operands: Sequence[object], lengths: Mapping[str, object]
 ) -> tuple[Any, ...]: ...
@@ -264,6 +313,10 @@ def unpack_plan(
     pattern: str, operand: object, packed: Sequence[object]
 ) -> tuple[int, list[Any]]: ...
 def elementwise(name: str, /, *operands: TensorLike) -> Tensor: ...
+def held_positions(
+    function: Function, shapes: list[tuple[int, ...]], sizes: list[tuple[str, int]]
+) -> list[list[tuple[int, int] | list[int] | None]]: ...
+def labelled_dims(function: Function) -> list[Dim]: ...
 def set_threads(count: int) -> None: ...
 def simd_levels() -> list[str]: ...
 def size(name: str) -> Size: ...
@@ -281,6 +334,7 @@ class OnnxInference:
     def requirements(self) -> list[tuple[str, bool, str, str]]: ...
     def diagnostics(self) -> list[_OnnxDiagnostic]: ...
     def unknown_lengths(self) -> list[tuple[str, int | Size | None]]: ...
+    def with_sizes(self, sizes: Sequence[tuple[str, int]]) -> OnnxInference: ...
     def resolved(self) -> tuple[int, int]: ...
     def save(self, path: str | PathLike[str]) -> None: ...
     def to_bytes(self) -> bytes: ...

@@ -52,6 +52,7 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::Lu(_)
         | Op::Partition(_)
         | Op::Shuffle(_)
+        | Op::Decompose(_)
         | Op::Draw(_) => Role::Whole,
     }
 }

@@ -80,6 +80,7 @@ ops! {
     solve::Solve,
     determinant::Determinant,
     lu::Lu,
+    decompose::Decompose,
     draw::Draw,
     sample::Sample,
     categorize::Categorize,
@@ -87,6 +88,7 @@ ops! {
     shuffle::Shuffle,
 }
 
+pub use decompose::{Basis, Decomposition};
 pub(crate) use key::Owner;
 pub use scatter::Update;
 

@@ -8,11 +8,13 @@ mod driver;
 mod expand;
 mod fold;
 mod lift;
+mod linalg;
 mod log;
 mod marginal;
 mod segments;
 mod simplify;
 mod stabilize;
+mod structure;
 
 pub(crate) use driver::{Outcome, replacement, transform};
 pub(crate) use expand::spell_out;
@@ -48,6 +50,10 @@ pub fn optimize(
     let graph = stabilize(graph, log)?;
     let graph = lifted(graph, log)?;
     let graph = if level == Optimize::Full { marginal::run(graph, log)? } else { graph };
+    let graph = match linalg::finish(&graph, log)? {
+        Some(finished) => stabilize(&finished, log)?,
+        None => graph,
+    };
     match fold::run(&graph, evaluate, log)? {
         Some(folded) => stabilize(&folded, log),
         None => Ok(graph),
@@ -60,7 +66,7 @@ fn lifted(graph: Graph, log: &mut Log) -> Result<Graph> {
 
 /// Runs the local rewrites, those that avoid overflow and cancellation first.
 pub(crate) fn stabilize(graph: &Graph, log: &mut Log) -> Result<Graph> {
-    driver::run(graph, &[stabilize::rules, simplify::rules, broadcasts::rules], log)
+    driver::run(graph, &[stabilize::rules, linalg::rules, simplify::rules, broadcasts::rules], log)
 }
 
 /// Rewrites `graph`, and spells out the ops that a back end does not run as they are.
