@@ -50,9 +50,9 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::Solve(_)
         | Op::Determinant(_)
         | Op::Lu(_)
+        | Op::Decompose(_)
         | Op::Partition(_)
         | Op::Shuffle(_)
-        | Op::Decompose(_)
         | Op::Draw(_) => Role::Whole,
     }
 }

@@ -6,8 +6,8 @@
 mod axes;
 mod compound;
 mod creation;
-pub mod einops;
 mod decompositions;
+pub mod einops;
 mod elementwise;
 mod groups;
 mod indexing;

@@ -43,15 +43,23 @@ operand_from! {
     &Operand, operand => operand.clone();
 }
 
+/// The dtype that holds all of `dtypes`. Floats go first, since `int16` and `uint16` each fit in a
+/// `float32`, but the `int32` that holds both does not.
+pub(crate) fn promote_all(dtypes: impl Iterator<Item = DType> + Clone) -> DType {
+    dtypes.clone().filter(|dtype| dtype.is_float()).chain(dtypes).fold(DType::Bool, DType::promote)
+}
+
 /// The dtype of an op on these operands. A number counts only if it is of a higher kind.
-pub fn result_type<'a>(operands: impl IntoIterator<Item = &'a Operand>) -> DType {
-    let (mut strong, mut weak) = (DType::Bool, DType::Bool);
-    for operand in operands {
-        match operand {
-            Operand::Tensor(tensor) => strong = strong.promote(tensor.dtype()),
-            number => weak = weak.promote(number.dtype()),
-        }
-    }
+pub fn result_type<'a>(operands: impl IntoIterator<Item = &'a Operand, IntoIter: Clone>) -> DType {
+    let operands = operands.into_iter();
+    let [strong, weak] = [true, false].map(|is_tensor| {
+        promote_all(
+            operands
+                .clone()
+                .filter(|operand| matches!(operand, Operand::Tensor(_)) == is_tensor)
+                .map(Operand::dtype),
+        )
+    });
     let outranks = strong == DType::Bool || (weak.is_float() && !strong.is_float());
     if outranks { weak } else { strong }
 }
