@@ -12,3 +12,10 @@ def test_penguins(capsys):
     assert "covs: float64[species=3, trait=4, trait=4]" in output
     assert "dim trait (length 4) cannot pair with dim species (length 3)" in output
     assert "float64[simulated=100, trait=4] = multivariate_normal" in output
+
+
+def test_impute_penguins(capsys):
+    runpy.run_path(str(EXAMPLES / "impute_penguins.py"), run_name="__main__")
+    lines = capsys.readouterr().out.splitlines()
+    densities = [float(line.split()[-1]) for line in lines if line.startswith("  step")]
+    assert densities[0] + 100 < densities[-1]

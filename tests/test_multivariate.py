@@ -172,7 +172,7 @@ def test_location_and_scale_have_derivatives():
         (lambda g: g.choice(3, 4, replace=False), "size"),
         (lambda g: g.choice(3, 2, replace=False, p=[1, 0, 0]), "p has fewer"),
         (lambda g: g.choice(3, p=[0.5, 0.5]), "p needs"),
-        (lambda g: g.choice(2, p=[0.5, 0.6]), "p may"),
+        (lambda g: g.choice(2, p=[0.5, 0.6]), "p must"),
         (lambda g: g.choice(2.5), "integer"),
     ],
 )

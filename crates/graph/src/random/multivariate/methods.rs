@@ -3,7 +3,7 @@
 use dimwise_scalar::DType;
 use dimwise_shape::{Axes, Axis, Requirements, Size};
 
-use super::orderings::{NOT_PROBABILITIES, TOO_MANY, add_up_to_one};
+use super::orderings::TOO_MANY;
 use super::{cells, elliptical, matrices, orderings};
 use crate::build::{AxisRef, Operand, OutOfRange, eye, positions, zeros};
 use crate::random::{Family, Generator};
@@ -147,11 +147,7 @@ impl Generator {
             let p = how.p.as_ref().map(|p| population.weighted(p)).transpose()?;
             let picks = match p {
                 _ if !how.replace => self.distinct(&population, p, &size.unwrap_or_default())?,
-                Some(p) => {
-                    let is_valid = add_up_to_one(&p)?.expand_dims(-1)?;
-                    let p = p.check(&is_valid, NOT_PROBABILITIES)?;
-                    self.draw(Family::named("categorical")?, &[p.into()], size)?
-                }
+                Some(p) => self.draw(Family::named("categorical")?, &[p.into()], size)?,
                 None => self.integers(0, &population.count, size, DType::I64, false)?,
             };
             population.take(&picks)

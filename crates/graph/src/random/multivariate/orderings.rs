@@ -76,7 +76,7 @@ pub(super) static WEIGHTED_PERMUTATION: Joint = Joint {
         constraints: |p| {
             let is_enough = p[0].greater(0)?.sum(-1)?.greater_equal(p[1].length(-1)?)?;
             Ok(vec![
-                require(add_up_to_one(&p[0])?, NOT_PROBABILITIES),
+                require(add_up_to_one(&p[0])?, "p must add up to 1, and may not be negative"),
                 require(is_enough, "p has fewer entries above 0 than size asks for"),
             ])
         },
@@ -105,9 +105,7 @@ pub(super) static WEIGHTED_PERMUTATION: Joint = Joint {
     conditional: Err(ORDERED),
 };
 
-pub(super) const NOT_PROBABILITIES: &str = "p may not be negative, and must add up to 1";
-
-pub(super) fn add_up_to_one(p: &Tensor) -> Result<Tensor> {
+fn add_up_to_one(p: &Tensor) -> Result<Tensor> {
     (where_(p.less(0)?, f64::NAN, p)?.sum(-1)? - 1)?.abs()?.less_equal(SLACK)
 }
 
