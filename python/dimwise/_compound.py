@@ -30,11 +30,21 @@ def logical_xor(x1: TensorLike, x2: TensorLike, /) -> Tensor:
 
 
 def positive(x: TensorLike, /) -> Tensor:
-    """`+x`, which is `x`. So are its real part and its conjugate."""
+    """`+x`, which is `x`."""
     return asarray(x)
 
 
-real = conj = conjugate = positive
+def real(x: TensorLike, /) -> Tensor:
+    """The real part, which is `x`."""
+    return asarray(x)
+
+
+def conj(x: TensorLike, /) -> Tensor:
+    """The complex conjugate, which is `x`."""
+    return asarray(x)
+
+
+conjugate = conj
 
 
 def imag(x: TensorLike, /) -> Tensor:

@@ -82,4 +82,4 @@ class __array_namespace_info__:
         check_device(device)
         every = [bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float32, float64]
         dtypes = map(np.dtype, every)
-        return {dtype.name: dtype for dtype in dtypes if kind is None or isdtype(dtype, kind)}  # type: ignore[arg-type]
+        return {dtype.name: dtype for dtype in dtypes if kind is None or isdtype(dtype, kind)}
