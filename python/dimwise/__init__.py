@@ -98,6 +98,7 @@ from dimwise._einops import (
     parse_shape,
     rearrange,
     reduce,
+    repeat,
     unpack,
 )
 from dimwise._elementwise import (
@@ -194,6 +195,7 @@ from dimwise._joining import (
     vsplit,
     vstack,
 )
+from dimwise._kronecker import kron, trace
 from dimwise._manipulation import (
     astype,
     atleast_1d,
@@ -202,6 +204,7 @@ from dimwise._manipulation import (
     broadcast_arrays,
     broadcast_shapes,
     broadcast_to,
+    concatenate,
     copy,
     expand_dims,
     matrix_transpose,
@@ -453,6 +456,7 @@ __all__ = [
     "isposinf",
     "jacobian",
     "jvp",
+    "kron",
     "left_shift",
     "less",
     "less_equal",
@@ -570,6 +574,7 @@ __all__ = [
     "tensordot",
     "threads",
     "tile",
+    "trace",
     "transpose",
     "trapezoid",
     "tri",

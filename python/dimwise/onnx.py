@@ -161,6 +161,10 @@ class Inference:
         resolved, total = self._inference.resolved()
         return resolved / total if total else 1.0
 
+    def with_sizes(self, sizes: Mapping[str, int]) -> "Inference":
+        """Infers the same model with these dims fixed, and no others, without reading it again."""
+        return Inference(self._inference.with_sizes(list(sizes.items())))
+
     def save(self, path: _Path) -> None:
         """Writes the model with every value annotated. External data is copied along."""
         self._inference.save(path)

@@ -43,12 +43,14 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::ArgExtreme(_)
         | Op::Sort(_)
         | Op::SearchSorted(_)
+        | Op::Categorize(_)
         | Op::Nonzero(_)
         | Op::MatMul(_)
         | Op::Cholesky(_)
         | Op::Solve(_)
         | Op::Determinant(_)
         | Op::Lu(_)
+        | Op::Decompose(_)
         | Op::Draw(_) => Role::Whole,
     }
 }

@@ -126,16 +126,7 @@ impl Tensor {
             if self.rank() == 0 {
                 return Err(Error::shape("a scalar has no axes; give it one first"));
             }
-            let mut rest = self.flatnonzero()?;
-            let mut positions = Vec::new();
-            for axis in self.axes()[1..].iter().rev() {
-                let outer = rest.floor_divide(axis.size())?;
-                positions.push(rest.subtract(outer.multiply(axis.size())?)?);
-                rest = outer;
-            }
-            positions.push(rest);
-            positions.reverse();
-            Ok(positions)
+            self.flatnonzero()?.unravel(&self.shape())
         })
     }
 }

@@ -80,10 +80,13 @@ ops! {
     solve::Solve,
     determinant::Determinant,
     lu::Lu,
+    decompose::Decompose,
     draw::Draw,
     sample::Sample,
+    categorize::Categorize,
 }
 
+pub use decompose::{Basis, Decomposition};
 pub use scatter::Update;
 
 impl Op {
