@@ -98,7 +98,6 @@ from dimwise._einops import (
     parse_shape,
     rearrange,
     reduce,
-    repeat,
     unpack,
 )
 from dimwise._elementwise import (
@@ -204,7 +203,6 @@ from dimwise._manipulation import (
     broadcast_arrays,
     broadcast_shapes,
     broadcast_to,
-    concatenate,
     copy,
     expand_dims,
     matrix_transpose,

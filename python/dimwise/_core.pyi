@@ -3,7 +3,7 @@ from os import PathLike
 from typing import Any, Never, Self, final, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from dimwise import (
     _compound,
