@@ -24,7 +24,18 @@ def normal(xp, x, mean, scale):
 
 
 def hierarchical_normal(count, groups):
-    """Varying intercepts and slopes, not centred."""
+    """A mean for each group, drawn from a common normal."""
+    group, y = rng.integers(0, groups, count), rng.normal(size=count)
+
+    def density(xp, theta):
+        means, between, within = theta[3:], xp.exp(theta[1]), xp.exp(theta[2])
+        return normal(xp, xp.constant(y), means[group], within) + normal(xp, means, theta[0], between)
+
+    return density, 3 + groups
+
+
+def varying_slopes(count, groups):
+    """An intercept and a slope for each group, not centred."""
     group, x, y = rng.integers(0, groups, count), rng.normal(size=count), rng.normal(size=count)
 
     def density(xp, theta):
@@ -74,9 +85,10 @@ def compare(table: Table, work: str, density, length: int) -> None:
 
 def main() -> None:
     table = Table()
-    for count, groups in [(1000, 85), (100_000, 1000)]:
-        work = f"hierarchical normal, {count:,} observations in {groups:,} groups"
-        compare(table, work, *hierarchical_normal(count, groups))
+    for name, model in {"hierarchical normal": hierarchical_normal, "with slopes": varying_slopes}.items():
+        for count, groups in [(1000, 85), (100_000, 1000)]:
+            work = f"{name}, {count:,} observations in {groups:,} groups"
+            compare(table, work, *model(count, groups))
     for count, features in [(1000, 5), (100_000, 20)]:
         work = f"negative-binomial regression, {count:,} by {features}"
         compare(table, work, *negative_binomial(count, features))

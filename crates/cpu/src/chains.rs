@@ -23,8 +23,10 @@ pub(crate) fn join(mut body: Vec<Instruction>, registers: usize) -> Vec<Instruct
     body.iter_mut()
         .flat_map(|instruction| instruction.registers().0)
         .for_each(|register| reads[register.number] += 1);
+    let is_loose = find_standardised(&mut body, registers);
     let mut joiner = Joiner {
         reads,
+        is_loose,
         done: Vec::new(),
         open: Vec::new(),
         dtype: DType::F64,
@@ -35,7 +37,54 @@ pub(crate) fn join(mut body: Vec<Instruction>, registers: usize) -> Vec<Instruct
     joiner.done
 }
 
+/// The op of an instruction that a chain can take.
+fn arithmetic(instruction: &Instruction) -> Option<ScalarOp> {
+    use ScalarOp::{Add, Divide, Multiply, Negative, Subtract};
+    let Instruction::Apply { node, .. } = instruction else { return None };
+    match *node.op() {
+        Op::Map(Map(op @ (Add | Subtract | Multiply | Divide | Negative)))
+            if node.dtype().is_float() =>
+        {
+            Some(op)
+        }
+        _ => None,
+    }
+}
+
+/// Which registers are squared and end only in sums, as the `(x - mean)/scale` of a log-density does.
+/// One more rounding in those is lost among the sum's own.
+fn find_standardised(body: &mut [Instruction], registers: usize) -> Vec<bool> {
+    let (mut is_exact, mut is_squared) = (vec![false; registers], vec![false; registers]);
+    for instruction in body.iter_mut().rev() {
+        match (arithmetic(instruction), instruction) {
+            (Some(op), Instruction::Apply { to, arguments, .. }) => {
+                for (at, argument) in arguments.iter().enumerate() {
+                    is_exact[argument.number] |=
+                        is_exact[to.number] || (op, at) == (ScalarOp::Divide, 1);
+                }
+                is_squared[arguments[0].number] |=
+                    op == ScalarOp::Multiply && arguments[0].number == arguments[1].number;
+            }
+            (
+                _,
+                Instruction::Accumulate { is_sum: true, .. }
+                | Instruction::Scatter { adds: Some(_), .. },
+            ) => {}
+            (_, other) => {
+                other.registers().0.into_iter().for_each(|read| is_exact[read.number] = true)
+            }
+        }
+    }
+    is_squared
+        .into_iter()
+        .zip(is_exact)
+        .map(|(is_squared, is_exact)| is_squared && !is_exact)
+        .collect()
+}
+
 struct Joiner {
+    /// Whether each register may take one more rounding.
+    is_loose: Vec<bool>,
     /// How often each register is read.
     reads: Vec<usize>,
     done: Vec<Instruction>,
@@ -48,10 +97,8 @@ struct Joiner {
 
 impl Joiner {
     fn push(&mut self, mut instruction: Instruction) {
-        use ScalarOp::{Add, Divide, Multiply, Negative, Subtract};
-        if let Instruction::Apply { to, arguments, stored_in, node, .. } = &instruction
-            && let Op::Map(Map(op @ (Add | Subtract | Multiply | Divide | Negative))) = *node.op()
-            && node.dtype().is_float()
+        if let (Some(op), Instruction::Apply { to, arguments, stored_in, node, .. }) =
+            (arithmetic(&instruction), &instruction)
         {
             if self.open.len() == MAX_OPS || self.dtype != node.dtype() {
                 self.close();
@@ -104,7 +151,10 @@ impl Joiner {
                 }
                 (ScalarOp::Subtract, false) => Link::Subtract(chain.term(b)),
                 (ScalarOp::Subtract, true) => Link::SubtractFrom(chain.term(a)),
-                (_, false) => Link::Divide(chain.term(b)),
+                (_, false) => match chain.term(b) {
+                    Term::Scalar(number) if self.is_loose[step.to.number] => Link::Shrink(number),
+                    term => Link::Divide(term),
+                },
                 (_, true) => Link::DivideInto(chain.term(a)),
             };
             chain.links.push(link);

@@ -284,7 +284,7 @@ impl Machine<'_> {
                 Instruction::Store { from, operand, mover } => {
                     self.store(self.read(*from), from.width, *operand, mover)
                 }
-                Instruction::Accumulate { from, operand, mover, reducer, starts_empty } => {
+                Instruction::Accumulate { from, operand, mover, reducer, starts_empty, .. } => {
                     let is_first = self.advanced & self.nest.operands[*operand].still_levels == 0;
                     self.accumulate(*from, *operand, mover, reducer, *starts_empty && is_first);
                 }

@@ -108,6 +108,7 @@ pub(crate) enum Instruction {
         operand: usize,
         mover: Mover,
         reducer: Reducer,
+        is_sum: bool,
         starts_empty: bool,
     },
     Scatter {
@@ -368,7 +369,14 @@ impl Assembler<'_> {
         let (operand, mover) = self.new_operand(Access::Write(sink), sink.target());
         let accumulate = |reduction, starts_empty| {
             let reducer = Reducer::new(self.program.level, reduction, target.dtype());
-            Instruction::Accumulate { from, operand, mover, reducer, starts_empty }
+            Instruction::Accumulate {
+                from,
+                operand,
+                mover,
+                reducer,
+                is_sum: reduction == Reduction::Sum,
+                starts_empty,
+            }
         };
         let instruction = match (sink, target.op()) {
             (Sink::Reduce(_), Op::Reduce(reduce)) => accumulate(reduce.reduction, true),

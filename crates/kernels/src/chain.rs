@@ -23,7 +23,7 @@ pub enum Term {
     Stored(u8),
 }
 
-/// One step of a chain. Each rounds as the op on its own would.
+/// One step of a chain. All but [`Link::Shrink`] round as the op on its own would.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Link {
     /// `acc = term`.
@@ -38,6 +38,9 @@ pub enum Link {
     Multiply(Term),
     /// `acc = acc / term`.
     Divide(Term),
+    /// `acc = acc / scalar` for the input of this number, with one more rounding: unless the scalar is
+    /// extreme, it multiplies by the reciprocal, which is several times quicker.
+    Shrink(u8),
     /// `acc = term / acc`.
     DivideInto(Term),
     /// `acc = acc * acc`.
@@ -138,6 +141,21 @@ fn block<S: Simd, T: Float, const N: usize, const FILL: u8>(
             Link::SubtractFrom(term) => update!(term, |a, x| x - a),
             Link::Multiply(term) => update!(term, |a, x| a * x),
             Link::Divide(term) => update!(term, |a, x| a / x),
+            Link::Shrink(number) => {
+                let divisor = bytemuck::pod_read_unaligned::<T>(
+                    &inputs[usize::from(number)][..size_of::<T>()],
+                )
+                .widen();
+                // Narrow enough for either precision.
+                if (1e-30..1e30).contains(&divisor.abs()) {
+                    let reciprocal = T::Floats::<S>::splat(simd, T::narrow(divisor.recip()));
+                    for a in &mut acc {
+                        *a *= reciprocal;
+                    }
+                } else {
+                    update!(Term::Scalar(number), |a, x| a / x);
+                }
+            }
             Link::DivideInto(term) => update!(term, |a, x| x / a),
             Link::Square => {
                 for a in &mut acc {

@@ -33,11 +33,6 @@ impl Kernel {
         op.domain().contains(dtype).then(|| Kernel { level, function: table::function(op, dtype) })
     }
 
-    /// `a * b + c` on floats in one pass. The product is rounded, as by the two separate ops.
-    pub fn multiply_add(level: Level, dtype: DType) -> Option<Kernel> {
-        dtype.is_float().then(|| Kernel { level, function: table::multiply_add(dtype) })
-    }
-
     /// The variates of `sampler`, from `uint64` keys, `int64` positions and its parameters. They
     /// are the same at every level.
     pub fn sample(level: Level, sampler: Sampler) -> Kernel {

@@ -172,11 +172,6 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
     }
 }
 
-/// The code of `a * b + c` for a float `dtype`.
-pub(super) fn multiply_add(dtype: DType) -> Function {
-    typed!(float dtype, T => vectorised!(|a: T, b: T, c: T| a * b + c))
-}
-
 #[inline(never)]
 fn less<T: Element>(level: Level, args: &[&[u8]], out: &mut [u8]) -> Result<(), Fault> {
     vectorised!(|a: T, b: T| u8::from(a < b))(level, args, out)

@@ -231,16 +231,3 @@ fn a_cast_normalises_booleans_and_reaches_the_top_of_uint64() {
         assert_eq!(cast.integers(), [10i128.pow(19), 9 * 10i128.pow(18)]);
     }
 }
-
-#[test]
-fn multiply_add_rounds_the_product() {
-    for level in Level::available() {
-        for dtype in [DType::F32, DType::F64] {
-            let args = [1, 2, 3].map(|seed| Source(seed << 32).any(dtype, 251));
-            let product = apply(level, Multiply, &args[..2]).unwrap();
-            let apart = apply(level, Add, &[product, args[2].clone()]).unwrap();
-            let together = run(Kernel::multiply_add(level, dtype).unwrap(), &args, dtype).unwrap();
-            assert_eq!(together.exact(), apart.exact());
-        }
-    }
-}
