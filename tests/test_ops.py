@@ -42,6 +42,14 @@ def function(name):
     return lambda xp, *operands: getattr(xp if hasattr(np, name) else xp.special, name)(*operands)
 
 
+def of_shapes(name, *shapes):
+    """Shapes and orders are held fixed, since they have no second derivatives."""
+    return lambda xp, x: getattr(xp.special, name)(*shapes, x)
+
+
+SHAPES = np.array([0.7, 1, 2.5, 6])
+GAMMA_TAILS = "gammainc gammaincc gammaincinv gammainccinv"
+BETA_TAILS = "betainc betaincc betaincinv"
 ANYWHERE = """negative abs sign floor ceil trunc rint cbrt exp exp2 expm1 sin cos arctan sinh cosh
     tanh arcsinh erf erfc erfcx ndtr log_ndtr expit softplus"""
 BETWEEN_0_AND_1 = "reciprocal sqrt log log2 log10 log1p tan arcsin arccos arctanh ndtri logit"
@@ -53,6 +61,17 @@ EXAMPLES = {
     **{name: (function(name), UNIT) for name in BETWEEN_0_AND_1.split()},
     **{name: (function(name), A, V) for name in OF_TWO.split()},
     **{name: (function(name), V, UNIT) for name in ["xlogy", "xlog1py"]},
+    **{name: (function(name), UNIT) for name in ["erfinv", "erfcinv"]},
+    **{name: (of_shapes(name), A * 3) for name in ["i0", "i1", "i0e", "i1e"]},
+    **{name: (function(name), UNIT + np.arange(-2, 2)) for name in ["gamma", "gammaln", "digamma"]},
+    **{name: (of_shapes(name, SHAPES), UNIT) for name in GAMMA_TAILS.split()},
+    **{name: (of_shapes(name, SHAPES, SHAPES[::-1]), UNIT) for name in BETA_TAILS.split()},
+    **{name: (of_shapes(name, SHAPES - 2), UNIT + 1) for name in ["iv", "ive", "kv", "kve"]},
+    "polygamma": (of_shapes("polygamma", np.arange(4)), UNIT + 1),
+    "betaln": (function("betaln"), UNIT * 9, SHAPES),
+    "owens_t": (function("owens_t"), A, V),
+    "far i0e and i1e": (lambda xp, x: [xp.special.i0e(x), xp.special.i1e(x)], V * 500),
+    "log1mexp": (lambda xp, x: xp.log1p(-xp.exp(-x)), UNIT + np.arange(4)),
     "arccosh": (function("arccosh"), UNIT + 1),
     "far erfcx": (function("erfcx"), np.array([11.0, 13, 1e3])),
     "power": (function("power"), UNIT + 0.5, V),

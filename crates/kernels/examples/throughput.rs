@@ -51,9 +51,10 @@ impl Buffer {
 fn map(op: ScalarOp, dtype: DType, len: usize) -> f64 {
     use ScalarOp::*;
     let (low, high) = match op {
-        Arcsin | Arccos | Arctanh | Logit | Ndtri => (0.0, 1.0),
+        Arcsin | Arccos | Arctanh | Logit | Ndtri | ErfInv | ErfcInv => (0.0, 1.0),
+        Log1mExp => (-4.0, 0.0),
         Log | Log2 | Log10 | Log1p | Sqrt | Arccosh | Power | XLogY | XLog1pY => (1.0, 9.0),
-        GammaLn | Digamma | BetaLn => (0.0, 16.0),
+        GammaLn | Digamma | BetaLn | Gamma | Trigamma | I0 | I1 | I0e | I1e => (0.0, 16.0),
         _ => (-4.0, 4.0),
     };
     let (mut x, mut y) =

@@ -135,8 +135,8 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
 
         GammaInc => in_double!(dtype, incomplete::gamma(Tail::Lower, Form::Value)),
         GammaIncC => in_double!(dtype, incomplete::gamma(Tail::Upper, Form::Value)),
-        GammaIncInv => in_double!(dtype, |[a, p, _]| xsf::gammaincinv(a, p)),
-        GammaIncCInv => in_double!(dtype, |[a, q, _]| xsf::gammainccinv(a, q)),
+        GammaIncInv => in_double!(dtype, incomplete::gamma_inverse(Tail::Lower)),
+        GammaIncCInv => in_double!(dtype, incomplete::gamma_inverse(Tail::Upper)),
         LogGammaInc => in_double!(dtype, incomplete::gamma(Tail::Lower, Form::Log)),
         LogGammaIncC => in_double!(dtype, incomplete::gamma(Tail::Upper, Form::Log)),
         GammaLogDensity => in_double!(dtype, incomplete::gamma_log_density()),
@@ -145,7 +145,7 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
 
         BetaInc => in_double!(dtype, incomplete::beta(Tail::Lower, Form::Value)),
         BetaIncC => in_double!(dtype, incomplete::beta(Tail::Upper, Form::Value)),
-        BetaIncInv => in_double!(dtype, |[a, b, p]| xsf::betaincinv(a, b, p)),
+        BetaIncInv => in_double!(dtype, incomplete::beta_inverse()),
         LogBetaInc => in_double!(dtype, incomplete::beta(Tail::Lower, Form::Log)),
         LogBetaIncC => in_double!(dtype, incomplete::beta(Tail::Upper, Form::Log)),
         BetaLogDensity => in_double!(dtype, incomplete::beta_log_density()),

@@ -11,7 +11,7 @@ use fearless_simd::Simd;
 use super::coefficients::{
     DIGAMMA, DIGAMMA_TAIL, EULER_MACLAURIN, GAMMALN, STIRLING, TRIGAMMA_TAIL,
 };
-use super::logarithm::log_of_ordinary;
+use super::logarithm::{log_of_ordinary, log1p};
 use super::pair::Constant;
 use super::trigonometric::sin_cos_pi;
 use super::vector::{Doubles, Vector};
@@ -54,11 +54,14 @@ fn gammaln_of_positive<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
         near = near.unless(whole.lt(2.0), -near);
     }
     let log = log_of_ordinary(argument);
-    let inverse = 1.0 / x;
-    let series = inverse.fma((inverse * inverse).through(&STIRLING), STIRLING_CONSTANT);
     let near = near + log;
-    let near = near.unless((x + 0.75).lt(2.0), 0.0 - near);
-    (x - 0.5).fma(log - 1.0, series).unless(small, near).only_if(x.is_ordinary())
+    let mut value = near.unless((x + 0.75).lt(2.0), 0.0 - near);
+    if x.ge(LARGE).any_true() {
+        let inverse = 1.0 / x;
+        let series = inverse.fma((inverse * inverse).through(&STIRLING), STIRLING_CONSTANT);
+        value = (x - 0.5).fma(log - 1.0, series).unless(small, value);
+    }
+    value.only_if(x.is_ordinary())
 }
 
 #[inline(always)]
@@ -72,13 +75,30 @@ pub(crate) fn digamma<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
     value.unless(negative, (cos / sin).fma(-PI, value).only_if(sin.abs().is_ordinary()))
 }
 
+/// `log(x) - digamma(x)`, for an `x` that is at least [`LARGE`].
+#[inline(always)]
+fn log_minus_digamma<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
+    let inverse = 1.0 / x;
+    let z = inverse * inverse;
+    z.fma(z.through(&DIGAMMA_TAIL), inverse * 0.5)
+}
+
+/// `digamma(to) - digamma(from)`, given the `gap` between them, which may be small beside both.
+#[inline(always)]
+pub(super) fn digamma_rise<S: Simd>(
+    from: Doubles<S>,
+    to: Doubles<S>,
+    gap: Doubles<S>,
+) -> Doubles<S> {
+    let far = log1p(gap / from) + (log_minus_digamma(from) - log_minus_digamma(to));
+    (digamma_of_positive(to) - digamma_of_positive(from)).unless(from.at_most(to).ge(LARGE), far)
+}
+
 #[inline(always)]
 pub(super) fn digamma_of_positive<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
     let (small, mut value) = (x.lt(LARGE), x);
     if x.ge(LARGE).any_true() {
-        let inverse = 1.0 / x;
-        let z = inverse * inverse;
-        value = log_of_ordinary(x) - z.fma(z.through(&DIGAMMA_TAIL), inverse * 0.5);
+        value = log_of_ordinary(x) - log_minus_digamma(x);
     }
     if small.any_true() {
         // `x` is `y + steps`, with `y` from 1 to 2. The steps' reciprocals add up as one fraction.

@@ -52,7 +52,12 @@ const REFERENCES: &[(ScalarOp, Reference, f64)] = &[
     (Ndtri, |x, _| xsf::ndtri(x), 8.0),
     (GammaLn, |x, _| if x.is_finite() { libm::lgamma(x) } else { x }, 6.0),
     (Digamma, |x, _| xsf::digamma(x), 8.0),
-    (BetaLn, xsf::betaln, 1.0),
+    (Log1mExp, |x, _| if x > -0.7 { (-x.exp_m1()).ln() } else { (-x.exp()).ln_1p() }, 4.0),
+    (ErfInv, |x, _| xsf::erfinv(x), 8.0),
+    (ErfcInv, |x, _| xsf::erfcinv(x), 8.0),
+    (Gamma, |x, _| libm::tgamma(x), 12.0),
+    (I0e, |x, _| xsf::bessel_i0e(x), 10.0),
+    (I1e, |x, _| xsf::bessel_i1e(x), 16.0),
 ];
 
 /// What a reference loses to the rounding of its own intermediate results.
@@ -64,6 +69,16 @@ fn reference_error(op: ScalarOp, x: f64, value: f64) -> f64 {
             LogNdtr if x > 0.0 => squared,
             _ => 0.0,
         }
+}
+
+/// The size of the terms that cancel near the roots of `op`, whose error a result inherits.
+fn cancelling_terms(op: ScalarOp, x: f64) -> f64 {
+    match op {
+        LogAddExp => 1.0,
+        GammaLn if x < 0.0 && x > -20.0 => libm::lgamma(2.0 - x).max(1.0),
+        Digamma if x < 0.0 => (3.0 - x).ln(),
+        _ => 0.0,
+    }
 }
 
 fn arguments(seed: u64, edge: fn(usize) -> usize) -> impl Iterator<Item = f64> {
@@ -100,8 +115,7 @@ fn functions_match_scalar_libraries_over_the_whole_range() {
                 let got = run(Kernel::map(level, op, dtype).unwrap(), &args[..op.arity()], dtype);
                 let results = got.unwrap().floats().into_iter().zip(expected.floats());
                 for (&(x, y), (got, expected)) in points.iter().zip(results) {
-                    // The sum in `logaddexp` can cancel, so its error is that of its larger term.
-                    let size = if op == LogAddExp { 1.0 } else { least }.max(expected.abs());
+                    let size = cancelling_terms(op, x).max(least).max(expected.abs());
                     let ulp = size.log2().floor().exp2() * epsilon;
                     let allowed = ulps * ulp + reference_error(op, x, expected);
                     let close = expected.is_finite()

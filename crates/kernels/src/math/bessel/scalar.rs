@@ -13,7 +13,7 @@ use crate::math::Operands;
 
 /// `scaled * exp(|x|)`, which overflows only if the product does.
 fn grown(scaled: f64, x: f64) -> f64 {
-    let root = exp(0.5 * x.abs().min(1e3));
+    let root = exp(0.5 * x.abs().min(1.4e3));
     if x.is_infinite() { root * root * 1f64.copysign(scaled) } else { scaled * root * root }
 }
 

@@ -3,19 +3,21 @@
 //! Each lane sums the series or continued fraction of the tail that converges quickly there, and
 //! takes the other tail from it. Huge shapes need too many terms, and go to [`scalar`].
 
+mod inverse;
 mod scalar;
 
 use fearless_simd::Simd;
 
 use super::dual::{Dual, continued_fraction, series};
 use super::factorial::{inverse_beta, inverse_factorial};
-use super::gamma::digamma_of_positive as digamma;
+use super::gamma::{digamma_of_positive as digamma, digamma_rise};
 use super::logarithm::{fine_log, fine_log_of_pair, log_of_ordinary, log1p};
 use super::pair::Pair;
 use super::scaled::Scaled;
 use super::vector::{Doubles, Mask};
 use super::{Operands, evaluate};
 use crate::level::{Level, dispatch};
+pub(crate) use inverse::{beta_inverse, gamma_inverse};
 
 /// The side of `x` that is integrated.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,14 +36,16 @@ pub(crate) enum Form {
 }
 
 pub(crate) fn gamma(level: Level, args: Operands, out: &mut [u8], tail: Tail, form: Form) {
+    // The continued fraction is slow for a small `x`, where only the upper tail needs it.
+    let least = if (tail, form) == (Tail::Lower, Form::Value) { 6.0 } else { 0.0 };
     evaluate!(
         f64,
         level,
         args,
         out,
         |[a, x, _]| match form {
-            Form::Value | Form::Log => gamma_lanes::<_, false>(a, x, tail, form),
-            _ => gamma_lanes::<_, true>(a, x, tail, form),
+            Form::Value | Form::Log => gamma_lanes::<_, false>(a, x, least).answer(tail, form),
+            _ => gamma_lanes::<_, true>(a, x, least).answer(tail, form),
         },
         scalar::gamma(a, x, tail, form)
     );
@@ -54,8 +58,8 @@ pub(crate) fn beta(level: Level, args: Operands, out: &mut [u8], tail: Tail, for
         args,
         out,
         |[a, b, x]| match form {
-            Form::Value | Form::Log => beta_lanes::<_, false>(a, b, x, tail, form),
-            _ => beta_lanes::<_, true>(a, b, x, tail, form),
+            Form::Value | Form::Log => beta_lanes::<_, false>(a, b, x, form).answer(tail, form),
+            _ => beta_lanes::<_, true>(a, b, x, form).answer(tail, form),
         },
         scalar::beta(a, b, x, tail, form)
     );
@@ -108,35 +112,38 @@ fn beta_power<S: Simd>(a: Doubles<S>, b: Doubles<S>, x: Doubles<S>) -> Scaled<S>
     inverse_beta(a, b).times_exp(fine_log(x).times(a).plus_pair(log_rest.times(b)))
 }
 
-/// The `form` of `tail`, given the tail that was `summed`, which is the upper one where `upper`
-/// holds, and the `slope` of its logarithm.
-#[inline(always)]
-fn answer<S: Simd>(
-    summed: Scaled<S>,
-    slope: Doubles<S>,
+/// The tail that was summed in each lane.
+struct Summed<S: Simd> {
+    /// Where that is the upper one.
     upper: Mask<S, f64>,
-    tail: Tail,
-    form: Form,
-) -> Doubles<S> {
-    let is_wanted = if tail == Tail::Upper { upper } else { !upper };
-    let value = summed.value().at_most(1.0);
-    // Subtraction from 1 leaves too few digits of a small tail.
-    match form {
-        Form::Value => (1.0 - value).only_if(value.lt(0.95)).unless(is_wanted, value),
-        Form::Log => log1p(-value).unless(is_wanted, summed.log()).only_if(value.lt(0.95)),
-        _ => (slope * value / (value - 1.0)).unless(is_wanted, slope).only_if(value.lt(0.99)),
+    size: Scaled<S>,
+    /// The derivative of the size's logarithm in a shape.
+    slope: Doubles<S>,
+    /// The density, as that of the point's logarithm or logit, over the size.
+    hazard: Doubles<S>,
+}
+
+/// Subtraction from 1 leaves too few digits of what is greater than this.
+const NEARLY_ALL: f64 = 0.95;
+
+impl<S: Simd> Summed<S> {
+    #[inline(always)]
+    fn answer(self, tail: Tail, form: Form) -> Doubles<S> {
+        let Summed { upper, size, slope, .. } = self;
+        let is_wanted = if tail == Tail::Upper { upper } else { !upper };
+        let value = size.value().at_most(1.0);
+        match form {
+            Form::Value => (1.0 - value).only_if(value.lt(NEARLY_ALL)).unless(is_wanted, value),
+            Form::Log => log1p(-value).unless(is_wanted, size.log()).only_if(value.lt(NEARLY_ALL)),
+            // The scalar slopes gain less, and cost more.
+            _ => (slope * value / (value - 1.0)).unless(is_wanted, slope).only_if(value.lt(0.999)),
+        }
     }
 }
 
+/// Sums the upper tail only beyond `least`.
 #[inline(always)]
-fn gamma_lanes<S: Simd, const SLOPE: bool>(
-    a: Doubles<S>,
-    x: Doubles<S>,
-    tail: Tail,
-    form: Form,
-) -> Doubles<S> {
-    // The continued fraction is slow for a small `x`, where only the upper tail needs it.
-    let least = if (tail, form) == (Tail::Lower, Form::Value) { 6.0 } else { 0.0 };
+fn gamma_lanes<S: Simd, const SLOPE: bool>(a: Doubles<S>, x: Doubles<S>, least: f64) -> Summed<S> {
     let (inside, upper) = (gamma_is_moderate(a, x), x.gt((a + 1.0).at_least(least)));
     let (shape, gap) = (Dual::new(a, 1.0), Dual::new(x - a, -1.0));
     let lower_sum = series::<S, SLOPE>(
@@ -153,7 +160,8 @@ fn gamma_lanes<S: Simd, const SLOPE: bool>(
     );
     let sum = lower_sum.unless(upper, upper_sum * shape);
     let slope = if SLOPE { log_of_ordinary(x) - digamma(a + 1.0) + sum.log_slope() } else { x };
-    answer(gamma_power(a, x).times(sum.value), slope, upper, tail, form).only_if(inside)
+    let size = gamma_power(a, x).times(sum.value.only_if(inside));
+    Summed { upper, size, slope, hazard: a / sum.value }
 }
 
 /// By the continued fraction of DiDonato and Morris, whose terms do not cancel near the mean.
@@ -162,9 +170,8 @@ fn beta_lanes<S: Simd, const SLOPE: bool>(
     a: Doubles<S>,
     b: Doubles<S>,
     x: Doubles<S>,
-    tail: Tail,
     form: Form,
-) -> Doubles<S> {
+) -> Summed<S> {
     let (inside, power, sum) = (beta_is_moderate(a, b, x), beta_power(a, b, x), Pair::sum(a, b));
     let gap = (-sum.low).fma(x, (-sum.high).fma(x, a));
     // The upper tail is the lower one of the mirrored distribution.
@@ -195,8 +202,10 @@ fn beta_lanes<S: Simd, const SLOPE: bool>(
     if SLOPE {
         let (base, rest) = (y.unless(in_first, x), x.unless(in_first, y));
         let log = log_of_ordinary(base).unless(rest.lt(0.5), log1p(-rest));
-        let growth = digamma(sum.high) - digamma(b.unless(in_first, a + 1.0));
+        let growth =
+            digamma_rise(b.unless(in_first, a + 1.0), sum.high, a.unless(in_first, b - 1.0));
         slope = log + growth + fraction.log_slope();
     }
-    answer(power.times(fraction.value / a), slope, upper, tail, form).only_if(inside)
+    let size = power.times(fraction.value.only_if(inside) / a);
+    Summed { upper, size, slope, hazard: a / fraction.value }
 }

@@ -162,7 +162,10 @@ impl Point {
             let (rest, slope) =
                 Point { shapes: [a + 1.0, b], gap: gap + y, ..self }.lower_tail(side);
             let term = self.log_power() - log(a);
-            let own = self.logs[side] + (digamma(a + b) - digamma([a + 1.0, b][side]));
+            let (from, rise) = [(a + 1.0, b - 1.0), (b, a)][side];
+            let growth = log_ratio(rise, from, log(a + b) - log(from))
+                + (log_minus_digamma(from) - log_minus_digamma(a + b));
+            let own = self.logs[side] + growth;
             let odds = exp(rest - term);
             return (term + log1p(odds), (own + odds * slope) / (1.0 + odds));
         }
