@@ -13,13 +13,14 @@ from benchmarks.harness import Table, assert_close
 
 COUNT = 100_000
 REAL, UNIT, POSITIVE = (-4, 4), (0, 1), (0.1, 16)
+BESSELS = ["iv", "ive", "kv", "kve"]
 
 # The range of each operand.
 RANGES = {
     **dict.fromkeys(["exp", "expit", "softplus", "erf", "erfcx", "log_ndtr"], (REAL,)),
     **dict.fromkeys(["log", "gammaln", "digamma", "gamma", "i0", "i1", "i0e", "i1e"], (POSITIVE,)),
     **dict.fromkeys(["betaln", "gammainc", "gammaincc"], (POSITIVE, POSITIVE)),
-    **dict.fromkeys(["iv", "ive", "kv", "kve"], (POSITIVE, POSITIVE)),
+    **dict.fromkeys(BESSELS, (POSITIVE, POSITIVE)),
     "erfinv": (UNIT,),
     "owens_t": (REAL, REAL),
     "betainc": (POSITIVE, POSITIVE, UNIT),
@@ -49,7 +50,9 @@ def main() -> None:
     table = Table()
     for name, ranges in RANGES.items():
         ours, in_scipy = find(name, dw.special, dw), find(name, scipy.special, np)
-        in_jax = find(name, jax.scipy.special, jax.nn, jax.numpy)
+        # JAX's Bessel functions take no array of orders.
+        modules = [] if name in BESSELS else [jax.scipy.special, jax.nn, jax.numpy]
+        in_jax = find(name, *modules)
         compare(table, name, ranges, ours, in_scipy, in_jax)
     for order in [1, 3]:
         functions = [

@@ -178,7 +178,9 @@ ORDERS = [
     (span(0, 3), magnitudes),
     (span(-9, 0), span(0, 30)),
 ]
-GAMMA_QUANTILES = [(a, p) for a in [span(0, 30), decades(-1, 4)] for p in CHANCES[::2]]
+GAMMA_QUANTILES = [
+    (a, p) for a in [span(0, 30), decades(-1, 4)] for p in [*CHANCES[:4:2], decades(-300, 0)]
+]
 
 
 def log_ive(v, x):
