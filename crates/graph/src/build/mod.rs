@@ -6,8 +6,10 @@
 mod axes;
 mod compound;
 mod creation;
+mod decompositions;
 pub mod einops;
 mod elementwise;
+mod groups;
 mod indexing;
 mod internal;
 mod joining;
@@ -15,18 +17,25 @@ mod linalg;
 mod manipulation;
 mod matrices;
 mod named;
+mod norms;
 mod operand;
+mod padding;
 mod products;
+mod quantiles;
 mod reductions;
 mod reordering;
 mod reshape;
+mod sequences;
+mod sets;
 mod sorting;
 mod special;
+mod statistics;
 
 pub use axes::{Along, AxisRef};
-pub use compound::{Closeness, isclose};
-pub use creation::{arange, constant, full, input, ones, positions, zeros};
+pub use compound::{Closeness, isclose, select};
+pub use creation::{arange, constant, full, input, linspace, meshgrid, ones, positions, zeros};
 pub use elementwise::{elementwise, where_};
+pub use groups::Groups;
 pub use indexing::{At, Index, Slice};
 pub use joining::{Cuts, concatenate, stack};
 pub use linalg::Triangle;
@@ -34,8 +43,16 @@ pub use manipulation::broadcast_arrays;
 pub(crate) use manipulation::fit_into;
 pub use matrices::{eye, tri};
 pub use named::{Labels, NewName};
+pub use norms::Norm;
 pub use operand::{Operand, result_type};
+pub use padding::{Padding, Statistic};
+pub use quantiles::QuantileMethod;
 pub use reordering::OutOfRange;
+pub(crate) use reshape::matching_groups;
+pub use sequences::Overlap;
+pub use sets::Unique;
+pub use sorting::lexsort;
+pub use statistics::Among;
 
 /// The axes of a shape, from any mixture of integers, sizes and references to dims.
 #[macro_export]

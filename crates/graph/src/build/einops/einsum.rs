@@ -1,9 +1,10 @@
 //! Sums of products, two operands at a time.
 
-use dimwise_scalar::{DType, Reduction};
+use dimwise_scalar::Reduction;
 use dimwise_shape::Axis;
 
 use super::{Group, Operation, Plan, Worded, apart};
+use crate::build::operand::promote_all;
 use crate::{AxisSet, Result, Tensor, operation};
 
 /// The sum of products that a pattern such as `"batch i, i (j k) -> batch j k"` describes.
@@ -26,7 +27,7 @@ pub fn einsum_as(
     operation("einsum", || {
         let shapes: Vec<_> = operands.iter().map(Tensor::axes).collect();
         let plan = Plan::new(form, pattern, &shapes, lengths)?;
-        let dtype = operands.iter().map(Tensor::dtype).fold(DType::Bool, DType::promote);
+        let dtype = promote_all(operands.iter().map(Tensor::dtype));
         let mut tensors = Vec::new();
         for (at, operand) in operands.iter().enumerate() {
             let operand = Worded::operand(&operand.by_position().astype(dtype)?, &plan, at);
