@@ -118,9 +118,11 @@ fn functions_match_scalar_libraries_over_the_whole_range() {
                     let size = cancelling_terms(op, x).max(least).max(expected.abs());
                     let ulp = size.log2().floor().exp2() * epsilon;
                     let allowed = ulps * ulp + reference_error(op, x, expected);
+                    // `erfcinv` crosses zero at 1, where neither sign is the right one.
+                    let is_signless = op == LogAddExp || op == ErfcInv && x == 1.0;
                     let close = expected.is_finite()
                         && (got - expected).abs() <= allowed
-                        && (op == LogAddExp || got.signum() == expected.signum());
+                        && (is_signless || got.signum() == expected.signum());
                     assert!(
                         close
                             || got == expected && got.is_infinite()
@@ -155,5 +157,16 @@ fn answers_that_a_float_holds_are_exact() {
                 assert_eq!(got.unwrap().floats(), [expected], "{op:?}({x}, {y}) in {dtype}");
             }
         }
+    }
+}
+
+#[test]
+fn gammainccinv_keeps_its_digits_at_subnormal_probabilities() {
+    for q in [5e-324, 4e-323, 3e-318, 1e-310] {
+        let args = [3.0, q].map(|arg| Array::of_floats(DType::F64, [arg].into_iter()));
+        let kernel = Kernel::map(Level::best(), GammaIncCInv, DType::F64).unwrap();
+        let x = run(kernel, &args, DType::F64).unwrap().floats()[0];
+        let log_tail = (1.0 + x + x * x / 2.0).ln() - x;
+        assert!((log_tail - q.ln()).abs() < 1e-12, "{x} at {q:e}");
     }
 }

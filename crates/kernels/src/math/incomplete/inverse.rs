@@ -19,7 +19,7 @@ use crate::math::{Operands, evaluate};
 const MOST_STEPS: u32 = 8;
 
 pub(crate) fn gamma_inverse(level: Level, args: Operands, out: &mut [u8], tail: Tail) {
-    let scalar = if tail == Tail::Lower { xsf::gammaincinv } else { xsf::gammainccinv };
+    let scalar = if tail == Tail::Lower { xsf::gammaincinv } else { super::scalar::gammainccinv };
     evaluate!(f64, level, args, out, |[a, p, _]| gamma_inverse_lanes(a, p, tail), scalar(a, p));
 }
 

@@ -84,6 +84,18 @@ pub(super) fn gamma(a: f64, x: f64, tail: Tail, form: Form) -> f64 {
     }
 }
 
+/// `xsf`'s has few digits for a subnormal `q`, so Newton's method goes on with logarithms.
+pub(super) fn gammainccinv(a: f64, q: f64) -> f64 {
+    let mut x = xsf::gammainccinv(a, q);
+    if q.is_subnormal() && x > a + 1.0 && x < 1e15 {
+        for _ in 0..4 {
+            let log_tail = xsf::log_gammaincc(a, x);
+            x += (log_tail - log(q)) * exp(log_tail - gamma_log_density(a, x));
+        }
+    }
+    x
+}
+
 fn gamma_slope(a: f64, x: f64, tail: Tail) -> f64 {
     if tail == Tail::Lower && a < 1.0 {
         // The mean of the score cancels as the shape nears zero, so one term is taken off.
