@@ -9,7 +9,7 @@ use faer::linalg::qr::no_pivoting::factor as qr;
 use faer::linalg::svd::{self, ComputeSvdVectors};
 use faer::linalg::triangular_solve as triangular;
 use faer::traits::RealField;
-use faer::{Accum, ColMut, Conj, Mat, MatMut, MatRef, Par};
+use faer::{Accum, Auto, ColMut, Conj, Mat, MatMut, MatRef, Par};
 
 use super::Matrix;
 use crate::element::Float;
@@ -128,7 +128,31 @@ pub(super) fn eigen(a: MatRef<f64>, values: &mut [f64], vectors: Option<MatMut<f
 }
 
 /// Writes the descending singular values, and `U` above `V`. Tells whether they converged.
-pub(super) fn singular(a: MatRef<f64>, values: &mut [f64], vectors: Option<MatMut<f64>>) -> bool {
+pub(super) fn singular(
+    a: MatRef<f64>,
+    values: &mut [f64],
+    mut vectors: Option<MatMut<f64>>,
+) -> bool {
+    // Dividing and conquering is faster for vectors, but in faer 0.24 it can lose half the digits
+    // of clustered values. So its result is checked, with QR iteration to fall back on.
+    let mut params: svd::SvdParams = Auto::<f64>::auto();
+    if let Some(vectors) = &mut vectors
+        && values.len() >= params.recursion_threshold
+        && singular_by(params, a, values, Some(vectors.as_mut()))
+        && is_singular_decomposition(a, values, vectors.as_ref())
+    {
+        return true;
+    }
+    params.recursion_threshold = usize::MAX;
+    singular_by(params, a, values, vectors)
+}
+
+fn singular_by(
+    params: svd::SvdParams,
+    a: MatRef<f64>,
+    values: &mut [f64],
+    vectors: Option<MatMut<f64>>,
+) -> bool {
     let ((m, n), width) = (a.shape(), vectors.as_ref().map_or(0, MatMut::ncols));
     let wanted = match width {
         0 => ComputeSvdVectors::No,
@@ -138,8 +162,21 @@ pub(super) fn singular(a: MatRef<f64>, values: &mut [f64], vectors: Option<MatMu
     let (u, v) = vectors.map(|both| both.split_at_row_mut(m)).unzip();
     let [u, v] =
         [(u, m), (v, n)].map(|(part, rows)| part.map(|part| part.subcols_mut(0, width.min(rows))));
-    let needed = svd::svd_scratch::<f64>(m, n, wanted, wanted, Par::Seq, Default::default());
+    let needed = svd::svd_scratch::<f64>(m, n, wanted, wanted, Par::Seq, params.into());
     let (mut scratch, values) = (MemBuffer::new(needed), ColMut::from_slice_mut(values));
     let stack = MemStack::new(&mut scratch);
-    svd::svd(a, values.as_diagonal_mut(), u, v, Par::Seq, stack, Default::default()).is_ok()
+    svd::svd(a, values.as_diagonal_mut(), u, v, Par::Seq, stack, params.into()).is_ok()
+}
+
+/// Tries `A V = U S` and the orthogonality of `U` and `V` on one vector with no pattern.
+fn is_singular_decomposition(a: MatRef<f64>, values: &[f64], vectors: MatRef<f64>) -> bool {
+    let (u, v) = vectors.subcols(0, values.len()).split_at_row(a.nrows());
+    let probe = Mat::from_fn(values.len(), 1, |i, _| 1.5 + ((i * i) as f64).sin());
+    let scaled = Mat::from_fn(values.len(), 1, |i, _| values[i] * probe[(i, 0)]);
+    let slack = 4.0 * f64::EPSILON * vectors.nrows() as f64;
+    let agree = |x: Mat<f64>, y: &Mat<f64>, scale: f64| {
+        (0..x.nrows()).all(|i| (x[(i, 0)] - y[(i, 0)]).abs() <= slack * scale)
+    };
+    agree(a * (v * &probe), &(u * &scaled), values[0])
+        && [u, v].into_iter().all(|basis| agree(basis.transpose() * (basis * &probe), &probe, 1.0))
 }
