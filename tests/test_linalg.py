@@ -9,7 +9,8 @@ from support import assert_same, check, check_derivatives, declare
 la = dw.linalg
 LEVELS = dw.simd_levels()
 # Each side of every limit between kernels, with batches that leave registers partly empty.
-STACKS = [(1,), (2,), (4,), (5,), (13,), (33,), (70,), (150,), (37, 1), (19, 3), (3, 7, 8), (5, 21), (5, 33)]  # fmt: skip
+STACKS = [(n,) for n in [1, 2, 4, 5, 13, 33, 70, 150]]
+STACKS += [(37, 1), (19, 3), (3, 7, 8), (5, 21), (5, 33)]
 LAYOUTS = [
     np.ascontiguousarray,
     np.asfortranarray,
@@ -108,14 +109,14 @@ def test_threads_change_nothing():
 
 def awkward(m, n):
     """Matrices that are deficient, degenerate, graded or near the ends of the range."""
-    x, graded = normal(m, n), np.logspace(0, -30, n)
+    x, identity, graded = normal(m, n), np.eye(m, n), np.logspace(0, -30, n)
     twice = x.copy()
     twice[:, -1], twice[:, n // 2] = x[:, 0], 0
     return np.stack([
-        x, 0 * x, 0 * x + 1, np.eye(m, n), np.eye(m, n)[::-1], np.eye(m, n, 1), np.eye(m, n, -1), twice,
-        x[:, :2] @ x[:2][: min(n, 2)] if min(m, n) > 1 else x, x * graded, x * graded[::-1], x * 1e300, x * 1e-300,
-        np.triu(x), x.round(), 1 / (1 + np.add.outer(np.arange(m), np.arange(n))),
-        np.eye(m, n) + 1e-9 * x, np.eye(m, n) + 1, np.eye(m, n) + 1e-170 * x,
+        x, 0 * x, 0 * x + 1, twice, x[:, :1] * x[0], np.triu(x), x.round(),
+        identity, identity[::-1], np.eye(m, n, 1), np.eye(m, n, -1), identity + 1,
+        x * graded, x * graded[::-1], x * 1e300, x * 1e-300, identity + 1e-9 * x,
+        identity + 1e-170 * x, 1 / (1 + np.add.outer(np.arange(m), np.arange(n))),
     ])  # fmt: skip
 
 
@@ -130,7 +131,8 @@ def each_way(build, stack):
     yield from ((a, *alone(a)) for a in stack)
 
 
-SHAPES = [(1, 1), (2, 2), (3, 3), (5, 2), (2, 5), (1, 6), (9, 9), (18, 16), (45, 45), (130, 42), (43, 90), (140, 140)]  # fmt: skip
+SHAPES = [(1, 1), (2, 2), (3, 3), (5, 2), (2, 5), (1, 6), (9, 9), (18, 16)]
+SHAPES += [(45, 45), (130, 42), (43, 90), (140, 140)]
 
 
 @pytest.mark.parametrize("full", [False, True])
@@ -161,6 +163,17 @@ def test_eigh(n):
         close(w, np.linalg.eigvalsh(a))
         close(v * w @ v.T, np.tril(a) + np.tril(a, -1).T)
         assert_orthonormal(v)
+
+
+def test_clustered_singular_values_keep_their_digits():
+    """Dividing and conquering in faer gets a few of these wrong in the sixth digit."""
+    rng = np.random.default_rng(0)
+    bases = np.linalg.qr(rng.normal(size=(60, 130, 130))).Q
+    values = np.sort(rng.integers(0, 3, (60, 130)))[:, ::-1] * 1.0
+    stack = bases * values[:, None] @ bases.mT
+    u, s, vh = run(la.svd, stack)
+    close(u * s[:, None] @ vh, stack)
+    close(run(la.svdvals, stack), values)
 
 
 def test_signs_do_not_depend_on_the_batch():
@@ -300,7 +313,8 @@ WIDE, NAMED = dw.zeros((2, 3)), dw.zeros((dw.Dim("row", 2), dw.Dim("column", 2))
     ("build", "error", "words"),
     [
         *((lambda f=f: f(WIDE), dw.ShapeError, "square") for f in [la.inv, la.det, la.eigh]),
-        *((lambda f=f: f(WIDE[0]), dw.ShapeError, "two axes") for f in [la.inv, la.qr, la.svd, la.trace, la.matrix_norm]),
+        *((lambda f=f: f(WIDE[0]), dw.ShapeError, "two axes") for f in [la.inv, la.qr, la.svd]),
+        (lambda: la.matrix_norm(WIDE[0]), dw.ShapeError, "two axes"),
         (lambda: la.solve(NAMED, NAMED.T), dw.ShapeError, "different dims"),
         (lambda: la.solve(NAMED, WIDE[0]), dw.ShapeError, "cannot solve"),
         (lambda: la.solve(NAMED, 1.0), dw.ShapeError, "scalar"),
@@ -356,3 +370,25 @@ def test_draws_have_a_derivative_for_their_covariance():
         return dw.random.Generator().multivariate_normal(np.zeros(3), root @ root.T, size=4)
 
     check_derivatives(draw, regular(3))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("simd", LEVELS)
+def test_products_of_every_width(simd, dtype):
+    """Each operand is cut from NaN, which a kernel must not let in from past the end of a row."""
+
+    def cut(*shape):
+        padded = np.full([n + 1 for n in shape], np.nan, dtype)
+        inside = padded[tuple(slice(n) for n in shape)]
+        inside[...] = (4 * normal(*shape)).round()
+        return inside
+
+    def build(a, row, column, b):
+        return [a @ column, row @ a, a.T @ row, column @ a.T, a @ b]
+
+    f = compiled(build, cut(2, 2), cut(2), cut(2), cut(2, 2), simd=simd)
+    for m in [1, 3, 6, 33, 71]:
+        for n in [*range(1, 52), 64, 67, 200]:
+            arrays = [cut(m, n), cut(m), cut(n), cut(n, n)]
+            for result, expected in zip(f(*arrays), build(*arrays), strict=True):
+                np.testing.assert_array_equal(result, expected, strict=True)

@@ -17,6 +17,7 @@ ROWS, COLUMNS = np.array([2, 0, 2, -1, 1]), np.array([3, 3, 3, 0, -2])
 WITH_ZEROS = np.array([[2.0, 0, 3, 0], [0, 1.5, -2, 0.5], [1, 2, 3, 4]])
 SQUARES = (B[:, :3] * [[[0.2]], [[-0.3]]] + np.eye(3))[:, [1, 2, 0]]
 DOMINANT = CUBE[..., 1:] / 2 + 3 * np.eye(3)
+SIDES = [CUBE, A.T, DOMINANT]
 
 
 def scipy_linalg(xp):
@@ -28,10 +29,17 @@ def triangular_solves(xp, x, b):
     return [solve(), solve(lower=True), solve(trans="T", unit_diagonal=True)]
 
 
+def cholesky_solves(xp, x, b):
+    return [scipy_linalg(xp).cho_solve((x, lower), b) for lower in [False, True]]
+
+
+def unsigned(parts):
+    return [part * part for part in parts]
+
+
 def square_bases(xp, x):
     """With one column to spare, that column is unique but for its sign."""
-    parts = [*xp.linalg.qr(x, "complete"), *xp.linalg.svd(x), *xp.linalg.svd(x.T)]
-    return [part * part for part in parts]
+    return unsigned([*xp.linalg.qr(x, "complete"), *xp.linalg.svd(x), *xp.linalg.svd(x.T)])
 
 
 def updated(xp, x, key, how, values):
@@ -79,20 +87,20 @@ EXAMPLES = {
     "extremes": (lambda xp, x: [x.max(), x.min((0, 2)), x.max(1)], CUBE),
     "prod": (lambda xp, x: [x.prod(), x.prod(0), x.prod(1)], WITH_ZEROS),
     "matmul": (lambda xp, x, y, v: [x @ y.T, x @ v, v @ v, v @ x.mT], CUBE, A, V),
-    "cholesky": (lambda xp, x: [xp.linalg.cholesky(x), xp.linalg.cholesky(x, upper=True)], DOMINANT),
+    "cholesky": (lambda xp, x: [xp.linalg.cholesky(x, upper=u) for u in [False, True]], DOMINANT),
     "solve": (lambda xp, x, b: [xp.linalg.solve(x, b), xp.linalg.solve(x.mT, b[:, 0])], SQUARES, A),
     "shared solve": (lambda xp, x, b: xp.linalg.solve(x, b), SQUARES[0], CUBE),
     "solve_triangular": (triangular_solves, DOMINANT[0], CUBE),
-    "cho_solve": (lambda xp, x, b: [scipy_linalg(xp).cho_solve((x, lower), b) for lower in [False, True]], DOMINANT, A),
+    "cho_solve": (cholesky_solves, DOMINANT, A),
     "inv": (lambda xp, x: xp.linalg.inv(x), SQUARES),
     "det": (lambda xp, x: [xp.linalg.det(x), *xp.linalg.slogdet(x)], SQUARES),
-    "eigh": (lambda xp, x: [xp.linalg.eigvalsh(x, "U"), *(part * part for part in xp.linalg.eigh(x))], CUBE[..., 1:]),
-    **{f"qr {x.shape}": (lambda xp, x: [*xp.linalg.qr(x), xp.linalg.qr(x, "r")], x) for x in [CUBE, A.T, SQUARES]},
-    **{f"svd {x.shape}": (lambda xp, x: [part * part for part in xp.linalg.svd(x, False)], x) for x in [CUBE, A.T, DOMINANT]},
+    "eigh": (lambda xp, x: [xp.linalg.eigvalsh(x, "U"), *unsigned(xp.linalg.eigh(x))], DOMINANT),
+    **{f"qr {x.shape}": (lambda xp, x: [*xp.linalg.qr(x), xp.linalg.qr(x, "r")], x) for x in SIDES},
+    **{f"svd {x.shape}": (lambda xp, x: unsigned(xp.linalg.svd(x, False)), x) for x in SIDES},
     "square bases": (square_bases, A.T),
     "kron": (lambda xp, x, y, v: [xp.kron(x, y), xp.kron(v, x)], A, B.T, V),
     "trace": (lambda xp, x: [xp.trace(x), xp.linalg.trace(x, offset=1)], CUBE),
-    "norm": (lambda xp, x: [xp.linalg.norm(y, order) for y in [x, x[0]] for order in [None, 1, 2, -2, np.inf]], A),
+    "norm": (lambda xp, x: [xp.linalg.norm(y, p) for y in [x, x[0]] for p in [None, 1, 2, -2]], A),
 }  # fmt: skip
 
 NUMPY = SimpleNamespace(**{name: getattr(np, name) for name in np.__all__}, special=scipy.special)

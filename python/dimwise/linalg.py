@@ -118,7 +118,7 @@ def _is_lower(uplo: str) -> bool:
     return uplo in "Ll"
 
 
-def eigh(a: TensorLike, UPLO: Literal["L", "U", "l", "u"] = "L") -> EighResult:  # noqa: N803
+def eigh(a: TensorLike, UPLO: Literal["L", "U", "l", "u"] = "L") -> EighResult:
     """The ascending eigenvalues and unit eigenvectors of each symmetric matrix.
 
     Only the triangle that `UPLO` names is read. The sign of a vector need not be NumPy's.
@@ -126,7 +126,7 @@ def eigh(a: TensorLike, UPLO: Literal["L", "U", "l", "u"] = "L") -> EighResult: 
     return EighResult(*build_many("eigh", a, _is_lower(UPLO)))
 
 
-def eigvalsh(a: TensorLike, UPLO: Literal["L", "U", "l", "u"] = "L") -> Tensor:  # noqa: N803
+def eigvalsh(a: TensorLike, UPLO: Literal["L", "U", "l", "u"] = "L") -> Tensor:
     """The eigenvalues of `eigh` alone."""
     return build("eigvalsh", a, _is_lower(UPLO))
 

@@ -7,7 +7,7 @@ use crate::build::where_;
 use crate::ops::{Cholesky, Op, Scatter};
 use crate::{Result, Tensor};
 
-/// How many transposes, casts and scalings are looked through.
+/// How many transposes and scalings are looked through.
 const DEPTH: usize = 4;
 
 /// A stack of square matrices that are lower triangular, upper triangular, or both.

@@ -3,12 +3,13 @@
 use dimwise_scalar::DType;
 
 use super::products::{Arithmetic, Logic, by_dots, by_rows};
+use super::vectors::{SHORT, by_scaled_rows, by_short_rows};
 use super::{Matrix, large};
 use crate::Level;
 use crate::element::{cast_mut, typed};
 use crate::parallel::for_chunks;
 
-/// Up to this `k` and `n`, every element is summed in order of `k`, whatever the layout or `m`.
+/// Up to this `k` and `n`, an element of a product with several columns is summed in order of `k`, whatever the layout or `m`.
 const SMALL: usize = 32;
 /// The multiplications that are worth a task of their own.
 const TASK: usize = 1 << 16;
@@ -30,8 +31,8 @@ macro_rules! in_ring {
 /// Writes the products of `batch` matrices `a` (`m` by `k`) and `b` (`k` by `n`) in C order.
 ///
 /// Integers wrap, and booleans give the "or" of "and"s. The result does not depend on `parallel`.
-/// When `k` and `n` are at most 32 (`k` at most 16 if `n` is 1), a row of it depends on that
-/// row of `a` and on `b` alone.
+/// When `k` and `n` are at most 32 and `n` is not 1, a row of it depends on that row of `a` and on
+/// `b` alone. So it does for any `n` if `k` is below 4.
 pub fn matmul(
     level: Level,
     dtype: DType,
@@ -70,6 +71,18 @@ pub fn matmul(
 fn multiply(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matrix, out: &mut [u8]) {
     let [batch, m, k, n] = shape;
     let small = n <= SMALL && k <= if n == 1 { SMALL / 2 } else { SMALL };
+    if dtype.is_float() {
+        let (left, right) = if m == 1 { (a, b) } else { (b.transposed(), a.transposed()) };
+        let scales_rows = (m == 1) != (n == 1) && k > SMALL && right.column_stride == 1;
+        if scales_rows || (n == 1 && m > SMALL && (4..=SHORT).contains(&k) && a.column_stride == 1)
+        {
+            let [left, right] = if scales_rows { [left, right] } else { [a, b] };
+            return typed!(float dtype, T => for (i, out) in cast_mut::<T>(out).chunks_mut(m * n).enumerate() {
+                let kernel = if scales_rows { by_scaled_rows::<T> } else { by_short_rows::<T> };
+                kernel(level, k, left.starting_at(i, 0, 0), right.starting_at(i, 0, 0), out);
+            });
+        }
+    }
     if n == 1 && m > 1 && a.row_stride == 1 {
         // The transposed product has the same layout, and long rows.
         return along_rows(level, dtype, [batch, 1, k, m], b.transposed(), a.transposed(), out);

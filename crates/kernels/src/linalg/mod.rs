@@ -10,6 +10,7 @@ mod orthogonal;
 mod products;
 mod semidefinite;
 mod solve;
+mod vectors;
 
 pub use cholesky::cholesky;
 pub use decompose::{Decomposition, decompose};

@@ -108,14 +108,23 @@ impl<T: Element> Product<'_, T> {
         }
         // A wide `b` is taken a few rows at a time, so that the prefetcher can follow each.
         let depth = if n > 4 * lanes && k * n > 4096 { 16 } else { k };
+        // Only AVX-512 has the registers for the wider block.
+        let is_broad = T::FLOAT && lanes * size_of::<T>() == LINE && n > 2 * lanes;
         let mut row = 0;
         while row < m {
+            // To do some rows again is faster than to do the last few one by one.
+            if m >= 4 && m - row > 1 && depth == k {
+                row = row.min(m - 4);
+            }
             let rows = if m - row >= 4 { 4 } else { 1 };
             let mut done = 0;
             while done < k {
                 let (terms, mut column) = (done..k.min(done + depth), 0);
                 while column < n {
-                    if rows == 4 {
+                    if rows == 4 && is_broad {
+                        self.add::<S, R, 4, 4>(simd, [row, column], terms.clone(), out);
+                        column += 4 * lanes;
+                    } else if rows == 4 {
                         self.add::<S, R, 4, 2>(simd, [row, column], terms.clone(), out);
                         column += 2 * lanes;
                     } else {
@@ -174,8 +183,9 @@ impl<T: Element> Product<'_, T> {
         }
         for (i, sums) in finished.iter().enumerate() {
             for (&sum, column) in sums.iter().zip(&columns) {
-                // With one register a row, what spills into later rows is overwritten in turn.
-                let end = if WIDE == 1 { out.len() } else { (row + i + 1) * n };
+                // With one block a row, what spills into later rows is overwritten in turn.
+                let end =
+                    if WIDE == 1 || n <= WIDE * lanes { out.len() } else { (row + i + 1) * n };
                 store(sum, &mut out[(row + i) * n + column..end]);
             }
         }

@@ -1,0 +1,167 @@
+//! Products of a float matrix with a vector, which run at the speed of the memory.
+//!
+//! Loads may run on past the end of a row. Those lanes are cleared or never stored.
+
+use fearless_simd::prelude::*;
+
+use super::Matrix;
+use super::across::{Lanes, MAX_LANES, splat};
+use crate::Level;
+use crate::element::{Float, step};
+use crate::level::dispatch;
+use crate::simd::{load, store};
+
+/// The longest rows for [`by_short_rows`].
+pub(super) const SHORT: usize = 48;
+
+/// Multiplies the row `a` of length `k` by `b`, whose rows are contiguous.
+pub(super) fn by_scaled_rows<T: Float>(
+    level: Level,
+    k: usize,
+    a: Matrix,
+    b: Matrix,
+    out: &mut [T],
+) {
+    let sum = WeightedSum { k, weights: a.elements(), elements: b.elements(), a, b };
+    dispatch!(level, simd => sum.write(simd, out));
+}
+
+/// A sum of the `k` rows of `b`, each times its element of `a`.
+struct WeightedSum<'a, T> {
+    k: usize,
+    weights: &'a [T],
+    elements: &'a [T],
+    a: Matrix<'a>,
+    b: Matrix<'a>,
+}
+
+impl<T: Float> WeightedSum<'_, T> {
+    /// A row's weight, and the elements from its start on.
+    #[inline(always)]
+    fn term<S: Simd>(&self, simd: S, row: usize) -> (Lanes<S, T>, &[T]) {
+        let weight = self.weights[step(self.a.offset, row, self.a.column_stride)];
+        (
+            SimdBase::splat(simd, weight),
+            &self.elements[step(self.b.offset, row, self.b.row_stride)..],
+        )
+    }
+
+    #[inline(always)]
+    fn write<S: Simd>(&self, simd: S, out: &mut [T]) {
+        match out.len().div_ceil(Lanes::<S, T>::LEN) {
+            1 => self.in_registers::<S, 1>(simd, out),
+            2 => self.in_registers::<S, 2>(simd, out),
+            3 => self.in_registers::<S, 3>(simd, out),
+            _ => {
+                let (whole, rest) = out.split_at_mut(out.len() - out.len() % Lanes::<S, T>::LEN);
+                let mut tail = splat::<S, T>(simd, 0.0);
+                whole.fill(T::ZERO);
+                for eight in 0..self.k / 8 {
+                    self.add_rows::<S, 8>(simd, 8 * eight, whole, &mut tail);
+                }
+                for row in self.k - self.k % 8..self.k {
+                    self.add_rows::<S, 1>(simd, row, whole, &mut tail);
+                }
+                store(tail, rest);
+            }
+        }
+    }
+
+    /// For rows `WIDE` registers wide. Four partial sums hide the latency of each.
+    #[inline(always)]
+    fn in_registers<S: Simd, const WIDE: usize>(&self, simd: S, out: &mut [T]) {
+        let mut sums = [[splat::<S, T>(simd, 0.0); WIDE]; 4];
+        for four in 0..self.k / 4 {
+            for (part, sums) in sums.iter_mut().enumerate() {
+                self.add_row(simd, 4 * four + part, sums);
+            }
+        }
+        for row in self.k - self.k % 4..self.k {
+            self.add_row(simd, row, &mut sums[0]);
+        }
+        let [a, b, c, d] = sums;
+        for j in 0..WIDE {
+            store((a[j] + b[j]) + (c[j] + d[j]), &mut out[j * Lanes::<S, T>::LEN..]);
+        }
+    }
+
+    #[inline(always)]
+    fn add_row<S: Simd, const WIDE: usize>(
+        &self,
+        simd: S,
+        row: usize,
+        sums: &mut [Lanes<S, T>; WIDE],
+    ) {
+        let (weight, row) = self.term(simd, row);
+        for (j, sum) in sums.iter_mut().enumerate() {
+            *sum =
+                weight.mul_add(load::<S, Lanes<S, T>>(simd, &row[j * Lanes::<S, T>::LEN..]), *sum);
+        }
+    }
+
+    /// Adds `ROWS` rows from `first` on to `whole` registers in memory and to the `tail` after them.
+    #[inline(always)]
+    fn add_rows<S: Simd, const ROWS: usize>(
+        &self,
+        simd: S,
+        first: usize,
+        whole: &mut [T],
+        tail: &mut Lanes<S, T>,
+    ) {
+        let (lanes, len) = (Lanes::<S, T>::LEN, whole.len());
+        let mut terms = [(*tail, self.elements); ROWS];
+        for (i, term) in terms.iter_mut().enumerate() {
+            let (weight, row) = self.term(simd, first + i);
+            *tail = weight.mul_add(load::<S, Lanes<S, T>>(simd, &row[len..]), *tail);
+            *term = (weight, &row[..len]);
+        }
+        for (at, out) in whole.chunks_exact_mut(lanes).enumerate() {
+            let mut sum = Lanes::<S, T>::from_slice(simd, out);
+            for (weight, row) in terms {
+                let entries = Lanes::<S, T>::from_slice(simd, &row[at * lanes..(at + 1) * lanes]);
+                sum = weight.mul_add(entries, sum);
+            }
+            sum.store_slice(out);
+        }
+    }
+}
+
+/// Multiplies `a`, whose rows are contiguous, by the column `b` of length `k`, at most [`SHORT`].
+pub(super) fn by_short_rows<T: Float>(level: Level, k: usize, a: Matrix, b: Matrix, out: &mut [T]) {
+    let (mut column, mut present) = ([T::ZERO; SHORT], [T::ZERO; SHORT]);
+    for row in 0..k {
+        (column[row], present[row]) = (b.get(row, 0), T::ONE);
+    }
+    dispatch!(level, simd => short_dots(simd, k, a, [&column, &present], out));
+}
+
+/// Sums the lanes of as many rows at once as a register has lanes.
+#[inline(always)]
+fn short_dots<S: Simd, T: Float>(
+    simd: S,
+    k: usize,
+    a: Matrix,
+    [column, present]: [&[T]; 2],
+    out: &mut [T],
+) {
+    let (lanes, zero, elements) = (Lanes::<S, T>::LEN, splat::<S, T>(simd, 0.0), a.elements::<T>());
+    for (group, out) in out.chunks_mut(lanes).enumerate() {
+        let mut sums = [zero; MAX_LANES];
+        for part in 0..k.div_ceil(lanes) {
+            let weights: Lanes<S, T> = load(simd, &column[part * lanes..]);
+            let counts = load::<S, Lanes<S, T>>(simd, &present[part * lanes..]).simd_gt(zero);
+            for (lane, sum) in sums[..lanes].iter_mut().enumerate() {
+                let start = step(a.offset, group * lanes + lane.min(out.len() - 1), a.row_stride);
+                let entries: Lanes<S, T> = load(simd, &elements[start + part * lanes..]);
+                *sum = weights.mul_add(counts.select(entries, zero), *sum);
+            }
+        }
+        for round in 1..=lanes.ilog2() {
+            for i in 0..lanes >> round {
+                let (even, odd) = sums[2 * i].deinterleave(sums[2 * i + 1]);
+                sums[i] = even + odd;
+            }
+        }
+        store(sums[0], out);
+    }
+}
