@@ -196,7 +196,7 @@ def test_given(rng):
 def test_impossible_values_and_parameters(rng):
     impossible = [
         dw.logp(rng.multivariate_normal([0, 0], [[1, 2], [2, 1]]), [0, 0]),
-        dw.logp(rng.multivariate_t(MEAN, COV, -1), MEAN),
+        dw.logp(rng.multivariate_t(MEAN, COV, [-1])[0], MEAN),
         dw.logp(rng.dirichlet([1, 2]), [0.5, 0.6]),
         dw.logp(rng.dirichlet([1, 2, 3])[:2], [0.5, 0.6]),
         dw.logp(rng.dirichlet([1, 2]), [1.5, -0.5]),
@@ -206,7 +206,7 @@ def test_impossible_values_and_parameters(rng):
         dw.logp(rng.multinomial(3, [1, 0]), [2, 1]),
         dw.logp(rng.multivariate_hypergeometric([1, 5], 3), [2, 1]),
         dw.logp(rng.wishart(7, COV), -COV),
-        dw.logp(rng.invwishart(2, COV), COV),
+        dw.logp(rng.invwishart([2], COV)[0], COV),
         dw.logp(rng.lkj(6, 2), COV),
         dw.logp(rng.permutation(3), [0, 2, 2]),
     ]

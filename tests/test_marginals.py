@@ -202,3 +202,52 @@ def test_a_declined_marginal_says_why_and_keeps_the_numbers(take, reason):
     plain = dw.function([], outputs, optimize="none")
     for ours, theirs in zip(f(seed=1), plain(seed=1), strict=True):
         assert_same(ours, theirs)
+
+
+def _random_key(rng, shape, declare):
+    """A subscript for arrays, and the same for tensors, with some entries known only at the call."""
+    ours, theirs, count = [], [], rng.integers(0, 4)
+    for length in shape:
+        start, stop = rng.integers(-length, length + 1, 2)
+        entry = [
+            slice(None),
+            slice(int(start), int(stop), [1, 2, -1][rng.integers(3)]),
+            int(rng.integers(-length, length)),
+            rng.integers(-length, length, count),
+            rng.integers(-length, length, (2, 1)),
+            rng.permutation(length) < count,
+        ][rng.integers(6)]
+        is_input = not isinstance(entry, slice) and rng.random() < 0.5
+        new_axes = [None] * (rng.random() < 0.15)
+        ours += [declare(np.asarray(entry)) if is_input else entry, *new_axes]
+        theirs += [entry, *new_axes]
+    return tuple(ours), tuple(theirs)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_users_get_the_right_entries_of_one_draw(seed):
+    rng = np.random.default_rng(seed)
+    for case in range(30):
+        is_matrix, values = case % 3 == 0, {}
+
+        def declare(array, values=values):
+            name = f"x{len(values)}"
+            sizes = [dw.size(f"{name}_{at}") for at in range(array.ndim)]
+            shape = [s if n > 1 and rng.random() < 0.5 else n for s, n in zip(sizes, array.shape, strict=True)]
+            x = dw.tensor(name, shape, array.dtype)
+            values[x] = array
+            return x
+
+        # The noise is so small that each entry tells which mean it has.
+        mean = np.arange(4 * 5 * 19.0).reshape(4, 5, 19)
+        generator, cov = dw.random.Generator(), declare(1e-4 * np.eye(19))
+        if is_matrix:
+            z = generator.matrix_normal(declare(mean), np.eye(5), cov)
+        else:
+            z = generator.multivariate_normal(declare(mean), cov)
+        keys = [_random_key(rng, mean.shape, declare) for _ in range(rng.integers(1, 4))]
+        results = dw.function(list(values), [z[key] for key, _ in keys])(*values.values(), seed=1)
+        for result, (_, key) in zip(results, keys, strict=True):
+            assert_same(np.rint(result) + 0, mean[key])
+        entries = np.concatenate([np.ravel(result) for result in results])
+        assert len(np.unique(entries.round(10))) == len(np.unique(np.rint(entries)))

@@ -24,7 +24,7 @@ def test_law(name):
 
 @pytest.mark.parametrize("name", LAWS)
 def test_a_lift_keeps_the_numbers(name):
-    z, index = drawn(name, (50, 7)), dw.tensor("index", (n,), "int64")
+    z, index = drawn(name, (500, 7)), dw.tensor("index", (n,), "int64")
     outputs = [z[index, 2], z[3:9:2, ::-1, 1], z.T[..., 4]]
     f, plain = (dw.function([index], outputs, optimize=level) for level in ["same-draws", "none"])
     assert "lifted through" in f.explain()

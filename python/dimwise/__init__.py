@@ -204,7 +204,6 @@ from dimwise._manipulation import (
     broadcast_arrays,
     broadcast_shapes,
     broadcast_to,
-    concatenate,
     copy,
     expand_dims,
     matrix_transpose,

@@ -170,7 +170,7 @@ fn completed(pvals: &Tensor) -> Result<Tensor> {
     let (last, remainder) = (pvals.rank() - 1, remainder(pvals)?);
     let is_last = pvals.positions_along(last)?.equal(pvals.length(last)? - 1)?;
     let is_off =
-        (&remainder - pvals.index_along(last, -1..)?)?.abs()?.greater(PROBABILITY_SLACK)?;
+        (&remainder - pvals.index_along(last, -1)?.expand_dims(-1)?)?.abs()?.greater(PROBABILITY_SLACK)?;
     where_(is_last.bitwise_and(is_off)?, remainder.maximum(0)?, pvals)
 }
 
