@@ -5,7 +5,7 @@ import itertools
 import dimwise as dw
 import numpy as np
 import pytest
-from support import assert_same, assert_type_fits, declare
+from support import assert_same, assert_type_fits, check, declare
 
 
 def random_key(rng, shape):
@@ -206,3 +206,10 @@ def test_long_scatters_keep_the_last_write():
     i, v = dw.tensor("i", index.shape, "int64"), dw.tensor("v", values.shape)
     out = dw.zeros((50, 2)).at[i].set(v)
     assert_same(out.eval({i: np.asfortranarray(index), v: np.asfortranarray(values)}), expected)
+
+
+def test_unchecked_indices_beside_an_empty_one_are_never_read():
+    def take(x):
+        return (x[:, :, None] + x[:, None])[np.array([[99], [-2]]), 0, []]
+
+    check(take, take, np.ones((40, 30)))

@@ -7,7 +7,7 @@ use dimwise_shape::{Axes, Axis, ErrorKind, Requirements, Size, describe_shape, r
 use smallvec::smallvec;
 
 use super::Operand;
-use crate::ops::{Constant, Map, Nonzero, Scatter, Update};
+use crate::ops::{Constant, Map, Nonzero, Positions, Scatter, Update};
 use crate::{Array, Coordinate, Error, Result, Selection, Tensor, operation};
 
 /// Python's `start:stop:step`.
@@ -298,12 +298,18 @@ fn resolve_arrays(
     let is_used = !arrays.clone().any(|(array, _)| picks_nothing(array));
     let gathers = arrays
         .map(|(array, covered)| Gather::new(array, covered, is_used || array.rank() == 0, needs));
-    let gathers = gathers.collect::<Result<Vec<_>>>()?;
+    let mut gathers = gathers.collect::<Result<Vec<_>>>()?;
     let shaped: Vec<_> = gathers.iter().filter(|gather| !gather.axes.is_empty()).collect();
     let block = match shaped[..] {
         [Gather { inherited: Some(axis), .. }] => smallvec![axis.clone()],
         _ => rules::broadcast(shaped.iter().map(|gather| &gather.axes[..]), needs)?,
     };
+    if !is_used {
+        // These were not checked, and a rewrite may apply one of them without the others.
+        let empty = Positions::of(block.clone(), Requirements::default())?;
+        let positions = gathers.iter_mut().flat_map(|gather| &mut gather.positions);
+        positions.filter(|index| index.rank() > 0).for_each(|index| *index = empty.clone());
+    }
     Ok((gathers, block))
 }
 
