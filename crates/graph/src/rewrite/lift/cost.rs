@@ -3,10 +3,13 @@
 use dimwise_shape::{Axis, Size, Symbol};
 
 use super::batches::batch_part;
+use crate::ops::Op;
 use crate::{Selection, Signature, Tensor, Variable};
 
 /// Less than this is not worth computing in pieces, unless it is drawn.
 const SMALL: f64 = 1024.0;
+/// How many nodes the search for a draw may visit.
+const MAX_SEARCH: usize = 64;
 
 /// Why `selections` should not be lifted along the batch axes of `node`, if there is a reason.
 pub(super) fn reason_to_decline(
@@ -31,7 +34,18 @@ pub(super) fn reason_to_decline(
         if repeats_nothing && selections.len() == 1 {
             return None;
         }
-        used += estimate_count(&compact.axes, &batch, node.is_random());
+        // An index of unknown length along a support goes on to the draw, which may then shrink.
+        let support = selection.map.coordinates.iter().rev().take(support_rank_behind(node));
+        let on_support = selection.restricted(support.cloned()).moving_axes();
+        let is_open = |axis: &Axis| {
+            let is_own =
+                |symbol: &Symbol| batch.iter().any(|own| own.size().symbols().contains(symbol));
+            !axis.size().symbols().iter().all(is_own)
+        };
+        let counted = order.iter().zip(&compact.axes);
+        let counted = counted.filter(|&(&at, axis)| !(on_support.contains(at) && is_open(axis)));
+        let counted: Vec<Axis> = counted.map(|(_, axis)| axis.clone()).collect();
+        used += estimate_count(&counted, &batch, node.is_random());
     }
     let whole = estimate_count(&batch, &batch, false);
     if used > whole {
@@ -41,6 +55,24 @@ pub(super) fn reason_to_decline(
     } else {
         None
     }
+}
+
+/// The number of support axes of the draw that `node` is an elementwise function of, if it is one.
+fn support_rank_behind(node: &Tensor) -> usize {
+    let mut pending = vec![node];
+    for _ in 0..MAX_SEARCH {
+        let Some(next) = pending.pop() else { break };
+        match next.op() {
+            Op::Draw(draw) if next.id() != node.id() && draw.0.0.support_rank > 0 => {
+                return draw.0.0.support_rank;
+            }
+            Op::Map(_) | Op::Check(_) => {
+                pending.extend(next.inputs().iter().filter(|input| input.is_random()))
+            }
+            _ => {}
+        }
+    }
+    0
 }
 
 /// Whether `selections` take so little along the core axes of `node` that it pays to compute just

@@ -181,7 +181,7 @@ type CoreRule = fn(&Selection, &Tensor) -> Result<Tensor>;
 impl Selection {
     /// `lifted`, with the indices that move nothing in this selection, since computing them is what
     /// checks them.
-    fn keeping_idle_indices(&self, lifted: Tensor) -> Result<Tensor> {
+    pub(super) fn keeping_idle_indices(&self, lifted: Tensor) -> Result<Tensor> {
         let is_idle =
             |at: &usize| !self.map.variables().any(|variable| variable == Variable::Index(*at));
         let indices: Vec<_> =
