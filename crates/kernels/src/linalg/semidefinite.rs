@@ -7,31 +7,34 @@ use crate::element::Float;
 
 /// Given in `factor` the plain Cholesky factor of `a` or NaN, leaves there a square root of `a`
 /// if that is symmetric and positive semidefinite, and NaN if not.
+#[inline]
 pub(super) fn amend<T: Float>(n: usize, a: Matrix, factor: &mut [T]) {
     // A pivot this small is rounding error; a flaw larger than `slack` is not.
     let (noise, slack) = (4.0 * n as f64 * T::EPSILON, T::EPSILON.sqrt());
     let entry = |row, column| a.get::<T>(row, column).widen();
-    let symmetric = (0..n).all(|row| {
-        (0..row).all(|column| {
-            let gap = (entry(row, column) - entry(column, row)).abs();
-            gap == 0.0 || gap <= slack * entry(row, row).sqrt() * entry(column, column).sqrt()
-        })
-    });
+    let is_close = |row, column| {
+        let gap = (entry(row, column) - entry(column, row)).abs();
+        gap == 0.0 || gap <= slack * entry(row, row).sqrt() * entry(column, column).sqrt()
+    };
+    // Most are symmetric exactly, which takes no square roots to tell.
+    let symmetric = below_diagonal(n, |row, column| entry(row, column) == entry(column, row))
+        || below_diagonal(n, is_close);
     let regular = (0..n).all(|i| factor[i * n + i].widen().powi(2) > noise * entry(i, i));
-    if !(symmetric && (regular || pivoted(n, &entry, noise, slack.max(2.0 * noise), factor))) {
+    if !(symmetric && (regular || pivoted(n, a, noise, slack.max(2.0 * noise), factor))) {
         factor.fill(T::narrow(f64::NAN));
     }
 }
 
+#[inline(always)]
+fn below_diagonal(n: usize, holds: impl Fn(usize, usize) -> bool) -> bool {
+    (1..n).all(|row| (0..row).all(|column| holds(row, column)))
+}
+
 /// Cholesky with diagonal pivoting, stopped at the numerical rank. Tells whether what then
 /// remains of the matrix is negligible.
-fn pivoted<T: Float>(
-    n: usize,
-    entry: &dyn Fn(usize, usize) -> f64,
-    noise: f64,
-    slack: f64,
-    factor: &mut [T],
-) -> bool {
+#[cold]
+fn pivoted<T: Float>(n: usize, a: Matrix, noise: f64, slack: f64, factor: &mut [T]) -> bool {
+    let entry = |row, column| a.get::<T>(row, column).widen();
     let scales: Vec<f64> = (0..n).map(|i| entry(i, i).sqrt()).collect();
     let scaled = |row: usize, column: usize| match entry(row.max(column), row.min(column)) {
         0.0 => 0.0,
