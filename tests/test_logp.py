@@ -215,8 +215,9 @@ def test_impossible_values_and_parameters(rng):
 
 def test_stability(rng):
     t = dw.tensor("t")
-    density = dw.logp(rng.multinomial(1, dw.special.softmax(t * np.array([1, 0]))), [0, 1])
-    assert_close(np.array(dw.function([t], [density, dw.grad(density, t)])(800)), [-800, -1])
+    z = rng.multinomial(1, dw.special.softmax(t * np.array([1, 0, -1])))
+    for density in [dw.logp(z, [0, 1, 0]), dw.logp(z[1], 1)]:
+        assert_close(np.array(dw.function([t], [density, dw.grad(density, t)])(800)), [-800, -1])
     x = reference("normal")[0]
     for df in [1e15, np.inf]:
         assert_close(dw.logp(rng.multivariate_t(MEAN, COV, df), x).eval(), LAWS["normal"].logp(x))

@@ -287,6 +287,11 @@ impl Search {
             (Op::Map(Map(ScalarOp::Where)), [condition, a, b]) => {
                 self.either(ask, plain, a, b)?.map(|[a, b]| where_(condition, a, b)).transpose()
             }
+            (Op::Concatenate(_), [a, b]) => {
+                let Some([first, second]) = self.either(ask, plain, a, b)? else { return Ok(None) };
+                let fit = |found: Tensor, piece: &Tensor| found.broadcast_to(piece.axes().into());
+                Ok(Some(x.with_inputs([fit(first, a)?, fit(second, b)?].into())))
+            }
             (Op::Map(Map(ScalarOp::Maximum)), [bound, p] | [p, bound])
                 if bound.uniform_value().is_some() && is_at_most(bound, p) =>
             {

@@ -63,7 +63,9 @@ pub(super) static MULTINOMIAL: Joint = Joint {
         log_density: |x, p| Cells::multinomial(p)?.density(x, None),
     },
     marginal: lumping(|p, kept| {
-        let pvals = lumped(&completed(&p[1])?, &kept[0])?.minimum(1)?;
+        let all = completed(&p[1])?;
+        let rest = sum_of_rest(&all, &kept[0])?.minimum(1)?;
+        let pvals = appended(&entries(&all, &[&kept[0]])?, rest)?;
         let pvals = where_(are_probabilities(&p[1])?.expand_dims(-1)?, pvals, f64::NAN)?;
         Ok((MULTINOMIAL.family(), vec![p[0].clone(), pvals]))
     }),
@@ -169,8 +171,9 @@ fn are_probabilities(pvals: &Tensor) -> Result<Tensor> {
 fn completed(pvals: &Tensor) -> Result<Tensor> {
     let (last, remainder) = (pvals.rank() - 1, remainder(pvals)?);
     let is_last = pvals.positions_along(last)?.equal(pvals.length(last)? - 1)?;
-    let is_off =
-        (&remainder - pvals.index_along(last, -1)?.expand_dims(-1)?)?.abs()?.greater(PROBABILITY_SLACK)?;
+    let is_off = (&remainder - pvals.index_along(last, -1)?.expand_dims(-1)?)?
+        .abs()?
+        .greater(PROBABILITY_SLACK)?;
     where_(is_last.bitwise_and(is_off)?, remainder.maximum(0)?, pvals)
 }
 
