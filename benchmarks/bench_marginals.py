@@ -28,7 +28,7 @@ def by_jax(draw: Any, *arrays: np.ndarray) -> Job:
 
 
 def part(table: Table, work: str, take: Any, *arrays: np.ndarray, target: int | None) -> None:
-    """`take` gets a normal draw and any index. The arrays are its mean, covariance and that index."""
+    """`take` gets a normal draw and any index. `arrays` are the mean, covariance and index."""
     mean, cov, *index = arrays
     ours = [dw.tensor("mean", (n, p)[-mean.ndim :]), dw.tensor("cov", (p, p))]
     ours += [dw.tensor("index", (k,), "int64") for _ in index]
@@ -57,7 +57,10 @@ def whole(table: Table, work: str, family: str, by_numpy: Any, *arrays: np.ndarr
         for at, array in enumerate(arrays)
     ]
     f = dw.function(inputs, getattr(dw.random.Generator(), family)(*inputs))
-    peers = {"NumPy": partial(by_numpy, *arrays), "JAX": by_jax(getattr(jax.random, family), *arrays)}
+    peers = {
+        "NumPy": partial(by_numpy, *arrays),
+        "JAX": by_jax(getattr(jax.random, family), *arrays),
+    }
 
     def same_moments(ours: np.ndarray, theirs: Any) -> None:
         for power in [1, 2]:
@@ -81,7 +84,9 @@ def main() -> None:
     table = Table()
     for rows, target in [(10_000, None), (100_000, 500)]:
         arrays = 10 * rng.normal(size=(rows, 10)), covariances(10)
-        part(table, f"100 rows of {rows:,} normals of 10", lambda z: z[:100], *arrays, target=target)
+        part(
+            table, f"100 rows of {rows:,} normals of 10", lambda z: z[:100], *arrays, target=target
+        )
     for order, target in [(200, None), (2000, 500)]:
         arrays = 10 * rng.normal(size=order), covariances(order)
         work = f"10 coordinates of {order:,}"

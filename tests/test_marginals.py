@@ -59,6 +59,10 @@ def test_parts_of_matrices(name):
     check_marginal(name, lambda z, i: [z[:, i[:, None], i]], (INDEX, [-1, 0, 0]))
 
 
+def test_an_index_of_unknown_length_passes_elementwise_work():
+    check_marginal("normal", lambda z, i: [abs(2 * z + MEAN)[:, i]], (INDEX, [5, 0]))
+
+
 def test_whole_rows_of_a_normal_matrix():
     check_marginal("matrix_normal", lambda z: [z[:, 2]])
 
@@ -205,7 +209,7 @@ def test_a_declined_marginal_says_why_and_keeps_the_numbers(take, reason):
 
 
 def _random_key(rng, shape, declare):
-    """A subscript for arrays, and the same for tensors, with some entries known only at the call."""
+    """A subscript for tensors, with some entries given at the call, and the same for arrays."""
     ours, theirs, count = [], [], rng.integers(0, 4)
     for length in shape:
         start, stop = rng.integers(-length, length + 1, 2)
@@ -233,7 +237,10 @@ def test_any_users_get_the_right_entries_of_one_draw(seed):
         def declare(array, values=values):
             name = f"x{len(values)}"
             sizes = [dw.size(f"{name}_{at}") for at in range(array.ndim)]
-            shape = [s if n > 1 and rng.random() < 0.5 else n for s, n in zip(sizes, array.shape, strict=True)]
+            shape = [
+                s if n > 1 and rng.random() < 0.5 else n
+                for s, n in zip(sizes, array.shape, strict=True)
+            ]
             x = dw.tensor(name, shape, array.dtype)
             values[x] = array
             return x

@@ -18,12 +18,16 @@ use super::{Log, lifted, stabilize};
 use crate::build::positions;
 use crate::ops::{Draw, Key, Op};
 use crate::random::{Marginal, Picks, Rule, fold_into_key};
-use crate::{Coordinate, Graph, NodeMap, Result, Selection, Tensor, Type, Variable};
+use crate::{Coordinate, Graph, NodeMap, Result, Tensor, Type, Variable};
 
 /// Each level of a hierarchy takes a round. They stop when they have visited this many nodes.
 const MAX_VISITS: usize = 1 << 21;
-/// What an unknown length of a support or a batch is taken to be.
-const LONG: i64 = 1 << 10;
+/// What an unknown length of a support is taken to be, where a guess that is too high costs little,
+/// and where it would cost much.
+const LONG: i64 = 1 << 20;
+const MODERATE: i64 = 1 << 7;
+/// Fewer elements than this cost nothing either way.
+const SMALL: f64 = 1024.0;
 
 /// Marginalises from the outputs up. The lift passes the new selections on to the draws above.
 pub(super) fn run(mut graph: Graph, log: &mut Log) -> Result<Graph> {
@@ -109,8 +113,9 @@ fn marginalize(
             let piece = (number * rank + at) / sets;
             covers[at % sets].redirect(piece, &mut selection, user.draw.rank() - rank + at);
         }
-        let new = in_use(&selection, &user.selection).apply(&smaller[&user.draw.id()])?;
-        replacements.insert(user.node.id(), new);
+        let selection = selection.restricted(selection.map.coordinates.iter().cloned());
+        let new = selection.apply(&smaller[&user.draw.id()])?;
+        replacements.insert(user.node.id(), user.selection.keeping_idle_indices(new)?);
     }
     log.count("marginalise draws");
     let parameters = stream.copies.iter().flat_map(|copy| &copy.inputs()[2..]);
@@ -132,10 +137,6 @@ fn obstacle(stream: &Stream, sources: &[Key]) -> Rule<Marginal> {
     }
     if sources.contains(&stream.key) {
         return Err("its indices depend on the draw itself");
-    }
-    // The indices of an empty selection have not been checked.
-    if stream.users.iter().any(|user| user.node.size().is(0)) {
-        return Err("a selection from it is empty");
     }
     stream.family.marginal()
 }
@@ -161,7 +162,7 @@ fn own_positions(stream: &Stream, picks: &[Vec<Picks>], lengths: &[Size]) -> Vec
         for (picks, length) in picks.iter().zip(lengths) {
             let others = picks.moving.iter().filter(|at| !is_batch(at));
             let count = others.map(|at| user.selection.axes[at].size()).product::<Size>();
-            ((count.as_int()? as f64).powi(3) <= guess(length, LONG).powi(2)).then_some(())?;
+            ((count.as_int()? as f64).powi(3) <= guess(length, MODERATE).powi(2)).then_some(())?;
         }
         let varies = picks.iter().any(|picks| picks.moving.iter().any(|at| is_batch(&at)));
         let numbers = &user.draw.inputs()[1];
@@ -187,17 +188,20 @@ fn wastes(
     covers: &[Cover],
     lengths: &[Size],
 ) -> Option<&'static str> {
+    let own: Vec<_> = lengths.iter().flat_map(Size::symbols).collect();
+    let estimate = |size: &Size| {
+        size.eval(&|symbol| Some(if own.contains(symbol) { LONG } else { 0 })).unwrap_or(0)
+    };
     let saves = |(cover, length): (&Cover, &Size)| {
-        let spare = length - &cover.count - i64::from(marginal.adds_rest);
-        let own = length.symbols();
-        spare.eval(&|symbol| Some(if own.contains(symbol) { LONG } else { 0 })) > Some(0)
+        estimate(&(length - &cover.count)) > marginal.adds_rest.into()
     };
     if !covers.iter().zip(lengths).any(saves) {
         return Some("its users take about as many entries as its support has");
     }
     // A draw from a factor costs p*p for each element, and a block of its covariance k*k*p.
     let draw = &stream.copies[0];
-    let is_dearer = guess(&covers[0].count, 1).powi(2) > guess(&draw.size(), LONG).max(LONG as f64);
+    let is_dearer =
+        (estimate(&covers[0].count) as f64).powi(2) > guess(&draw.size(), LONG).max(SMALL);
     (marginal.multiplies_out && is_dearer)
         .then_some("the covariance of the part would cost more than the whole draw from its factor")
 }
@@ -219,14 +223,4 @@ fn redrawn(draw: &Tensor, marginal: Marginal, kept: &[Tensor]) -> Result<Tensor>
     let axes: Axes = batch.iter().cloned().chain(support).collect();
     let operands = [key, numbers.clone()].into_iter().chain(parameters);
     Tensor::new(Draw(family), operands, Type::new(draw.dtype(), axes), Requirements::default())
-}
-
-/// `selection` without the indices that it no longer needs. One that moved nothing in `before` is
-/// still computed, since that is what checks it.
-fn in_use(selection: &Selection, before: &Selection) -> Selection {
-    let mut result = selection.restricted(selection.map.coordinates.iter().cloned());
-    let is_idle = |at: &usize| !before.map.variables().any(|used| used == Variable::Index(*at));
-    let idle = (0..before.indices.len()).filter(is_idle);
-    result.indices.extend(idle.map(|at| before.indices[at].clone()));
-    result
 }
