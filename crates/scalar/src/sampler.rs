@@ -60,6 +60,10 @@ samplers! {
     Binomial "binomial_count" (I64, F64) I64 128,
     /// Hypergeometric, of the numbers of good, bad and sampled items.
     Hypergeometric "hypergeometric_count" (I64, I64, I64) I64 256,
+    /// Geometric from 1 up, of a chance of success. It stops at the greatest `int64`.
+    Geometric "geometric_count" (F64) I64 48,
+    /// Logarithmic, of the ratio that its chances tend to.
+    LogSeries "logseries_count" (F64) I64 64,
     /// Zipf, of an exponent, given that it fits in `int64`.
     Zipf "zipf_count" (F64) I64 96,
 }

@@ -76,6 +76,9 @@ fn plain_number(x: &Tensor, depth: u32) -> Option<f64> {
         (S::Invert, DType::Bool) => 1.0 - a,
         (S::BitwiseAnd, DType::Bool) => a.min(b),
         (S::Subtract, DType::F64 | DType::I64) => a - b,
+        (S::Add, DType::F64) => a + b,
+        (S::Multiply, DType::F64) => a * b,
+        (S::Sqrt, DType::F64) => a.sqrt(),
         (S::Cast(_), DType::F64) => a,
         _ => return None,
     })

@@ -1,23 +1,23 @@
-//! Poisson, binomial, hypergeometric and Zipf variates.
+//! Poisson, binomial and hypergeometric variates.
 //!
-//! The first three are drawn as offsets from their modes. That keeps the low bits of counts that a
+//! All are drawn as offsets from their modes. That keeps the low bits of counts that a
 //! float cannot hold, and lets the tests of acceptance be written without huge terms that cancel.
 
-use std::f64::consts::{LN_2, TAU};
+use std::f64::consts::TAU;
 
 use fearless_simd::Simd;
 
 use super::lanes::{CHUNK, Lanes};
 use super::rejection::{Method, Reals, accepted};
 use crate::level::dispatch;
-use crate::math::exponential::{exp, expm1};
+use crate::math::exponential::exp;
 use crate::math::gamma::gammaln;
 use crate::math::logarithm::{log_of_ordinary, log1p};
 
 /// Below this mean, summing the probabilities from 0 is quicker than rejection.
 const SMALL_MEAN: f64 = 24.0;
 /// Two to the power 63.
-const INT64_END: f64 = -(i64::MIN as f64);
+pub(super) const INT64_END: f64 = -(i64::MIN as f64);
 
 /// `1 / k` for each count that a small mean can reach with a chance above 1e-30.
 const RECIPROCALS: [f64; 108] = {
@@ -97,7 +97,8 @@ impl Method<1> for Poisson {
             let (spread, past_mode) = (mean.sqrt(), mean - mean.floor());
             let b = spread.fma(2.53, 0.931);
             let (shift, slope) = bell(u, b.fma(0.02483, -0.059), b);
-            offset = (shift + (past_mode + 0.43)).floor();
+            // With the usual 0.43, the hat would dip below the law by up to half a percent.
+            offset = (shift + (past_mode + 0.445)).floor();
             let (next, gap) = (mean.floor() + offset + 1.0, offset + (1.0 - past_mode));
             let height =
                 v * (b - 3.4).fma(1.1239, 1.1328) * spread * TAU.sqrt() / ((b - 3.4) * slope);
@@ -248,34 +249,5 @@ pub(super) fn hypergeometric(lanes: &Lanes, parameters: [&[i64]; 3], out: &mut [
         let marked = modes[at].wrapping_add_signed(offsets[at] as i64);
         let good_taken = if good > bad { taken.wrapping_sub(marked) } else { marked };
         *out = if taken < sample { good.wrapping_sub(good_taken) } else { good_taken } as i64;
-    }
-}
-
-/// Rejection from the floor of a Pareto variate (Devroye, 1986) that ends where `int64` does.
-struct Zipf;
-
-impl Method<1> for Zipf {
-    #[inline(always)]
-    fn attempt<S: Simd>([u, v]: [Reals<S>; 2], [exponent]: [Reals<S>; 1]) -> Reals<S> {
-        let power = u.constant(-1e3).unless(exponent.gt(1.0) & exponent.lt(1e3), 1.0 - exponent);
-        let x = exp(log1p(u * expm1(power * (63.0 * LN_2))) / power).floor();
-        let is_kept = (v * x * expm1(power * log1p(1.0 / x))).ge(expm1(power * LN_2));
-        x.only_if(is_kept & x.lt(INT64_END))
-    }
-}
-
-pub(super) fn zipf(lanes: &Lanes, exponent: &[f64], out: &mut [i64]) {
-    /// From here up, the logarithm that a count comes from is too coarse to reach every integer.
-    const COARSE: i64 = 1 << 40;
-    let (mut counts, mut bits) = ([0.0; CHUNK], [0; CHUNK]);
-    accepted::<Zipf, 1>(lanes, [exponent], &mut counts[..out.len()]);
-    if counts.iter().any(|&count| count >= COARSE as f64) {
-        lanes.bits(0, &mut bits[..out.len()]);
-    }
-    for ((out, count), bits) in out.iter_mut().zip(counts).zip(bits) {
-        // The law is flat over the bits below the first 40, so those are drawn on their own.
-        let count = count as i64;
-        let low = (((count / COARSE) as u64 + 1).next_power_of_two() - 1) as i64;
-        *out = count ^ (bits as i64 & low);
     }
 }

@@ -8,6 +8,7 @@ mod categorical;
 mod continuous;
 mod counts;
 mod lanes;
+mod long_tailed;
 mod normal;
 mod philox;
 mod rejection;
@@ -16,6 +17,7 @@ mod truncated;
 pub use categorical::Categorizer;
 use dimwise_scalar::Sampler;
 use lanes::{CHUNK, Lanes};
+use long_tailed::{Geometric, LogSeries, Zipf};
 pub use philox::stream_key;
 
 use crate::element::{cast, cast_mut};
@@ -63,6 +65,8 @@ pub(crate) fn function(sampler: Sampler) -> Function {
         Sampler::Hypergeometric => chunked!(|lanes, [good, bad, sample], out| {
             counts::hypergeometric(lanes, [good, bad, sample], out)
         }),
-        Sampler::Zipf => chunked!(|lanes, [exponent], out| counts::zipf(lanes, exponent, out)),
+        Sampler::Geometric => chunked!(|lanes, [p], out| long_tailed::draw::<Geometric>(lanes, p, out)),
+        Sampler::LogSeries => chunked!(|lanes, [p], out| long_tailed::draw::<LogSeries>(lanes, p, out)),
+        Sampler::Zipf => chunked!(|lanes, [a], out| long_tailed::draw::<Zipf>(lanes, a, out)),
     }
 }

@@ -1,14 +1,15 @@
-//! The normal draw: its purity, and its law under fixed seeds.
+//! The purity of every sampler, and the law of the normal one under fixed seeds.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use dimwise_kernels::{Kernel, Level, stream_key};
+use dimwise_scalar::{DType, Sampler};
 
 use crate::support::Source;
 
 fn draw(level: Level, keys: &[u64], positions: &[i64]) -> Vec<f64> {
     let mut out = vec![f64::NAN; keys.len()];
     let args = [cast_slice(keys), cast_slice(positions)];
-    Kernel::sample(level, dimwise_scalar::Sampler::Normal).run(&args, cast_slice_mut(&mut out)).unwrap();
+    Kernel::sample(level, Sampler::Normal).run(&args, cast_slice_mut(&mut out)).unwrap();
     out
 }
 
@@ -95,5 +96,36 @@ fn stream_keys_are_stable_and_distinct() {
     let mut keys = std::collections::HashSet::new();
     for (seed, stream) in (0..20).flat_map(|seed| (0..20).map(move |stream| (seed, stream))) {
         assert!(names.iter().all(|name| keys.insert(stream_key(seed, name, stream))));
+    }
+}
+
+/// Valid or not, parameters must neither hang a sampler nor reach another lane.
+#[test]
+fn every_sampler_is_pure_for_any_parameters() {
+    let floats = [0.0, 1e-320, 0.01, 0.5, 0.9, 1.0, 1.5, 7.0, 30.0, 1e6, 1e19, f64::MAX];
+    let floats = [floats, floats.map(|x| -x)].concat();
+    let floats = [&floats[..], &[f64::NAN, f64::INFINITY, f64::NEG_INFINITY]].concat();
+    let integers = [0, 1, 2, 9, 60, 1000, 1 << 40, (1 << 62) + 1, i64::MAX, -1, i64::MIN];
+    let mut source = Source(5);
+    for (&sampler, len) in Sampler::ALL.iter().flat_map(|sampler| [(sampler, 9), (sampler, 600)]) {
+        let mut columns = vec![vec![source.bits(); len], (len as u64..2 * len as u64).collect()];
+        for &dtype in sampler.parameters() {
+            let pick = |_| match dtype {
+                DType::F64 => floats[source.below(floats.len())].to_bits(),
+                _ => integers[source.below(integers.len())] as u64,
+            };
+            columns.push((0..len).map(pick).collect());
+        }
+        let run = |level, lanes: std::ops::Range<usize>| {
+            let args: Vec<&[u8]> = columns.iter().map(|c| cast_slice(&c[lanes.clone()])).collect();
+            let mut out = vec![0u64; lanes.len()];
+            Kernel::sample(level, sampler).run(&args, cast_slice_mut(&mut out)).unwrap();
+            let is_nan = |bits| sampler.result() == DType::F64 && f64::from_bits(bits).is_nan();
+            out.into_iter().map(|bits| (!is_nan(bits)).then_some(bits)).collect::<Vec<_>>()
+        };
+        let alone: Vec<_> = (0..len).flat_map(|lane| run(Level::best(), lane..lane + 1)).collect();
+        for level in Level::available() {
+            assert_eq!(run(level, 0..len), alone, "{} at {}", sampler.name(), level.name());
+        }
     }
 }

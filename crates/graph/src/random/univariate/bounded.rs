@@ -29,7 +29,11 @@ family! {
     POWER = "power"(a: smooth) -> F64 {
         requires: [is_positive(a) => "a must be positive"],
         sample: |noise| (noise.uniform()?.log()? / a)?.exp(),
-        log_density: |x| excluding([x.less(0)?, x.greater(1)?], a.log()? + (a - 1)?.xlogy(x)),
+        log_density: |x| {
+            // SciPy leaves a pole at 0 out of the support.
+            let density = (a.log()? + (a - 1)?.xlogy(x))?;
+            excluding([x.less(0)?, x.greater(1)?, density.isinf()?], Ok(density))
+        },
     }
 }
 

@@ -2,20 +2,14 @@
 
 use dimwise_scalar::{DType, Sampler};
 
-use super::terms::{log_beta, log_chances, log_poisson, refined};
+use super::terms::{log_beta, log_chances, log_poisson, refined, surplus};
 use super::{excluding, family, is_no_count, is_probability};
-use crate::build::where_;
+use crate::build::{Operand, where_};
 use crate::ops::Sample;
-use crate::random::checks::INT64_END;
 use crate::{Result, Tensor};
 
 /// The greatest Poisson mean: ten standard deviations short of the end of `int64`.
 const MAX_MEAN: f64 = 9.223_372_006_484_771e18;
-
-/// One more than the whole part of `x`, or the greatest `int64` if that is less.
-fn count_past(x: &Tensor) -> Result<Tensor> {
-    where_(x.less(INT64_END)?, x.astype(DType::I64)?.add(1)?, i64::MAX)
-}
 
 family! {
     POISSON = "poisson"(lam: rough) -> I64 {
@@ -46,7 +40,7 @@ family! {
             let orders = (log_beta(n, &(&k + 1)?)? + (n + &k)?.log())?;
             let plain = log_chances(n, &k, p)? - where_(k.equal(0)?, 0, orders);
             let last_wins = (n / (n + &k))?.log()?;
-            excluding([is_no_count(x, 0)?], refined(plain, [n, &k], [p, &(1.0 - p)?], last_wins))
+            excluding([is_no_count(x, 0)?], refined(plain, [n, &k], &surplus(n, &k, p)?, last_wins))
         },
     }
 }
@@ -56,7 +50,7 @@ family! {
     GEOMETRIC = "geometric"(p: rough) -> I64 {
         requires: [is_probability(p) => "p must be above 0 and at most 1"],
         limits: [p.greater(0) => "p must be above 0 and at most 1"],
-        sample: |noise| count_past(&(noise.uniform()?.log()? / p.negative()?.log1p())?),
+        sample: |noise| Sample(Sampler::Geometric).apply(noise, &[p]),
         log_density: |x| {
             let failures = x.astype(DType::F64)?.subtract(1)?;
             excluding([is_no_count(x, 1)?], p.log()? + failures.xlog1py(p.negative()?))
@@ -68,11 +62,7 @@ family! {
     LOGSERIES = "logseries"(p: rough) -> I64 {
         requires: [is_probability(p) => "p must be at least 0 and below 1"],
         limits: [p.less(1) => "p must be at least 0 and below 1"],
-        sample: |noise| {
-            // A geometric count whose chance of success is (1 - p) to a uniform power (Kemp, 1981).
-            let log_success = (noise.part(0)?.uniform()? * p.negative()?.log1p())?;
-            count_past(&(noise.uniform()?.log()? / log_success.log1mexp())?)
-        },
+        sample: |noise| Sample(Sampler::LogSeries).apply(noise, &[p]),
         log_density: |x| {
             let k = x.astype(DType::F64)?;
             let total = (p.negative()?.log1p()?.negative()? / p)?.log()?;
@@ -90,7 +80,7 @@ fn log_zeta(a: &Tensor) -> Result<Tensor> {
     const RATIOS: [f64; 7] =
         [-3617.0 / 142_800.0, -35.0 / 1382.0, -691.0 / 27_300.0, -5.0 / 198.0, -1.0 / 40.0, -1.0 / 42.0, -1.0 / 60.0];
     let term = |k: f64| a.multiply(-k.ln())?.exp();
-    let mut corrections = crate::build::Operand::from(1.0).to_tensor()?;
+    let mut corrections = Operand::from(1.0).to_tensor()?;
     for (ratio, j) in RATIOS.into_iter().zip((1..=7).rev()) {
         let rise = ((a + (2 * j - 1))? * (a + 2 * j))?;
         corrections = ((rise * corrections)?.multiply(ratio / (CUT * CUT))? + 1)?;

@@ -6,7 +6,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::build::where_;
+use crate::build::{Operand, where_};
 use crate::{Result, Tensor};
 
 /// From here up, three terms of Stirling's series are exact to rounding.
@@ -79,20 +79,25 @@ pub(super) fn log_poisson(k: &Tensor, mean: &Tensor) -> Result<Tensor> {
     log_gamma_density(k, &(k + 1)?, mean)
 }
 
-/// The log-probability of `wins` and `losses`, at chances `p` and `q` that add up to 1, plus
-/// `extra`. It is `plain`, which the caller writes for the same value, unless that would cancel.
+/// How many more `wins` there are than their mean, at a chance of `p`.
+pub(super) fn surplus(wins: &Tensor, losses: &Tensor, p: &Tensor) -> Result<Tensor> {
+    (wins * (1.0 - p))? - (losses * p)
+}
+
+/// The log-probability of `wins` and `losses` whose [`surplus`] is `gap`, plus `extra`. It is
+/// `plain`, which the caller writes for the same value, unless that would cancel.
 pub(super) fn refined(
     plain: Result<Tensor>,
     [wins, losses]: [&Tensor; 2],
-    [p, q]: [&Tensor; 2],
-    extra: impl Into<crate::build::Operand>,
+    gap: &Tensor,
+    extra: impl Into<Operand>,
 ) -> Result<Tensor> {
-    let (total, gap) = ((wins + losses)?, ((wins * q)? - (losses * p))?);
+    let total = (wins + losses)?;
     let spread = (wins / &total * losses.clone())?.multiply(TAU)?.log()?.multiply(-0.5)?;
     let errors = (stirling_error(&total)? - stirling_error(wins) - stirling_error(losses)?)?;
-    let deviances = (deviance(wins, &gap)? + deviance(losses, &gap.negative()?))?;
+    let deviances = (deviance(wins, gap)? + deviance(losses, &gap.negative()?))?;
     let saddle = (spread + errors - deviances)?.add(extra)?;
-    where_(is_near_mode(&wins.minimum(losses)?, &gap)?, saddle, plain?)
+    where_(is_near_mode(&wins.minimum(losses)?, gap)?, saddle, plain?)
 }
 
 /// `wins * log(p) + losses * log(1 - p)`, where a weight of 0 makes its term 0.
@@ -104,14 +109,14 @@ pub(super) fn log_chances(wins: &Tensor, losses: &Tensor, p: &Tensor) -> Result<
 pub(super) fn log_binomial(wins: &Tensor, losses: &Tensor, p: &Tensor) -> Result<Tensor> {
     let [few, many] = in_order(wins, losses)?;
     let orders = (log_rising(&(many + 1)?, &few)? - (few + 1)?.gammaln())?;
-    refined(orders + log_chances(wins, losses, p), [wins, losses], [p, &(1.0 - p)?], 0)
+    refined(orders + log_chances(wins, losses, p), [wins, losses], &surplus(wins, losses, p)?, 0)
 }
 
 /// The log-density of a beta variate at an `x` from 0 to 1.
 pub(super) fn log_beta_density(a: &Tensor, b: &Tensor, x: &Tensor) -> Result<Tensor> {
     let (wins, losses) = ((a - 1)?, (b - 1)?);
     let plain = log_chances(&wins, &losses, x)? - log_beta(a, b);
-    refined(plain, [&wins, &losses], [x, &(1.0 - x)?], (a + &losses)?.log()?)
+    refined(plain, [&wins, &losses], &surplus(&wins, &losses, x)?, (a + &losses)?.log()?)
 }
 
 /// The log-density of the ratio of gamma variates of shapes `a` and `b`, at an `x` from 0 up.
@@ -119,8 +124,9 @@ pub(super) fn log_gamma_ratio_density(a: &Tensor, b: &Tensor, x: &Tensor) -> Res
     let below_one = ((a - 1)?.xlogy(x)? - ((a + b)? * x.log1p()))?;
     let above_one = (((b + 1)? * x.log())?.negative()? - ((a + b)? * x.reciprocal()?.log1p()))?;
     let plain = where_(x.greater(1)?, above_one, below_one)? - log_beta(a, b);
-    let q = (x + 1)?.reciprocal()?;
-    refined(plain, [a, b], [&(x * &q)?, &q], (a / (a + b) * b.clone() / x.clone())?.log()?)
+    // Near the mode of equal shapes, `1 - x` is exact where the two products would be rounded.
+    let gap = (where_(x.less(2)?.bitwise_and(x.greater(0.5)?)?, ((a - b)? + (b * (1.0 - x)))?, (a - (b * x))?)? / (x + 1))?;
+    refined(plain, [a, b], &gap, (a / (a + b) * b.clone() / x.clone())?.log()?)
 }
 
 /// `log(1 + x * x)`, also where the square overflows.
