@@ -11,11 +11,6 @@ from support import check_derivatives
 each_family = pytest.mark.parametrize("family", FAMILIES, ids=str)
 
 
-def softmax(x):
-    terms = dw.exp(x - dw.stop_gradient(x.max()))
-    return terms / terms.sum()
-
-
 def density_of(family):
     """A function of float values and of parameters."""
     x = dw.tensor("x", (dw.size("count"),))
@@ -34,9 +29,6 @@ def test_log_densities_are_scipys(family):
         inside = law.rvs(30, random_state=0)
         ends = [end + step for end in law.support() if np.isfinite(end) for step in (-1, 0, 1)]
         x = np.array([*inside, *ends, -2.5, 0.5, 2.0, np.nan])
-        if family.name.startswith("noncentral") or family.name == "f":
-            # At 0, SciPy gives minus infinity whatever the limit is.
-            x = x[x != 0]
         with np.errstate(all="ignore"):
             expected = law.logpmf(x) if family.is_discrete else law.logpdf(x)
         actual = f(x, *parameters)
@@ -82,7 +74,9 @@ def log_beta(a, b):
 
 def log_f(x, m, n):
     ratio = m * x / n
-    return m / 2 * mp.log(ratio) - (m + n) / 2 * mp.log1p(ratio) - mp.log(x) - log_beta(m / 2, n / 2)
+    return (
+        m / 2 * mp.log(ratio) - (m + n) / 2 * mp.log1p(ratio) - mp.log(x) - log_beta(m / 2, n / 2)
+    )
 
 
 def log_noncentral_f(x, m, n, nonc):
@@ -100,19 +94,25 @@ EXACT = {
     "gamma": lambda x, a: (a - 1) * mp.log(x) - x - mp.loggamma(a),
     "beta": lambda x, a, b: (a - 1) * mp.log(x) + (b - 1) * mp.log1p(-x) - log_beta(a, b),
     "binomial": lambda k, n, p: log_choose(n, k) + k * mp.log(p) + (n - k) * mp.log1p(-p),
-    "negative_binomial": lambda k, n, p: log_choose(n + k - 1, k) + n * mp.log(p) + k * mp.log1p(-p),
+    "negative_binomial": lambda k, n, p: (
+        log_choose(n + k - 1, k) + n * mp.log(p) + k * mp.log1p(-p)
+    ),
     "betabinom": lambda k, n, a, b: log_choose(n, k) + log_beta(a + k, b + n - k) - log_beta(a, b),
     "hypergeometric": lambda k, good, bad, n: (
         log_choose(good, k) + log_choose(bad, n - k) - log_choose(good + bad, n)
     ),
-    "t": lambda x, df: -log_beta(df / 2, 0.5) - mp.log(df) / 2 - (df + 1) / 2 * mp.log1p(x * x / df),
+    "t": lambda x, df: (
+        -log_beta(df / 2, 0.5) - mp.log(df) / 2 - (df + 1) / 2 * mp.log1p(x * x / df)
+    ),
     "f": log_f,
     "noncentral_f": log_noncentral_f,
     "noncentral_chisquare": log_noncentral_chisquare,
     "truncnorm": lambda x, a, b: mp.log(mp.npdf(x) / (mp.ncdf(-a) - mp.ncdf(-b))),
     "zipf": lambda k, a: -a * mp.log(k) - mp.log(mp.zeta(a)),
     "logseries": lambda k, p: k * mp.log(p) - mp.log(-k * mp.log1p(-p)),
-    "vonmises": lambda x, mu, kappa: kappa * mp.cos(x - mu) - mp.log(2 * mp.pi * mp.besseli(0, kappa)),
+    "vonmises": lambda x, mu, kappa: (
+        kappa * mp.cos(x - mu) - mp.log(2 * mp.pi * mp.besseli(0, kappa))
+    ),
 }
 
 
@@ -181,11 +181,19 @@ def test_edges(name, parameters, x, expected):
     assert density == pytest.approx(expected, abs=1e-14)
 
 
+def test_unsigned_integers():
+    draw = dw.random.Generator().integers(2**63, 2**64, 2, "uint64")
+    density = dw.logp(draw, np.array([2**63 - 1, 2**63], "uint64")).eval()
+    np.testing.assert_allclose(density, [-INF, -63 * np.log(2)])
+
+
 def test_categorical():
     p, x = dw.tensor("p", (2, dw.Dim("kind"))), np.array([[0, 2], [1, 1], [-1, 3], [0.5, 0]])
     density = dw.logp(dw.random.Generator().categorical(p, size=(4, 2)), x)
     chances = np.array([[0.2, 0.8, 0], [0, 0.3, 0.7]])
-    np.testing.assert_allclose(np.exp(density.eval({p: chances})), [[0.2, 0.7], [0.8, 0.3], [0, 0], [0, 0]])
+    np.testing.assert_allclose(
+        np.exp(density.eval({p: chances})), [[0.2, 0.7], [0.8, 0.3], [0, 0], [0, 0]]
+    )
     slopes = dw.grad(density[:2].sum(), p).eval({p: chances})
     np.testing.assert_allclose(slopes, [[1 / 0.2, 1 / 0.8, 0], [0, 1 / 0.3, 1 / 0.7]])
     assert np.isneginf(density.eval({p: [[0.2, 0.7, 0], [-0.1, 0.4, 0.7]]})).all()
@@ -200,7 +208,12 @@ def test_categorical():
         (lambda rng, t: rng.geometric(dw.special.expit(t)), -800, 3, [-800, 1]),
         (lambda rng, t: rng.negative_binomial(1, dw.special.expit(t)), 800, 1, [-800, -1]),
         (lambda rng, t: rng.poisson(dw.exp(t)), -800, 1, [-800, 1]),
-        (lambda rng, t: rng.categorical(softmax(t * np.array([1, 0]))), 800, 1, [-800, -1]),
+        (
+            lambda rng, t: rng.categorical(dw.special.softmax(t * np.array([1, 0]))),
+            800,
+            1,
+            [-800, -1],
+        ),
     ],
 )
 def test_the_stabilising_rewrites_reach_through(build, at, x, expected):

@@ -79,10 +79,17 @@ def test_zipf_near_one_is_conditioned_on_int64(a):
     assert stats.chisquare(np.bincount(draws[draws > 1000] % 4, minlength=4)).pvalue > 1e-4
 
 
+def test_a_logarithmic_series_near_one_reaches_huge_counts():
+    draws = dw.random.Generator().logseries(1 - 2.0**-52, size=COUNT).eval(seed=1)
+    assert_law(draws, lambda k: 1 - special.exp1((k + 0.5) * 2.0**-52) / (52 * np.log(2)), 100)
+
+
 def test_the_limits_of_the_truncated_normal_and_the_beta():
     rng = dw.random.Generator()
     assert_law((rng.truncnorm(1e4, INF, size=COUNT).eval(seed=1) - 1e4) * 1e4, stats.expon.cdf)
-    assert_law(rng.truncnorm(1e-30, 2e-30, size=COUNT).eval(seed=1), stats.uniform(1e-30, 1e-30).cdf)
+    assert_law(
+        rng.truncnorm(1e-30, 2e-30, size=COUNT).eval(seed=1), stats.uniform(1e-30, 1e-30).cdf
+    )
     assert rng.truncnorm(-INF, -1e300).eval() == -1e300
     assert_law(rng.beta(1e-310, 3e-310, size=COUNT).eval(seed=1), stats.bernoulli(0.25).cdf)
 
@@ -207,7 +214,12 @@ def test_a_draw_depends_on_its_position_and_parameters_alone(family):
     draw = family.draw(*inputs, size=(rows, columns))
     whole = dw.function(inputs, draw, optimize="none")(*arrays, seed=3)
     index, mask = rng.integers(-columns, columns, 21), rng.random(rows) < 0.2
-    parts = [lambda x: x[3, 1:], lambda x: x.T[index, ::-7], lambda x: x[mask, 5], lambda x: x[-1, 7]]
+    parts = [
+        lambda x: x[3, 1:],
+        lambda x: x.T[index, ::-7],
+        lambda x: x[mask, 5],
+        lambda x: x[-1, 7],
+    ]
     lifted = dw.function(inputs, [part(draw) for part in parts])
     assert "lifted through" in lifted.explain()
     for part, result in zip(parts, lifted(*arrays, seed=3), strict=True):
@@ -285,7 +297,9 @@ def test_a_draw_has_a_derivative_or_says_that_it_has_none(family):
         with pytest.raises(TypeError, match=f"{family.name} draw .* no derivative in {name}"):
             dw.grad((rough * t).sum(), t)
         for held in [dw.stop_gradient(rough), draw(**{name: dw.stop_gradient(t)})]:
-            total, slope = dw.function([t], [held.sum(), dw.grad((held * t).sum(), t)])(values[name])
+            total, slope = dw.function([t], [held.sum(), dw.grad((held * t).sum(), t)])(
+                values[name]
+            )
             assert slope == pytest.approx(total)
 
 

@@ -80,11 +80,16 @@ ops! {
     solve::Solve,
     determinant::Determinant,
     lu::Lu,
+    decompose::Decompose,
     draw::Draw,
     sample::Sample,
     categorize::Categorize,
+    partition::Partition,
+    shuffle::Shuffle,
 }
 
+pub use decompose::{Basis, Decomposition};
+pub(crate) use key::Owner;
 pub use scatter::Update;
 
 impl Op {

@@ -68,7 +68,8 @@ pub struct Family(pub(crate) &'static Definition);
 impl Family {
     /// Every family.
     pub fn all() -> impl Iterator<Item = Family> {
-        univariate::ALL.iter().chain(multivariate::ALL).copied().map(Family)
+        let joint = multivariate::ALL.iter().map(|joint| &joint.definition);
+        univariate::ALL.iter().copied().chain(joint).map(Family)
     }
 
     /// The family of this name.
@@ -101,9 +102,13 @@ impl Family {
 
     /// A draw, with its parameters checked, spelled out in ops that a back end runs.
     pub(crate) fn sample(self, noise: &Noise, parameters: &[Tensor]) -> Result<Tensor> {
-        let draw = (self.0.sample)(noise, parameters)?;
+        self.checked(&(self.0.sample)(noise, parameters)?, parameters)
+    }
+
+    /// `draw`, which fails the call where its parameters are not valid.
+    pub(super) fn checked(self, draw: &Tensor, parameters: &[Tensor]) -> Result<Tensor> {
         self.conditions(parameters)?.into_iter().try_fold(
-            draw,
+            draw.clone(),
             |draw, Constraint { holds, message }| {
                 let support = (0..self.0.support_rank).map(|_| None);
                 draw.check(&holds.arrange((0..holds.rank()).map(Some).chain(support))?, message)

@@ -8,10 +8,13 @@ mod driver;
 mod expand;
 mod fold;
 mod lift;
+mod linalg;
 mod log;
+mod marginal;
 mod segments;
 mod simplify;
 mod stabilize;
+mod structure;
 
 pub(crate) use driver::{Outcome, replacement, transform};
 pub(crate) use expand::spell_out;
@@ -45,8 +48,10 @@ pub fn optimize(
     }
     // Equal nodes are merged first, so that the lift knows all the users of each.
     let graph = stabilize(graph, log)?;
-    let graph = match lift::run(&graph, log)? {
-        Some(lifted) => stabilize(&lifted, log)?,
+    let graph = lifted(graph, log)?;
+    let graph = if level == Optimize::Full { marginal::run(graph, log)? } else { graph };
+    let graph = match linalg::finish(&graph, log)? {
+        Some(finished) => stabilize(&finished, log)?,
         None => graph,
     };
     match fold::run(&graph, evaluate, log)? {
@@ -55,9 +60,13 @@ pub fn optimize(
     }
 }
 
+fn lifted(graph: Graph, log: &mut Log) -> Result<Graph> {
+    lift::run(&graph, log)?.map_or(Ok(graph), |lifted| stabilize(&lifted, log))
+}
+
 /// Runs the local rewrites, those that avoid overflow and cancellation first.
 pub(crate) fn stabilize(graph: &Graph, log: &mut Log) -> Result<Graph> {
-    driver::run(graph, &[stabilize::rules, simplify::rules, broadcasts::rules], log)
+    driver::run(graph, &[stabilize::rules, linalg::rules, simplify::rules, broadcasts::rules], log)
 }
 
 /// Rewrites `graph`, and spells out the ops that a back end does not run as they are.

@@ -12,6 +12,7 @@ mod long_tailed;
 mod normal;
 mod philox;
 mod rejection;
+mod sequences;
 mod truncated;
 
 pub use categorical::Categorizer;
@@ -19,6 +20,7 @@ use dimwise_scalar::Sampler;
 use lanes::{CHUNK, Lanes};
 use long_tailed::{Geometric, LogSeries, Zipf};
 pub use philox::stream_key;
+pub use sequences::{Share, partition, shuffle};
 
 use crate::element::{cast, cast_mut};
 use crate::map::Function;
@@ -65,8 +67,12 @@ pub(crate) fn function(sampler: Sampler) -> Function {
         Sampler::Hypergeometric => chunked!(|lanes, [good, bad, sample], out| {
             counts::hypergeometric(lanes, [good, bad, sample], out)
         }),
-        Sampler::Geometric => chunked!(|lanes, [p], out| long_tailed::draw::<Geometric>(lanes, p, out)),
-        Sampler::LogSeries => chunked!(|lanes, [p], out| long_tailed::draw::<LogSeries>(lanes, p, out)),
+        Sampler::Geometric => {
+            chunked!(|lanes, [p], out| long_tailed::draw::<Geometric>(lanes, p, out))
+        }
+        Sampler::LogSeries => {
+            chunked!(|lanes, [p], out| long_tailed::draw::<LogSeries>(lanes, p, out))
+        }
         Sampler::Zipf => chunked!(|lanes, [a], out| long_tailed::draw::<Zipf>(lanes, a, out)),
     }
 }

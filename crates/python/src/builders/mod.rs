@@ -8,6 +8,7 @@ mod derive;
 mod einops;
 mod linalg;
 mod multivariate;
+mod numpy;
 
 use dimwise::{Error, Operand, ScalarOp, Tensor};
 use pyo3::prelude::*;
@@ -21,7 +22,7 @@ use crate::tensor::PyTensor;
 
 /// Every table of builders.
 const TABLES: &[Table] =
-    &[core::table, derive::table, einops::table, linalg::table, multivariate::table];
+    &[core::table, derive::table, einops::table, linalg::table, multivariate::table, numpy::table];
 
 /// Runs the builder of this name, if it is in the table.
 type Table = fn(&str, &Bound<PyTuple>) -> Option<Outcome<Built>>;

@@ -61,7 +61,7 @@ pub(super) static ALL: &[&Definition] = &[
     &finite::HYPERGEOMETRIC,
 ];
 
-/// A `float64` family. Every other constructor here starts from this one.
+/// A `float64` family with no limits, which every entry starts from.
 const fn continuous(
     name: &'static str,
     parameters: &'static [Parameter],

@@ -125,7 +125,11 @@ pub(super) fn log_gamma_ratio_density(a: &Tensor, b: &Tensor, x: &Tensor) -> Res
     let above_one = (((b + 1)? * x.log())?.negative()? - ((a + b)? * x.reciprocal()?.log1p()))?;
     let plain = where_(x.greater(1)?, above_one, below_one)? - log_beta(a, b);
     // Near the mode of equal shapes, `1 - x` is exact where the two products would be rounded.
-    let gap = (where_(x.less(2)?.bitwise_and(x.greater(0.5)?)?, ((a - b)? + (b * (1.0 - x)))?, (a - (b * x))?)? / (x + 1))?;
+    let gap = (where_(
+        x.less(2)?.bitwise_and(x.greater(0.5)?)?,
+        ((a - b)? + (b * (1.0 - x)))?,
+        (a - (b * x))?,
+    )? / (x + 1))?;
     refined(plain, [a, b], &gap, (a / (a + b) * b.clone() / x.clone())?.log()?)
 }
 
