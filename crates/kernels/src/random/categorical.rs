@@ -87,15 +87,16 @@ impl Categorizer {
         self.totals.resize(len * ROWS, 0.0);
         let totals = &mut self.totals.as_chunks_mut::<ROWS>().0[..len];
         dispatch!(level, _ => {
-            for ((group, uniforms), out) in chances.chunks_exact(len * ROWS).zip(uniforms).zip(out) {
+            let groups = chances.chunks_exact(len * ROWS);
+            for ((group, uniforms), out) in groups.zip(uniforms).zip(out) {
                 for (lane, row) in group.chunks_exact(len).enumerate() {
                     totals.iter_mut().zip(row).for_each(|(column, &chance)| column[lane] = chance);
                 }
                 let (mut sums, mut least, mut counts) = ([0.0; ROWS], [0.0; ROWS], [0; ROWS]);
                 for column in totals.iter_mut() {
-                    for lane in 0..ROWS {
-                        sums[lane] += column[lane];
-                        least[lane] = if column[lane] < least[lane] { column[lane] } else { least[lane] };
+                    for (lane, &chance) in column.iter().enumerate() {
+                        sums[lane] += chance;
+                        least[lane] = if chance < least[lane] { chance } else { least[lane] };
                     }
                     *column = sums;
                 }

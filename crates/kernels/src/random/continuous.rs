@@ -49,7 +49,8 @@ pub(super) fn gamma(lanes: &Lanes, shape: &[f64], as_log: bool, out: &mut [f64])
         // A variate of shape a is one of shape a + 1, times a uniform to the power 1 / a.
         if shape.lt(1.0).any_true() {
             let power = log_of_ordinary(u) / shape.abs();
-            value = value.unless(shape.lt(1.0), if as_log { value + power } else { value * exp(power) });
+            let lowered = if as_log { value + power } else { value * exp(power) };
+            value = value.unless(shape.lt(1.0), lowered);
         }
         value.only_if(shape.ge(0.0))
     }));

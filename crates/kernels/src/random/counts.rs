@@ -142,8 +142,8 @@ pub(super) fn poisson(lanes: &Lanes, mean: &[f64], out: &mut [i64]) {
         *to = confined(mean, INT64_END.next_down());
     });
     accepted::<Poisson, 1>(lanes, [means], offsets);
-    dispatch!(lanes.level, _ => for ((out, mean), &offset) in out.iter_mut().zip(&*means).zip(&*offsets) {
-        *out = count_at(mean.floor(), offset);
+    dispatch!(lanes.level, _ => for at in 0..out.len() {
+        out[at] = count_at(means[at].floor(), offsets[at]);
     });
 }
 

@@ -14,7 +14,8 @@ const MAX_MEAN: f64 = 9.223_372_006_484_771e18;
 family! {
     POISSON = "poisson"(lam: rough) -> I64 {
         requires: [
-            lam.greater_equal(0)?.bitwise_and(lam.isfinite()?) => "lam must be finite and at least 0",
+            lam.greater_equal(0)?.bitwise_and(lam.isfinite()?)
+                => "lam must be finite and at least 0",
         ],
         limits: [lam.less_equal(MAX_MEAN) => "lam is too large for an int64 count"],
         sample: |noise| noise.poisson(lam),

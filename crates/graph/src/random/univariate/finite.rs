@@ -2,7 +2,7 @@
 
 use dimwise_scalar::DType;
 
-use super::terms::{log_beta_density, log_binomial};
+use super::terms::{log_beta_density, log_binomial, swapped};
 use super::{excluding, family, is_no_count, is_probability};
 use crate::build::where_;
 use crate::ops::Categorize;
@@ -67,8 +67,10 @@ family! {
             category.check(&category.not_equal(Categorize::REFUSAL)?, message)
         },
         log_density: |x| {
-            let is_outside = is_no_count(x, 0)?.bitwise_or(x.greater_equal(p.split_last_axis()?.0.size())?)?;
-            let at = where_(is_outside.bitwise_or(x.isnan()?)?, 0, x)?.astype(DType::I64)?.expand_dims(-1)?;
+            let categories = p.split_last_axis()?.0.size();
+            let is_outside = is_no_count(x, 0)?.bitwise_or(x.greater_equal(categories)?)?;
+            let at = where_(is_outside.bitwise_or(x.isnan()?)?, 0, x)?;
+            let at = at.astype(DType::I64)?.expand_dims(-1)?;
             let rank = p.rank().max(at.rank());
             let chance = p.at_least_rank(rank)?.take_along_axis(&at.at_least_rank(rank)?, -1)?;
             let adds_up = p.sum(-1)?.subtract(1)?.abs()?.less_equal(Categorize::TOLERANCE)?;
@@ -108,13 +110,14 @@ family! {
         log_density: |x| {
             let (wins, losses) = (real(x)?, real(&(n - x)?)?);
             let flips = (a + &wins)?.greater((b + &losses)?)?;
-            let rarer_first = |one, other| Ok::<_, crate::Error>([where_(&flips, other, one)?, where_(&flips, one, other)?]);
-            let ([a, b], [wins, losses]) = (rarer_first(a, b)?, rarer_first(&wins, &losses)?);
+            let [a, b] = swapped(&flips, [a, b])?;
+            let [wins, losses] = swapped(&flips, [&wins, &losses])?;
             // Bayes' rule holds at any chance, and no term is large at the posterior's mean.
             let (a_after, b_after) = ((&a + &wins)?, (&b + &losses)?);
             let p = (&a_after / (&a_after + &b_after))?.maximum(1e-300)?.stop_gradient()?;
             let update = log_beta_density(&a, &b, &p)? - log_beta_density(&a_after, &b_after, &p);
-            excluding([is_no_count(x, 0)?, x.greater(n)?], log_binomial(&wins, &losses, &p)? + update)
+            let density = log_binomial(&wins, &losses, &p)? + update;
+            excluding([is_no_count(x, 0)?, x.greater(n)?], density)
         },
     }
 }
@@ -137,8 +140,9 @@ family! {
             // chance will do, and no term is large at the share of the smaller part.
             let flips = all[0].greater(&all[1])?;
             let p = (all[0].minimum(&all[1])? / (&all[0] + &all[1])?.maximum(1))?;
-            let term = |[taken, left]: &[Tensor; 2]| {
-                log_binomial(&where_(&flips, left, taken)?, &where_(&flips, taken, left)?, &p)
+            let term = |counts: &[Tensor; 2]| {
+                let [wins, losses] = swapped(&flips, counts.each_ref())?;
+                log_binomial(&wins, &losses, &p)
             };
             let outside = [is_no_count(x, 0)?, good[1].less(0)?, bad[0].less(0)?, bad[1].less(0)?];
             excluding(outside, term(&good)? + term(&bad) - term(&all)?)

@@ -10,7 +10,10 @@ use crate::random::{Family, Generator};
 use crate::{Error, Result, Tensor, operation};
 
 macro_rules! methods {
-    ($($(#[$doc:meta])* $name:ident($($parameter:ident),*) => $family:path $([$($fixed:expr),*])?;)*) => {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident($($parameter:ident),*) => $family:path $([$($fixed:expr),*])?;
+    )*) => {
         impl Generator {$(
             $(#[$doc])*
             #[track_caller]

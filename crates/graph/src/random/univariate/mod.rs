@@ -96,7 +96,7 @@ macro_rules! family {
         }
     ) => {
         $(#[$doc])*
-        pub(crate) static $family: $crate::random::family::Definition = $crate::random::family::Definition {
+        pub(crate) static $family: super::Definition = super::Definition {
             dtype: dimwise_scalar::DType::$dtype,
             limits: family!(@conditions [$($parameter),*] $($($within => $beyond),*)?),
             ..super::continuous(
@@ -110,7 +110,7 @@ macro_rules! family {
     };
     (@conditions $names:tt $($holds:expr => $message:literal),*) => {
         |parameters| family!(@with parameters $names Ok(vec![
-            $($crate::random::family::Constraint { holds: $holds?, message: $message }),*
+            $(super::Constraint { holds: $holds?, message: $message }),*
         ]))
     };
     (@with $all:ident [$($parameter:ident),*] $body:expr) => {{

@@ -43,10 +43,9 @@ fn is_near_mode(count: &Tensor, gap: &Tensor) -> Result<Tensor> {
     count.greater(LARGE)?.bitwise_and(gap.abs()?.less((count * NEAR)?)?)
 }
 
-/// The lesser and the greater. Unlike `minimum`, this has one branch at a tie for derivatives.
-fn in_order(a: &Tensor, b: &Tensor) -> Result<[Tensor; 2]> {
-    let is_ordered = a.less(b)?;
-    Ok([where_(&is_ordered, a, b)?, where_(&is_ordered, b, a)?])
+/// The pair, exchanged where `flips` holds. A derivative follows one side, also at a tie.
+pub(super) fn swapped(flips: &Tensor, [a, b]: [&Tensor; 2]) -> Result<[Tensor; 2]> {
+    Ok([where_(flips, b, a)?, where_(flips, a, b)?])
 }
 
 /// `gammaln(x + step) - gammaln(x)`, for a step that is not negative.
@@ -60,7 +59,7 @@ pub(super) fn log_rising(x: &Tensor, step: &Tensor) -> Result<Tensor> {
 
 /// `betaln(a, b)`, whose error does not grow with the greater of the two.
 pub(super) fn log_beta(a: &Tensor, b: &Tensor) -> Result<Tensor> {
-    let [small, large] = in_order(a, b)?;
+    let [small, large] = swapped(&a.greater(b)?, [a, b])?;
     small.gammaln()? - log_rising(&large, &small)
 }
 
@@ -107,7 +106,7 @@ pub(super) fn log_chances(wins: &Tensor, losses: &Tensor, p: &Tensor) -> Result<
 
 /// The log-probability of so many wins and losses, in any order.
 pub(super) fn log_binomial(wins: &Tensor, losses: &Tensor, p: &Tensor) -> Result<Tensor> {
-    let [few, many] = in_order(wins, losses)?;
+    let [few, many] = swapped(&wins.greater(losses)?, [wins, losses])?;
     let orders = (log_rising(&(many + 1)?, &few)? - (few + 1)?.gammaln())?;
     refined(orders + log_chances(wins, losses, p), [wins, losses], &surplus(wins, losses, p)?, 0)
 }
