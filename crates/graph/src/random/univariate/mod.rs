@@ -61,7 +61,7 @@ pub(super) static ALL: &[&Definition] = &[
     &finite::HYPERGEOMETRIC,
 ];
 
-/// A `float64` family. Every other constructor here starts from this one.
+/// A `float64` family with no limits, which every entry starts from.
 const fn continuous(
     name: &'static str,
     parameters: &'static [Parameter],
@@ -96,7 +96,7 @@ macro_rules! family {
         }
     ) => {
         $(#[$doc])*
-        pub(crate) static $family: $crate::random::family::Definition = $crate::random::family::Definition {
+        pub(crate) static $family: super::Definition = super::Definition {
             dtype: dimwise_scalar::DType::$dtype,
             limits: family!(@conditions [$($parameter),*] $($($within => $beyond),*)?),
             ..super::continuous(
@@ -110,7 +110,7 @@ macro_rules! family {
     };
     (@conditions $names:tt $($holds:expr => $message:literal),*) => {
         |parameters| family!(@with parameters $names Ok(vec![
-            $($crate::random::family::Constraint { holds: $holds?, message: $message }),*
+            $(super::Constraint { holds: $holds?, message: $message }),*
         ]))
     };
     (@with $all:ident [$($parameter:ident),*] $body:expr) => {{
