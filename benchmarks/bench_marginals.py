@@ -28,7 +28,7 @@ def by_jax(draw: Any, *arrays: np.ndarray) -> Job:
 
 
 def part(table: Table, work: str, take: Any, *arrays: np.ndarray, target: int | None) -> None:
-    """`take` gets a normal draw and any index. The arrays are its mean, covariance and that index."""
+    """`take` gets a normal draw and any index. `arrays` are the mean, covariance and index."""
     mean, cov, *index = arrays
     ours = [dw.tensor("mean", (n, p)[-mean.ndim :]), dw.tensor("cov", (p, p))]
     ours += [dw.tensor("index", (k,), "int64") for _ in index]
