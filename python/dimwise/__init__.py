@@ -98,7 +98,6 @@ from dimwise._einops import (
     parse_shape,
     rearrange,
     reduce,
-    repeat,
     unpack,
 )
 from dimwise._elementwise import (
