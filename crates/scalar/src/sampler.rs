@@ -37,8 +37,6 @@ macro_rules! samplers {
 }
 
 samplers! {
-    /// 64 random bits.
-    Bits "random_bits" () U64 8,
     /// Uniform on the integers from 0 to its parameter, both included.
     UpTo "random_up_to" (U64) U64 16,
     /// Uniform between 0 and 1, and never either.

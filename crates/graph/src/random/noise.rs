@@ -43,11 +43,6 @@ impl Noise {
         Sample(Sampler::Uniform).apply(self, &[])
     }
 
-    /// A `uint64` of random bits for each element.
-    pub fn bits(&self) -> Result<Tensor> {
-        Sample(Sampler::Bits).apply(self, &[])
-    }
-
     /// A `uint64` from 0 to `most`, both included, for each element.
     pub fn up_to(&self, most: &Tensor) -> Result<Tensor> {
         Sample(Sampler::UpTo).apply(self, &[most])

@@ -46,7 +46,6 @@ macro_rules! chunked {
 /// The code of `sampler`.
 pub(crate) fn function(sampler: Sampler) -> Function {
     match sampler {
-        Sampler::Bits => chunked!(|lanes, [], out| lanes.bits(0, out)),
         Sampler::UpTo => chunked!(|lanes, [most], out| lanes.up_to(most, out)),
         Sampler::Uniform => chunked!(|lanes, [], out| lanes.uniform(0, out)),
         Sampler::Normal => chunked!(|lanes, [], out| lanes.normal(0, out)),
