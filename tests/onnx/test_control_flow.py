@@ -61,7 +61,7 @@ def test_a_loop_that_grows_evenly_is_exact(tmp_path):
 def test_a_loop_that_doubles_is_not():
     body = "count = Size(k) " + loop("count", "next = Concat<axis=0>(state, state)")
     result = check(model("float[n,3] x, float[m] k", body, stored=STORED))
-    assert shape(result) == [*result.unknown_lengths][-1:] + [3]
+    assert shape(result) == [list(result.unknown_lengths)[-1], 3]
 
 
 def test_stacked_items_of_a_loop(tmp_path):

@@ -1,4 +1,4 @@
-"""Damaged models are inferred or refused with a ValueError: never a panic, never a broken output."""
+"""Damaged models are inferred or refused with a ValueError: no panic, and no broken output."""
 
 import contextlib
 import random

@@ -82,7 +82,7 @@ def test_cropping_undoes_padding():
 def test_resizing_by_a_float_agrees_with_the_runtime(scale):
     proto = model("float[n] x", "y = Resize(x, , s)", stored=f"float[1] s = {{{scale!r}}}")
     result = check(proto, [*range(1, 130), 299, 300, 301, 600, 2100, 41 * 47, 90_000])
-    assert (result.resolved == 1) == (scale not in (0.9, 1 / 41, 2**0.5)) or scale == 0.9
+    assert (result.resolved == 1) == (scale not in (0.9, 1 / 41, 2**0.5))
 
 
 def test_float_arithmetic_on_sizes_stays_exact():
@@ -108,7 +108,10 @@ def test_one_bounded_symbol_for_each_mask():
 
 
 def test_an_element_of_data_gives_the_same_length_wherever_it_is_used():
-    body = "k = ReduceMax<keepdims=0>(x)  a = Range(zero, k, one)  t = Unsqueeze(k, axis)  y = ConstantOfShape(t)"
+    body = """
+        k = ReduceMax<keepdims=0>(x)  a = Range(zero, k, one)
+        t = Unsqueeze(k, axis)  y = ConstantOfShape(t)
+    """
     stored = "int64 zero = {0}, int64 one = {1}, int64[1] axis = {0}"
     result = check(model("int64[n] x", body, stored=stored), [1, 2], given={"x": 3})
     assert shape(result, "a") == shape(result) == list(result.unknown_lengths)

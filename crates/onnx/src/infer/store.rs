@@ -14,8 +14,6 @@ use crate::value::{Shape, Type, Value};
 
 /// Tensors of up to this many elements have their contents followed.
 pub const SMALL: usize = 64;
-/// More stored floats than this are weights, which no shape depends on.
-const FEW_FLOATS: usize = 16;
 /// A stored list of int64, such as the lengths of a `Split`, is read up to this length.
 const LONG_LIST: usize = 4096;
 /// Past this many computed elements in all, only small constants are folded.
@@ -65,15 +63,12 @@ impl<'m> Store<'m> {
 
     pub fn value(&mut self, tensor: &'m Tensor<'m>, source: u32) -> Value {
         let count = tensor.count().unwrap_or(usize::MAX);
-        let limit = match tensor.dtype {
-            Some(ElementType::Int64) if tensor.dims.len() == 1 => LONG_LIST,
-            Some(dtype) if dtype.precision().is_some() && self.fold_limit == SMALL => FEW_FLOATS,
-            _ => SMALL,
-        };
+        let is_list = tensor.dims.len() == 1 && tensor.dtype == Some(ElementType::Int64);
+        let limit = if is_list { LONG_LIST } else { SMALL };
         let mut contents = None;
         if count <= limit {
             contents = self.read(tensor);
-        } else if self.fold_limit > SMALL && count <= self.fold_limit {
+        } else if count <= self.fold_limit {
             self.deferred.insert(source, tensor);
         }
         Value {
