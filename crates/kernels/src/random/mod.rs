@@ -4,17 +4,21 @@
 //! Philox counter is half the position, so two neighbours share a block. The high half is a round
 //! number, which a sampler counts up whenever it needs more bits.
 
+mod categorical;
 mod continuous;
 mod counts;
 mod lanes;
 mod normal;
 mod philox;
 mod rejection;
+mod sequences;
 mod truncated;
 
+pub use categorical::Categorizer;
 use dimwise_scalar::Sampler;
 use lanes::{CHUNK, Lanes};
 pub use philox::stream_key;
+pub use sequences::{Share, partition, shuffle};
 
 use crate::element::{cast, cast_mut};
 use crate::map::Function;
