@@ -4,6 +4,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import dimwise as dw
+import loops
 import numpy as np
 import pytest
 import scipy.special
@@ -61,9 +62,11 @@ EXAMPLES = {
     "extremes": (lambda xp, x: [x.max(), x.min((0, 2)), x.max(1)], CUBE),
     "prod": (lambda xp, x: [x.prod(), x.prod(0), x.prod(1)], WITH_ZEROS),
     "matmul": (lambda xp, x, y, v: [x @ y.T, x @ v, v @ v, v @ x.mT], CUBE, A, V),
+    **loops.examples(A, np.cos(np.outer(V, B[0])) / 2, V, ROWS),
 }  # fmt: skip
 
 NUMPY = SimpleNamespace(**{name: getattr(np, name) for name in np.__all__}, special=scipy.special)
+NUMPY.scan, NUMPY.cond, NUMPY.while_loop = loops.scan, loops.cond, loops.while_loop
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

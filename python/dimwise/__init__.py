@@ -1,6 +1,7 @@
 """A tensor compiler that knows every dimension."""
 
 from dimwise import _methods, linalg, random, special  # noqa: F401 (importing _methods adds them)
+from dimwise._control import callback, cond, scan, while_loop
 from dimwise._core import (
     Dim,
     Function,
@@ -109,9 +110,11 @@ __all__ = [
     "bitwise_or",
     "bitwise_xor",
     "broadcast_to",
+    "callback",
     "cbrt",
     "ceil",
     "concatenate",
+    "cond",
     "copysign",
     "cos",
     "cosh",
@@ -142,9 +145,9 @@ __all__ = [
     "less_equal",
     "linalg",
     "log",
+    "log10",
     "log1p",
     "log2",
-    "log10",
     "logaddexp",
     "matmul",
     "max",
@@ -168,6 +171,7 @@ __all__ = [
     "rewrite",
     "right_shift",
     "rint",
+    "scan",
     "sel",
     "set_threads",
     "sign",
@@ -191,5 +195,6 @@ __all__ = [
     "vjp",
     "vmap",
     "where",
+    "while_loop",
     "zeros",
 ]

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Never, Self, final, overload
 
 import numpy as np
@@ -18,11 +18,15 @@ __all__ = [
     "Updater",
     "build",
     "build_many",
+    "callback",
+    "cond",
     "elementwise",
+    "scan",
     "set_threads",
     "simd_levels",
     "size",
     "threads",
+    "while_loop",
 ]
 
 class ShapeError(ValueError): ...
@@ -236,6 +240,27 @@ class Streams:
 
 def build(name: str, /, *arguments: object) -> Tensor: ...
 def build_many(name: str, /, *arguments: object) -> list[Tensor]: ...
+def callback(
+    label: str,
+    function: Callable[..., object],
+    types: Sequence[object],
+    operands: Sequence[object],
+    derivative: Callable[..., object] | None,
+    vectorized: bool,
+) -> list[Tensor]: ...
+def cond(
+    holds: TensorLike, if_true: Callable[[], object], if_false: Callable[[], object]
+) -> list[Tensor]: ...
+def scan(
+    step: Callable[..., object],
+    init: Sequence[object],
+    xs: Sequence[object],
+    length: object,
+    reverse: bool,
+) -> tuple[list[Tensor], list[Tensor]]: ...
+def while_loop(
+    condition: Callable[..., object], body: Callable[..., object], init: Sequence[object]
+) -> list[Tensor]: ...
 def elementwise(name: str, /, *operands: TensorLike) -> Tensor: ...
 def set_threads(count: int) -> None: ...
 def simd_levels() -> list[str]: ...

@@ -6,6 +6,8 @@ use dimwise_graph::Result;
 use dimwise_graph::ops::Key;
 use dimwise_kernels::{Level, Reducer, Strided, ramp, stream_key};
 
+use crate::control::{Branching, Foreign, Looping};
+use crate::frame::Context;
 use crate::machine;
 use crate::memory::Memory;
 use crate::nest::Nest;
@@ -24,20 +26,27 @@ pub(crate) enum Action {
     Identity(usize, Reducer),
     Loop(Arc<Program>, Nest),
     Routine(Routine),
+    Looping(Box<Looping>),
+    Branching(Box<Branching>),
+    Foreign(Box<Foreign>),
 }
 
 impl Action {
-    /// A guess at the time, in units of one addition.
-    pub fn work(&self) -> usize {
+    /// A guess at the time, in units of one addition, or `None` if there is no telling.
+    pub fn work(&self) -> Option<usize> {
         match self {
-            Action::Size(..) | Action::Key(..) | Action::Identity(..) => 0,
-            Action::Copy(_, source) => source.count().saturating_mul(2),
-            Action::Loop(_, nest) => nest.work,
-            Action::Routine(routine) => routine.work(),
+            Action::Size(..) | Action::Key(..) | Action::Identity(..) => Some(0),
+            Action::Copy(_, source) => Some(source.count().saturating_mul(2)),
+            Action::Loop(_, nest) => Some(nest.work),
+            Action::Routine(routine) => Some(routine.work()),
+            Action::Looping(looping) => looping.work(),
+            Action::Branching(branching) => branching.work(),
+            Action::Foreign(_) => Some(Foreign::COST),
         }
     }
 
-    pub fn run(&self, level: Level, seed: u64, memory: &mut Memory) -> Result<()> {
+    pub fn run(&self, context: &Context, memory: &mut Memory) -> Result<()> {
+        let (level, seed) = (context.level, context.seed);
         let mut write = |region, bytes: [u8; 8]| {
             memory.lend([], region, |[], out| out[..8].copy_from_slice(&bytes))
         };
@@ -52,6 +61,9 @@ impl Action {
             }
             Action::Loop(program, nest) => machine::run(program, nest, memory)?,
             Action::Routine(routine) => routine.run(level, memory),
+            Action::Looping(looping) => looping.run(context, memory)?,
+            Action::Branching(branching) => branching.run(context, memory)?,
+            Action::Foreign(foreign) => foreign.run(memory)?,
         }
         Ok(())
     }

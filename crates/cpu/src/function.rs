@@ -9,15 +9,15 @@ use dimwise_graph::{
 use dimwise_kernels::Level;
 use dimwise_shape::printable;
 
-use crate::memory::{Memory, Region};
+use crate::frame::{Context, Frame, Interrupt, Stages};
+use crate::memory::Region;
+use crate::native::Use;
 use crate::place::{Place, check_view};
-use crate::plan::{Ending, Planner, Segment, Slot};
+use crate::plan::Output;
 use crate::schedule::Schedule;
 
 /// How many sets of shapes keep their plan.
 const MAX_PLANS: usize = 8;
-/// Larger scratch goes back to the shared pool after each call, so idle functions hold little.
-const MAX_KEPT_BYTES: usize = 1 << 20;
 
 /// How to compile a function.
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +37,6 @@ impl Default for Options {
 /// A compiled graph. It serves all sizes, and may be called from many threads at once.
 pub struct Function {
     pub(crate) contract: Contract,
-    pub(crate) lowered: Graph,
     pub(crate) log: Log,
     pub(crate) schedule: Schedule,
     outputs: Vec<Tensor>,
@@ -54,18 +53,14 @@ pub struct Function {
 struct Workspace {
     /// The most recently used first.
     plans: Vec<Plan>,
-    regions: Vec<Region>,
-    buffers: Vec<Option<Buffer>>,
+    frame: Frame,
 }
 
 /// All that follows from the inputs' layouts and the sizes given.
 struct Plan {
     layouts: Vec<(Lengths, Strides, usize)>,
     sizes: Vec<(String, i64)>,
-    first: Segment,
-    /// The planner where the first segment ends, if more follow.
-    rest: Option<Planner>,
-    work: usize,
+    stages: Stages,
 }
 
 fn evaluate_constants(tensors: &[Tensor]) -> Result<Vec<Array>> {
@@ -102,10 +97,11 @@ impl Function {
         let contract = Contract::new(inputs, &graph)?;
         let mut log = Log::default();
         let lowered = rewrite::lower(&graph, options.optimize, evaluate_constants, &mut log)?;
-        let schedule = Schedule::new(&lowered, options.level)?;
+        let native =
+            if options.optimize == Optimize::None { Use::Never } else { Use::LoopsAndRegions };
+        let schedule = Schedule::new(&lowered, options.level, native)?;
         Ok(Function {
             contract,
-            lowered,
             log,
             schedule,
             outputs: outputs.to_vec(),
@@ -154,7 +150,7 @@ impl Function {
             check_view(argument)?;
         }
         let workspace = self.workspaces.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let mut call = Call { function: self, arguments, workspace: None };
+        let mut call = Call { function: self, arguments, workspace: None, interrupt: None };
         let workspace = call.workspace.insert(workspace.unwrap_or_else(|| self.new_workspace()));
         match workspace.plans.iter().position(|plan| plan.fits(arguments, sizes)) {
             Some(0) => {}
@@ -167,62 +163,22 @@ impl Function {
         Ok(call)
     }
 
-    /// The constants with their values' numbers. Their regions follow those of the inputs.
-    fn constants(&self) -> impl Iterator<Item = (usize, &Array)> {
-        let nodes = self.schedule.values.nodes.iter().enumerate();
-        nodes.filter_map(|(value, node)| Some((value, node.as_constant()?)))
-    }
-
     fn new_workspace(&self) -> Box<Workspace> {
-        let inputs = self.contract.inputs().iter().map(|_| Region::EMPTY);
-        let regions =
-            inputs.chain(self.constants().map(|(_, array)| Region::reading(array.bytes())));
-        Box::new(Workspace { regions: regions.collect(), ..Workspace::default() })
+        let frame = Frame::new(&self.schedule, self.contract.inputs().len());
+        Box::new(Workspace { frame, plans: Vec::new() })
     }
 
     fn plan(&self, arguments: &[ArrayView], sizes: &[(&str, i64)]) -> Result<Plan> {
         let shapes: Vec<&[usize]> = arguments.iter().map(|argument| &argument.shape[..]).collect();
         let bindings = self.contract.bind(&shapes, sizes)?;
-
-        let values = &self.schedule.values;
-        let mut places = vec![None; values.nodes.len()];
-        let inputs = self
-            .contract
-            .inputs()
-            .iter()
-            .map(|input| values.find(input))
-            .zip(arguments.iter().cloned());
-        let mut regions = 0;
-        for (value, view) in
-            inputs.chain(self.constants().map(|(value, array)| (Some(value), array.view())))
-        {
-            let ArrayView { dtype, offset, shape, strides, .. } = view;
-            let offset = if shape.contains(&0) { 0 } else { offset as isize };
-            if let Some(value) = value {
-                places[value] = Some(Place {
-                    region: Some(regions),
-                    width: dtype.bytes(),
-                    offset,
-                    shape,
-                    strides,
-                });
-            }
-            regions += 1;
-        }
-        let mut planner = Planner::new(bindings, places, regions);
-        let first = planner.next_segment(&self.schedule)?;
-        let rest = matches!(first.ending, Ending::Measure(..)).then_some(planner);
-        let known =
-            first.actions.iter().fold(0usize, |sum, action| sum.saturating_add(action.work()));
+        let layouts = arguments.iter().map(Place::of);
         Ok(Plan {
             layouts: arguments
                 .iter()
                 .map(|view| (view.shape.clone(), view.strides.clone(), view.offset))
                 .collect(),
             sizes: sizes.iter().map(|(name, value)| (name.to_string(), *value)).collect(),
-            work: if rest.is_some() { usize::MAX } else { known },
-            first,
-            rest,
+            stages: Stages::new(&self.schedule, bindings, self.contract.inputs(), layouts)?,
         })
     }
 }
@@ -250,87 +206,60 @@ pub struct Call<'a> {
     arguments: &'a [ArrayView<'a>],
     /// Its first plan is this call's. `None` only while the call is made or dropped.
     workspace: Option<Box<Workspace>>,
+    interrupt: Option<Interrupt>,
 }
 
 impl Call<'_> {
     /// Whether the call may take more than some microseconds.
     pub fn is_long(&self) -> bool {
-        self.workspace.as_ref().is_some_and(|workspace| workspace.plans[0].work > 100_000)
+        let stages = self.workspace.as_ref().map(|workspace| &workspace.plans[0].stages);
+        stages.is_some_and(|stages| !stages.is_bounded || stages.work > 100_000)
+    }
+
+    /// Has long loops run `interrupt` every few tens of milliseconds, and stop with its error.
+    pub fn interruptible(mut self, interrupt: Interrupt) -> Self {
+        self.interrupt = Some(interrupt);
+        self
     }
 
     /// Computes the outputs. The same `seed` gives the same draws, and `None` gives fresh ones.
     #[allow(unsafe_code)]
     pub fn run(mut self, seed: Option<u64>) -> Result<Vec<Array>> {
-        let Function { contract, schedule, lowered, .. } = self.function;
+        let Function { contract, schedule, .. } = self.function;
         let seed = match seed {
-            None if lowered.roots().any(Tensor::is_random) => getrandom::u64()
+            None if schedule.graph.roots().any(Tensor::is_random) => getrandom::u64()
                 .map_err(|cause| Error::value(format!("cannot get a fresh seed: {cause}")))?,
             seed => seed.unwrap_or(0),
         };
-        let Workspace { plans, regions, buffers } = &mut **self.workspace.get_or_insert_default();
-        regions
-            .iter_mut()
-            .zip(self.arguments)
-            .for_each(|(region, view)| *region = Region::reading(view.bytes));
-
-        let (mut planner, mut later) = (None, None);
-        loop {
-            let segment: &Segment = later.as_ref().unwrap_or(&plans[0].first);
-            segment.slots.iter().try_for_each(|slot| allocate(*slot, regions, buffers))?;
-            // SAFETY: a plan uses only the arguments, the function's constants and the slots that it
-            // has listed, and all of those were just entered in `regions` and outlive this call.
-            let mut memory = unsafe { Memory::new(regions) };
-            segment
-                .actions
-                .iter()
-                .try_for_each(|action| action.run(schedule.level, seed, &mut memory))?;
-            match &segment.ending {
-                Ending::Return(outputs) => {
-                    let results = outputs.iter().map(|output| {
-                        let buffer =
-                            buffers[output.region].take().map_or_else(|| Buffer::new(0), Ok)?;
-                        Array::from_buffer(output.dtype, &output.shape, buffer)
-                    });
-                    return results.collect();
-                }
-                Ending::Measure(symbol, place) => {
-                    let value = memory.read_integer(place.region.unwrap_or_default(), place.offset);
-                    let planner: &mut Planner = planner.get_or_insert_with(|| {
-                        plans[0].rest.clone().expect("a plan that stops can go on")
-                    });
-                    planner.bindings.measure(symbol, value);
-                    contract.check(&planner.bindings)?;
-                    later = Some(planner.next_segment(schedule)?);
-                }
-            }
+        let Workspace { plans, frame } = &mut **self.workspace.get_or_insert_default();
+        let arguments = frame.regions.iter_mut().zip(self.arguments);
+        arguments.for_each(|(region, view)| *region = Region::reading(view.bytes));
+        let hand_over = |outputs: &[Output], frame: &mut Frame| {
+            let results = outputs.iter().map(|output| {
+                let buffer = frame.buffers[output.region].take();
+                let buffer = buffer.map_or_else(|| Buffer::new(0), Ok)?;
+                Array::from_buffer(output.dtype, &output.shape, buffer)
+            });
+            results.collect()
+        };
+        let context = Context::new(schedule.level, seed, self.interrupt);
+        // SAFETY: the workspace is this function's, and the arguments are borrowed for the call.
+        unsafe {
+            frame.run(
+                &plans[0].stages,
+                schedule,
+                &context,
+                |sizes| contract.check(sizes),
+                hand_over,
+            )
         }
     }
-}
-
-fn allocate(
-    Slot { region, bytes, escapes }: Slot,
-    regions: &mut Vec<Region>,
-    buffers: &mut Vec<Option<Buffer>>,
-) -> Result<()> {
-    if buffers.len() <= region {
-        regions.resize(regions.len().max(region + 1), Region::EMPTY);
-        buffers.resize_with(region + 1, || None);
-    }
-    buffers[region].take_if(|buffer| buffer.len() < bytes || (escapes && buffer.len() > bytes));
-    let buffer = match &mut buffers[region] {
-        Some(buffer) => buffer,
-        empty => empty.insert(Buffer::new(bytes)?),
-    };
-    regions[region] = Region::writing(&mut buffer[..bytes]);
-    Ok(())
 }
 
 impl Drop for Call<'_> {
     fn drop(&mut self) {
         let Some(mut workspace) = self.workspace.take() else { return };
-        for buffer in &mut workspace.buffers {
-            buffer.take_if(|buffer| buffer.len() > MAX_KEPT_BYTES);
-        }
+        workspace.frame.trim();
         self.function.workspaces.lock().unwrap_or_else(PoisonError::into_inner).push(workspace);
     }
 }

@@ -46,6 +46,10 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::Nonzero(_)
         | Op::MatMul(_)
         | Op::Cholesky(_)
+        | Op::Scan(_)
+        | Op::Cond(_)
+        | Op::Callback(_)
+        | Op::Output(_)
         | Op::Draw(_) => Role::Whole,
     }
 }

@@ -4,14 +4,18 @@
 //! into instructions over tiles, and `schedule` puts the steps in order. The first call with a new
 //! set of shapes and strides makes a `plan`, which fixes each loop's `nest` and each value's place
 //! in `memory`. Running the plan drives the tile `machine` and the whole-array `routine`s.
+//! The bodies of loops and branches have plans of their own in `control`, or become `native` code.
 
 mod action;
 mod chains;
+mod control;
 mod explain;
+mod frame;
 mod function;
 mod fusion;
 mod machine;
 mod memory;
+mod native;
 mod nest;
 mod place;
 mod plan;
@@ -21,6 +25,7 @@ mod schedule;
 mod threads;
 
 pub use dimwise_kernels::Level;
+pub use frame::Interrupt;
 pub use function::{Call, Function, Options, rewrite};
 pub use place::copy_view;
 pub use threads::{set_threads, threads};

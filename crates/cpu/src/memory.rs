@@ -8,6 +8,7 @@
 //! - tasks that run at the same time write to ranges that do not overlap.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::ops::Range;
 
 /// A span of bytes that outlives the call.
@@ -55,6 +56,30 @@ impl Region {
     pub fn elements(self, offset: isize, count: usize, width: usize) -> Region {
         let start = (offset as usize).wrapping_mul(width);
         self.slice(start..start.wrapping_add(count * width))
+    }
+
+    /// All but the first `bytes` bytes.
+    pub fn skip(self, bytes: usize) -> Region {
+        self.slice(bytes..self.len)
+    }
+
+    /// The bytes of a number, to read.
+    pub fn of_cell(cell: &Cell<i64>) -> Region {
+        Region { start: cell.as_ptr().cast(), len: 8, is_writable: false }
+    }
+
+    /// Where the bytes start, for machine code.
+    pub fn address(self) -> usize {
+        self.start.expose_provenance()
+    }
+
+    /// Overwrites the first bytes with all of `source`.
+    ///
+    /// # Safety
+    /// As for [`Region::write`] and, of `source`, [`Region::read`].
+    pub unsafe fn copy_from(self, source: Region) {
+        // SAFETY: the caller vouches for both.
+        unsafe { self.slice(0..source.len).write().copy_from_slice(source.read()) }
     }
 
     #[inline]

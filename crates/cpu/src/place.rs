@@ -28,6 +28,13 @@ impl Place {
         Place { region, width, offset: 0, strides: contiguous_strides(&shape), shape }
     }
 
+    /// The layout of a view, in a region whose number is still to be filled in.
+    pub fn of(view: &ArrayView) -> Place {
+        let offset = if view.shape.contains(&0) { 0 } else { view.offset as isize };
+        let (shape, strides) = (view.shape.clone(), view.strides.clone());
+        Place { region: Some(0), width: view.dtype.bytes(), offset, shape, strides }
+    }
+
     pub fn count(&self) -> usize {
         self.shape.iter().fold(1, |count, &length| count.saturating_mul(length))
     }

@@ -6,13 +6,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dimwise_graph::ops::{Op, Update};
-use dimwise_graph::{Array, Bindings, Error, IndexMap, Lengths, Result, Strides};
+use dimwise_graph::{Array, Bindings, Error, IndexMap, Lengths, Result, Strides, Type};
 use dimwise_kernels::Reducer;
 use dimwise_scalar::DType;
 use dimwise_shape::Symbol;
 use rustc_hash::FxHashMap;
 
 use crate::action::Action;
+use crate::control::{Branching, Foreign, Looping};
 use crate::fusion::{Group, Sink, Value};
 use crate::nest::{Nest, Operand, Use};
 use crate::place::{IndexStrides, Place};
@@ -189,10 +190,16 @@ impl Pass<'_> {
         if place.region.is_some() && (!must_be_contiguous || place.is_contiguous()) {
             return Ok(place);
         }
-        let (slot, copy) = self.reserve(value, place.shape.clone(), false)?;
-        self.temporary.push(slot);
-        self.actions.push(Action::Copy(slot.region, place));
+        let copy = self.temporary(value)?;
+        self.actions.extend(copy.region.map(|region| Action::Copy(region, place)));
         Ok(copy)
+    }
+
+    /// Room for the elements of `value`, for this step alone.
+    fn temporary(&mut self, value: Value) -> Result<Place> {
+        let (slot, place) = self.reserve(value, self.place(value).shape.clone(), false)?;
+        self.temporary.push(slot);
+        Ok(place)
     }
 
     fn select(
@@ -209,7 +216,8 @@ impl Pass<'_> {
         let (node, inputs) =
             (&self.schedule.values.nodes[value], &self.schedule.values.inputs[value]);
         match node.op() {
-            Op::Input(_) | Op::Constant(_) => {}
+            Op::Input(_) | Op::Constant(_) | Op::Output(_) => {}
+            op if op.has_results() => self.plan_control(value)?,
             Op::SizeValue(size) => {
                 let action =
                     Action::Size(self.allocate(value)?, self.state.bindings.eval(&size.0)?);
@@ -246,6 +254,71 @@ impl Pass<'_> {
                 }));
             }
         }
+        Ok(())
+    }
+
+    /// Plans a node with several results, and gives the values that pick them their places.
+    fn plan_control(&mut self, value: Value) -> Result<()> {
+        let schedule = self.schedule;
+        let (node, inputs, control) = (
+            &schedule.values.nodes[value],
+            &schedule.values.inputs[value],
+            &schedule.controls[&value],
+        );
+        let types = node.op().result_types();
+        let (mut results, mut repeats) = (vec![None::<Place>; types.len()], Vec::new());
+        for &(at, output) in &control.outputs {
+            let region = self.allocate(output)?;
+            match &results[at] {
+                Some(first) => repeats.push(Action::Copy(region, first.clone())),
+                None => results[at] = Some(self.place(output).clone()),
+            }
+        }
+        let (carries, sequences) = match node.op() {
+            Op::Scan(scan) => (scan.carries, scan.carries..scan.carries + scan.sequences),
+            _ => (0, 0..0),
+        };
+        let mut operands = Vec::new();
+        for (at, &input) in inputs.iter().enumerate() {
+            let place = self.place(input).clone();
+            operands.push(if at < carries {
+                let carry = results[at].take().map_or_else(|| self.temporary(input), Ok)?;
+                self.actions.extend(carry.region.map(|region| Action::Copy(region, place)));
+                carry
+            } else if sequences.contains(&at) && place.shape.len() == 1 {
+                place
+            } else {
+                self.in_memory(input, false)?
+            });
+        }
+        let bindings = &self.state.bindings;
+        self.actions.push(match node.op() {
+            Op::Scan(scan) => {
+                let stacks = results.split_off(carries);
+                Action::Looping(
+                    Looping::new(scan, &control.bodies[0], bindings, operands, stacks)?.into(),
+                )
+            }
+            Op::Callback(callback) => {
+                let shape =
+                    |ty: &Type| ty.sizes().map(|size| Ok(bindings.eval(size)? as usize)).collect();
+                let shapes = types.iter().map(shape).collect::<Result<_>>()?;
+                Action::Foreign(
+                    Foreign {
+                        node: node.clone(),
+                        callback: callback.clone(),
+                        operands,
+                        shapes,
+                        results,
+                    }
+                    .into(),
+                )
+            }
+            _ => Action::Branching(
+                Branching::new(&control.bodies, bindings, operands, results).into(),
+            ),
+        });
+        self.actions.extend(repeats);
         Ok(())
     }
 

@@ -246,6 +246,18 @@ impl Program {
     }
 }
 
+/// The kernel of an elementwise node, and a guess at its time for one element.
+pub(crate) fn kernel_of(node: &Tensor, level: Level) -> Option<(Kernel, usize)> {
+    match node.op() {
+        Op::Map(Map(op)) => {
+            let cost = if op.domain().contains(DType::I64) { 1 } else { 8 };
+            Some((Kernel::map(level, *op, node.inputs().last()?.dtype())?, cost))
+        }
+        Op::Sample(_) => Some((Kernel::standard_normal(level), 16)),
+        _ => None,
+    }
+}
+
 struct Assembler<'a> {
     values: &'a Values,
     program: Program,
@@ -315,7 +327,7 @@ impl Assembler<'_> {
     fn compute(&mut self, value: Value) -> Result<()> {
         let (node, inputs) = (&self.values.nodes[value], &self.values.inputs[value]);
         let level = self.program.level;
-        let (kernel, cost) = match node.op() {
+        match node.op() {
             Op::Select(_) => {
                 let indices = self.fetch_all(&inputs[1..]);
                 let (operand, mover) = self.new_operand(Access::Gather(value), value);
@@ -330,18 +342,10 @@ impl Assembler<'_> {
                 self.held.insert(value, checked);
                 return Ok(());
             }
-            Op::Map(Map(op)) => {
-                let dtype = node.inputs()[inputs.len() - 1].dtype();
-                (
-                    Kernel::map(level, *op, dtype),
-                    if op.domain().contains(DType::I64) { 1 } else { 8 },
-                )
-            }
-            Op::Sample(_) => (Some(Kernel::standard_normal(level)), 16),
-            _ => (None, 0),
-        };
-        let kernel =
-            kernel.ok_or_else(|| Error::dtype(format!("there is no kernel for {node:?}")))?;
+            _ => {}
+        }
+        let (kernel, cost) = kernel_of(node, level)
+            .ok_or_else(|| Error::dtype(format!("there is no kernel for {node:?}")))?;
         let arguments = self.fetch_all(inputs).iter().map(|tile| tile.register).collect();
         let to = self.new_register(value, None);
         self.emit(

@@ -6,8 +6,11 @@ use dimwise_graph::ops::Op;
 use dimwise_graph::{Graph, Result};
 use dimwise_kernels::Level;
 use dimwise_shape::Symbol;
+use rustc_hash::FxHashMap;
 
+use crate::control::Compiled;
 use crate::fusion::{Fusion, Group, Role, Sink, Value, Values, role};
+use crate::native::{Use, with_regions};
 use crate::program::{Access, Program};
 
 pub(crate) enum Step {
@@ -18,9 +21,20 @@ pub(crate) enum Step {
     Loop(Group, Arc<Program>),
 }
 
+#[derive(Default)]
+pub(crate) struct Control {
+    pub bodies: Vec<Arc<Compiled>>,
+    /// The number of a result, and a value that picks it.
+    pub outputs: Vec<(usize, Value)>,
+}
+
 pub(crate) struct Schedule {
     pub level: Level,
+    /// The graph as it runs.
+    pub graph: Graph,
     pub values: Values,
+    /// For each node with several results, its bodies and the values that pick its results.
+    pub controls: FxHashMap<Value, Control>,
     pub steps: Vec<Step>,
     pub outputs: Vec<Value>,
     /// For each step, the values whose memory is free after it.
@@ -30,7 +44,9 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(graph: &Graph, level: Level) -> Result<Schedule> {
+    pub fn new(graph: &Graph, level: Level, native: Use) -> Result<Schedule> {
+        let graph =
+            &if native == Use::LoopsAndRegions { with_regions(graph)? } else { graph.clone() };
         let values = Values::new(graph);
         let Fusion { stages, groups } = Fusion::new(graph, &values);
 
@@ -54,6 +70,8 @@ impl Schedule {
 
         let mut schedule = Schedule {
             level,
+            graph: graph.clone(),
+            controls: compile_controls(&values, level, native)?,
             outputs: graph.outputs().iter().map(|output| values.number(output)).collect(),
             dying: vec![Vec::new(); steps.len()],
             steps: steps.into_iter().map(|(_, step)| step).collect(),
@@ -101,4 +119,27 @@ impl Schedule {
             }
         }
     }
+}
+
+fn compile_controls(
+    values: &Values,
+    level: Level,
+    native: Use,
+) -> Result<FxHashMap<Value, Control>> {
+    let mut controls: FxHashMap<Value, Control> = FxHashMap::default();
+    for (value, node) in values.nodes.iter().enumerate() {
+        if let Op::Output(output) = node.op() {
+            controls.entry(values.inputs[value][0]).or_default().outputs.push((output.0, value));
+        }
+        let is_region = matches!(node.op(), Op::Scan(scan) if scan.is_region());
+        let native = if is_region && native != Use::Never { Use::Loops } else { native };
+        for body in node.op().bodies() {
+            controls
+                .entry(value)
+                .or_default()
+                .bodies
+                .push(Arc::new(Compiled::new(body, level, native)?));
+        }
+    }
+    Ok(controls)
 }

@@ -17,9 +17,13 @@
 //! # Ok::<(), dimwise::Error>(())
 //! ```
 
-pub use dimwise_cpu::{Call, Function, Level, Options, copy_view, rewrite, set_threads, threads};
+pub use dimwise_cpu::{
+    Call, Function, Interrupt, Level, Options, copy_view, rewrite, set_threads, threads,
+};
 pub use dimwise_graph::build::*;
+pub use dimwise_graph::control::{Over, cond, scan, while_loop};
 pub use dimwise_graph::derive;
+pub use dimwise_graph::ops::Callback;
 pub use dimwise_graph::rewrite::Optimize;
 pub use dimwise_graph::{
     Array, ArrayView, Bindings, Contract, Element, Error, Graph, Result, Site, Source, Tensor,

@@ -85,7 +85,8 @@ impl Bindings {
         if facts.is_empty() { String::new() } else { format!(", where {}", facts.join(" and ")) }
     }
 
-    fn check(&self, Demand { requirement, site }: &Demand) -> Result<()> {
+    /// Checks a requirement, if all its symbols are bound.
+    pub fn check(&self, Demand { requirement, site }: &Demand) -> Result<()> {
         let operands = requirement.condition.operands();
         if !operands.iter().all(|size| self.is_bound(size)) {
             return Ok(());

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use dimwise_shape::ErrorKind;
 
@@ -6,7 +7,9 @@ use crate::Site;
 
 /// A mistake in building or calling a graph, with the op and the line that it belongs to.
 #[derive(Clone, Debug)]
-pub struct Error(Box<(dimwise_shape::Error, Option<Site>)>);
+pub struct Error(Box<(dimwise_shape::Error, Option<Site>, Option<Arc<Foreign>>)>);
+
+type Foreign = dyn std::error::Error + Send + Sync;
 
 /// The result of building or calling a graph.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -37,6 +40,13 @@ impl Error {
         Error::new(ErrorKind::Value, message)
     }
 
+    /// Carries an error of foreign code to the caller, who finds it again as the `source`.
+    pub fn foreign(cause: impl std::error::Error + Send + Sync + 'static) -> Error {
+        let mut error = Error::value(cause.to_string());
+        error.0.2 = Some(Arc::new(cause));
+        error
+    }
+
     /// Blames `site`, unless another is blamed already.
     pub fn at(mut self, site: &Site) -> Error {
         self.0.1.get_or_insert_with(|| site.clone());
@@ -56,7 +66,7 @@ impl Error {
 
 impl From<dimwise_shape::Error> for Error {
     fn from(error: dimwise_shape::Error) -> Error {
-        Error(Box::new((error, None)))
+        Error(Box::new((error, None, None)))
     }
 }
 
@@ -69,4 +79,8 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.2.as_deref().map(|cause| cause as _)
+    }
+}

@@ -18,6 +18,10 @@ pub struct Graph {
     outputs: Vec<Tensor>,
     measures: Vec<(Symbol, Tensor)>,
     nodes: Vec<Tensor>,
+    /// In a body, the fresh symbols that are measured outside it.
+    outer: Vec<Symbol>,
+    /// The walk does not look into the nodes that were born before this.
+    since: u64,
 }
 
 impl Graph {
@@ -28,8 +32,25 @@ impl Graph {
 
     /// A graph in which these symbols are measured, whether or not a node mentions them.
     pub(crate) fn with_measures(outputs: Vec<Tensor>, measures: Vec<(Symbol, Tensor)>) -> Graph {
-        let mut known: FxHashMap<Symbol, Tensor> = measures.iter().cloned().collect();
-        let mut graph = Graph { outputs, measures, nodes: Vec::new() };
+        Graph { outputs, measures, nodes: Vec::new(), outer: Vec::new(), since: 0 }.walk()
+    }
+
+    /// The graph of `outputs`, in which a node that was born before `birth` is a leaf.
+    pub(crate) fn since(outputs: &[Tensor], birth: u64) -> Graph {
+        Graph { outputs: outputs.to_vec(), since: birth, ..Graph::new(&[]) }.walk()
+    }
+
+    /// The same graph without the measures whose value `is_outer`.
+    pub(crate) fn leaving_out(mut self, is_outer: impl Fn(&Tensor) -> bool) -> Graph {
+        let left = self.measures.extract_if(.., |(_, value)| is_outer(value));
+        self.outer.extend(left.map(|(symbol, _)| symbol));
+        Graph { nodes: Vec::new(), ..self }.walk()
+    }
+
+    /// Finds the nodes, and the measures that they need.
+    fn walk(self) -> Graph {
+        let mut graph = self;
+        let mut known: FxHashMap<Symbol, Tensor> = graph.measures.iter().cloned().collect();
         let roots = graph.roots().rev();
         let mut stack: Vec<(Tensor, bool)> =
             roots.map(|root| (root.by_position(), false)).collect();
@@ -39,9 +60,13 @@ impl Graph {
                 graph.nodes.push(node);
             } else if seen.insert(node.id()) {
                 stack.push((node.clone(), true));
+                if node.birth() < graph.since {
+                    continue;
+                }
                 stack.extend(node.inputs().iter().rev().map(|input| (input.clone(), false)));
                 for symbol in node.fresh_symbols() {
                     if !known.contains_key(&symbol)
+                        && !graph.outer.contains(&symbol)
                         && let Some(value) = measured_by(&symbol)
                     {
                         known.insert(symbol.clone(), value.clone());
@@ -57,7 +82,9 @@ impl Graph {
     /// The same graph with each output and measure replaced.
     pub(crate) fn map_roots(&self, replace: impl Fn(&Tensor) -> Tensor) -> Graph {
         let measures = self.measures.iter().map(|(symbol, value)| (symbol.clone(), replace(value)));
-        Graph::with_measures(self.outputs.iter().map(&replace).collect(), measures.collect())
+        let (outputs, measures) = (self.outputs.iter().map(&replace).collect(), measures.collect());
+        Graph { outputs, measures, nodes: Vec::new(), outer: self.outer.clone(), since: self.since }
+            .walk()
     }
 
     /// The tensors that were asked for.

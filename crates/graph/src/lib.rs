@@ -7,6 +7,7 @@ mod bindings;
 mod buffer;
 pub mod build;
 mod contract;
+pub mod control;
 pub mod derive;
 mod error;
 mod graph;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use dimwise_shape::printable;
 
+use crate::control::Body;
 use crate::ops::Op;
 use crate::{Graph, NodeMap, Tensor};
 
@@ -24,9 +25,42 @@ fn is_inline(node: &Tensor) -> bool {
     node.rank() == 0 && matches!(node.op(), Op::Constant(_) | Op::SizeValue(_) | Op::Key(_))
 }
 
+impl Body {
+    /// What each node is called in the printed body. Its parameters are numbered.
+    pub fn names(&self) -> NodeMap<String> {
+        let mut names = self.graph().names();
+        names.extend(self.parameters().iter().zip(0..).map(|(x, at)| (x.id(), format!("${at}"))));
+        names
+    }
+}
+
+/// The parameters on one line, and the graph indented below them.
+impl fmt::Display for Body {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parameters = self.parameters().iter().enumerate();
+        let parameters: Vec<_> = parameters.map(|(at, x)| format!("${at}: {}", x.ty())).collect();
+        let graph = fmt::from_fn(|f| self.graph().write(f, &self.names(), false));
+        write!(f, "({}):\n{}", parameters.join(", "), indented(graph))
+    }
+}
+
+fn indented(text: impl fmt::Display) -> String {
+    text.to_string().lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
+}
+
 impl fmt::Display for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = self.names();
+        self.write(f, &self.names(), true)
+    }
+}
+
+impl Graph {
+    fn write(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        names: &NodeMap<String>,
+        lists_inputs: bool,
+    ) -> fmt::Result {
         let all =
             |nodes: &[Tensor]| nodes.iter().map(|x| names[&x.id()].clone()).collect::<Vec<_>>();
         let mut symbols: NodeMap<Vec<_>> = NodeMap::default();
@@ -35,9 +69,16 @@ impl fmt::Display for Graph {
         }
         for node in self.nodes() {
             let name = &names[&node.id()];
-            if !is_inline(node) {
-                let definition = node.op().primitive().describe(&all(node.inputs()));
-                writeln!(f, "{name}: {} = {definition}", node.ty())?;
+            let definition = || node.op().primitive().describe(&all(node.inputs()));
+            if node.op().has_results() {
+                writeln!(f, "{name} = {}", definition())?;
+            } else if !is_inline(node) && (lists_inputs || node.name().is_none()) {
+                writeln!(f, "{name}: {} = {}", node.ty(), definition())?;
+            }
+            let titles =
+                if let Op::Cond(_) = node.op() { &["then", "else"][..] } else { &["step"] };
+            for (title, body) in titles.iter().zip(node.op().bodies()) {
+                writeln!(f, "{}", indented(format_args!("{title}{body}")))?;
             }
             for symbol in symbols.get(&node.id()).into_iter().flatten() {
                 writeln!(f, "size {symbol} = {name}")?;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use crate::build::{Operand, result_type};
 use crate::measure::measure;
 use crate::tensor::Inputs;
-use crate::{Error, Graph, NodeMap, Result, Tensor, operation};
+use crate::{Demand, Error, Graph, NodeMap, Result, Tensor, operation};
 
 impl Graph {
     /// The outputs, computed with each first tensor of `pairs` replaced by the second.
@@ -64,6 +64,19 @@ impl<'a> Rebuilder<'a> {
         Rebuilder { measured, nodes: NodeMap::default(), symbols: FxHashMap::default() }
     }
 
+    /// Starts with these symbols replaced.
+    pub fn renaming(self, symbols: FxHashMap<Symbol, Size>) -> Rebuilder<'a> {
+        Rebuilder { symbols, ..self }
+    }
+
+    /// Copies all of `graph`, with the nodes whose ids `swaps` lists replaced.
+    pub fn swapping(mut self, graph: &Graph, swaps: &NodeMap<Tensor>) -> Rebuilder<'a> {
+        for node in graph.nodes() {
+            self.record(node, swaps.get(&node.id()).cloned().unwrap_or_else(|| self.rebuild(node)));
+        }
+        self
+    }
+
     /// What `old` has become.
     pub fn get(&self, old: &Tensor) -> Tensor {
         self.nodes.get(&old.id()).unwrap_or(old).clone()
@@ -71,9 +84,13 @@ impl<'a> Rebuilder<'a> {
 
     /// Notes that `old` has become `new`.
     pub fn record(&mut self, old: &Tensor, new: Tensor) {
-        if new.id() == old.id() {
-            return;
+        if new.id() != old.id() {
+            self.remeasure(old, new);
         }
+    }
+
+    /// As [`Rebuilder::record`], but what `old` measures gets a new symbol even if it is unchanged.
+    pub fn remeasure(&mut self, old: &Tensor, new: Tensor) {
         for symbol in self.measured.remove(&old.id()).into_iter().flatten() {
             let stem = symbol.name().rsplit_once('_').map_or("value", |(stem, _)| stem);
             let ceiling = symbol.ceiling().map(|ceiling| self.size(ceiling));
@@ -110,12 +127,17 @@ impl<'a> Rebuilder<'a> {
             _ => axis.restated(self.size(axis.size())),
         };
         let ty = node.ty().with_axes(node.axes().iter().map(axis).collect());
-        let mut demands = node.demands().to_vec();
+        Tensor::assemble(op, inputs, ty, self.demands(node.demands()), node.site().clone())
+    }
+
+    /// These requirements, of what their sizes have become.
+    pub fn demands(&self, demands: &[Demand]) -> Vec<Demand> {
+        let mut demands = demands.to_vec();
         for demand in &mut demands {
             let (Condition::Equal(a, b) | Condition::AtMost(a, b) | Condition::Divisible(a, b)) =
                 &mut demand.requirement.condition;
             (*a, *b) = (self.size(a), self.size(b));
         }
-        Tensor::assemble(op, inputs, ty, demands, node.site().clone())
+        demands
     }
 }

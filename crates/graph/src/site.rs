@@ -55,13 +55,22 @@ impl Site {
 
     /// Runs `build` with this as the site of every node that it makes.
     pub fn around<T>(self, build: impl FnOnce() -> T) -> T {
+        Site::with_current(Some(self), build)
+    }
+
+    /// Runs a closure of the user's within a builder function, so that its nodes get their own lines.
+    pub(crate) fn suspend<T>(build: impl FnOnce() -> T) -> T {
+        Site::with_current(None, build)
+    }
+
+    fn with_current<T>(site: Option<Site>, build: impl FnOnce() -> T) -> T {
         struct Restore(Option<Site>);
         impl Drop for Restore {
             fn drop(&mut self) {
                 CURRENT.set(self.0.take());
             }
         }
-        let _outer = Restore(CURRENT.replace(Some(self)));
+        let _outer = Restore(CURRENT.replace(site));
         build()
     }
 

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use dimwise_scalar::DType;
@@ -68,6 +69,8 @@ struct Node {
     demands: Vec<Demand>,
     site: Site,
     is_random: bool,
+    /// Greater for a node that was made later.
+    birth: u64,
     /// Tells apart the symbols that measure different nodes.
     serial: OnceLock<u32>,
 }
@@ -118,7 +121,8 @@ impl Tensor {
         let by_name =
             inputs.iter_mut().fold(false, |any, input| any | std::mem::take(&mut input.by_name));
         let is_random = matches!(op, Op::Key(_)) || inputs.iter().any(Tensor::is_random);
-        let node = Node { op, inputs, ty, demands, site, is_random, serial: OnceLock::new() };
+        let (birth, serial) = (next_birth(), OnceLock::new());
+        let node = Node { op, inputs, ty, demands, site, is_random, birth, serial };
         Tensor { node: Arc::new(node), by_name }
     }
 
@@ -242,6 +246,10 @@ impl Tensor {
         self
     }
 
+    pub(crate) fn birth(&self) -> u64 {
+        self.node.birth
+    }
+
     pub(crate) fn serial(&self) -> &OnceLock<u32> {
         &self.node.serial
     }
@@ -267,6 +275,12 @@ impl Drop for Node {
     fn drop(&mut self) {
         self.inputs.drain(..).for_each(release);
     }
+}
+
+/// A number above the birth of every node so far, and below that of every later one.
+pub(crate) fn next_birth() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 /// Drops a tensor without recursing over the depth of its graph.

@@ -18,13 +18,15 @@ pub(crate) struct Batch<'a> {
     /// Its operands, with the lane axis first where they differ between lanes.
     pub inputs: Inputs,
     pub lanes: &'a Axis,
+    /// If the node picks a result of one that was mapped, what all of those have become.
+    pub results: Option<&'a [Tensor]>,
     is_shared: &'a dyn Fn(&Tensor) -> bool,
 }
 
 impl Batch<'_> {
     /// Operand number `at`, if it has the lane axis.
     pub fn operand(&self, at: usize) -> Option<&Tensor> {
-        Some(&self.inputs[at]).filter(|new| new.id() != self.node.inputs()[at].id())
+        Some(&self.inputs[at]).filter(|new| new.rank() > self.node.inputs()[at].rank())
     }
 
     /// Operand number `at` with the lane axis, along which it may be a mere broadcast.
@@ -108,7 +110,7 @@ fn with_lanes(lanes: &Axis, axes: &[Axis]) -> Axes {
     [lanes].into_iter().chain(axes).cloned().collect()
 }
 
-fn stretch(x: &Tensor, lanes: &Axis) -> Result<Tensor> {
+pub(crate) fn stretch(x: &Tensor, lanes: &Axis) -> Result<Tensor> {
     Selection::stretching(x.axes(), with_lanes(lanes, x.axes())).apply(x)
 }
 
@@ -137,19 +139,7 @@ impl Graph {
         let (lanes, given) = lane_inputs(pairs)?;
         let mut mapped: NodeMap<Tensor> =
             given.iter().zip(pairs).map(|(new, (old, _))| (old.id(), new.clone())).collect();
-        for node in self.nodes() {
-            if mapped.contains_key(&node.id()) {
-                continue;
-            }
-            let inputs =
-                node.inputs().iter().map(|input| mapped.get(&input.id()).unwrap_or(input).clone());
-            let step = Batch { node, inputs: inputs.collect(), lanes: &lanes, is_shared };
-            let batched = node
-                .site()
-                .clone()
-                .enter(|| trusting_names(|| node.op().primitive().batch(&step)))?;
-            mapped.extend(batched.map(|batched| (node.id(), batched.by_position())));
-        }
+        map_nodes(self.nodes().iter(), &lanes, &mut mapped, is_shared)?;
         if let Some((symbol, value)) =
             self.measures().iter().find(|(_, value)| mapped.contains_key(&value.id()))
         {
@@ -160,15 +150,59 @@ impl Graph {
         }
         let demands = distinct_demands(self.nodes().iter().chain(&given));
         let finish = |output: &Tensor| {
-            let new = mapped
-                .get(&output.id())
-                .cloned()
-                .map_or_else(|| trusting_names(|| stretch(output, &lanes)), Ok)?;
+            let mut new = mapped.get(&output.id()).unwrap_or(output).clone();
+            if new.rank() == output.rank() {
+                new = trusting_names(|| stretch(&new, &lanes))?;
+            }
             let ty = output.ty().with_axes(with_lanes(&lanes, output.axes()));
             Ok(new.restated(ty, &demands).with_by_name(output.is_by_name()))
         };
         self.outputs().iter().map(finish).collect()
     }
+}
+
+/// Adds to `mapped` what each of `nodes` becomes if it depends on one that is listed there. That has
+/// the lane axis first, or else is the same in every lane and keeps its rank.
+pub(crate) fn map_nodes<'a>(
+    nodes: impl Iterator<Item = &'a Tensor>,
+    lanes: &Axis,
+    mapped: &mut NodeMap<Tensor>,
+    is_shared: &dyn Fn(&Tensor) -> bool,
+) -> Result<()> {
+    let mut several: NodeMap<Vec<Tensor>> = NodeMap::default();
+    for node in nodes {
+        if mapped.contains_key(&node.id()) {
+            continue;
+        }
+        let inputs =
+            node.inputs().iter().map(|input| mapped.get(&input.id()).unwrap_or(input).clone());
+        let results = node.inputs().first().and_then(|maker| several.get(&maker.id()));
+        let step = Batch {
+            node,
+            inputs: inputs.collect(),
+            lanes,
+            results: results.map(Vec::as_slice),
+            is_shared,
+        };
+        let has_lanes = (0..step.inputs.len()).any(|at| step.operand(at).is_some());
+        let (results, new) = node.site().clone().enter(|| {
+            trusting_names(|| match node.op() {
+                Op::Scan(scan) if has_lanes => Ok((Some(scan.batch_results(&step)?), None)),
+                Op::Cond(cond) if has_lanes => Ok((Some(cond.batch_results(&step)?), None)),
+                Op::Callback(callback) if has_lanes => {
+                    Ok((Some(callback.batch_results(&step)?), None))
+                }
+                op => Ok((None, op.primitive().batch(&step)?)),
+            })
+        })?;
+        let new = new.unwrap_or_else(|| node.with_inputs(step.inputs));
+        match results {
+            Some(results) => _ = several.insert(node.id(), results),
+            None if new.id() != node.id() => _ = mapped.insert(node.id(), new.by_position()),
+            None => {}
+        }
+    }
+    Ok(())
 }
 
 /// The keys of the draws nearest to `x`: its own, if it is one.

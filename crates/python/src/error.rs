@@ -33,12 +33,26 @@ impl From<PyErr> for Failure {
     }
 }
 
+/// For an exception that must pass through the core. It comes out again as it went in.
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Error {
+        match failure {
+            Failure::Dimwise(error) => error,
+            Failure::Python(exception) => Error::foreign(exception),
+        }
+    }
+}
+
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> PyErr {
         let error = match failure {
             Failure::Dimwise(error) => error,
             Failure::Python(error) => return error,
         };
+        let cause = std::error::Error::source(&error);
+        if let Some(exception) = cause.and_then(|cause| cause.downcast_ref::<PyErr>()) {
+            return Python::attach(|py| exception.clone_ref(py));
+        }
         let message = error.to_string();
         match error.kind() {
             ErrorKind::Shape => ShapeError::new_err(message),

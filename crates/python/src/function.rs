@@ -6,6 +6,7 @@ use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
 use smallvec::SmallVec;
 
 use crate::arrays::{into_numpy, view_of};
+use crate::control::check_signals;
 use crate::convert::{convert, python_helper};
 use crate::error::{Outcome, expected};
 use crate::tensor::PyTensor;
@@ -188,7 +189,8 @@ impl PyFunction {
         }
         let sizes: Vec<_> =
             arguments.sizes.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-        let (call, seed) = (self.function.prepare(&views, &sizes)?, arguments.seed);
+        let call = self.function.prepare(&views, &sizes)?.interruptible(check_signals);
+        let seed = arguments.seed;
         let results: Vec<Array> =
             if call.is_long() { py.detach(|| call.run(seed)) } else { call.run(seed) }?;
         Ok(Some(results.into_iter().map(|array| into_numpy(py, array)).collect::<PyResult<_>>()?))

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod builders;
+mod control;
 mod convert;
 mod dim;
 mod error;
@@ -17,6 +18,8 @@ use pyo3::prelude::*;
 mod _core {
     #[pymodule_export]
     use crate::builders::{build, build_many, elementwise};
+    #[pymodule_export]
+    use crate::control::{callback, cond, scan, while_loop};
     #[pymodule_export]
     use crate::dim::PyDim;
     #[pymodule_export]

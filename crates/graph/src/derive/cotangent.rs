@@ -37,6 +37,11 @@ impl Cotangent {
         Cotangent { value, factor: None, is_clean: mask.is_none(), mask }
     }
 
+    /// A cotangent whose value is zero already wherever `mask` does not hold.
+    pub fn clean(value: Tensor, mask: Option<Tensor>) -> Cotangent {
+        Cotangent { is_clean: true, ..Cotangent::within(value, mask) }
+    }
+
     /// Which elements count, or `None` for all. In a rule, it has the shape of the node.
     pub fn mask(&self) -> Option<&Tensor> {
         self.mask.as_ref()

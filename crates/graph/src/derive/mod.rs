@@ -12,6 +12,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::build::{Along, Operand, ones, zeros};
 use crate::contract::distinct_demands;
+use crate::control::active_nodes;
 use crate::ops::{Barrier, Input, Op, Positions};
 use crate::rewrite::{self, Log, Outcome};
 use crate::{Error, Graph, NodeMap, NodeSet, Result, Tensor, Type, operation};
@@ -23,15 +24,22 @@ pub(crate) type Pulled = SmallVec<[(usize, Cotangent); 2]>;
 pub(crate) struct Backward<'a> {
     pub node: &'a Tensor,
     pub cotangent: &'a Cotangent,
+    /// For a node with several results, the cotangent of each that has one. `cotangent` is one of them.
+    pub results: &'a [Option<Cotangent>],
     /// The float nodes that depend on a variable.
     active: &'a NodeSet,
 }
 
 impl Backward<'_> {
+    /// The numbers of the operands that need a cotangent.
+    pub fn wanted(&self) -> SmallVec<[usize; 4]> {
+        let inputs = self.node.inputs();
+        (0..inputs.len()).filter(|&at| self.active.contains(&inputs[at].id())).collect()
+    }
+
     /// Runs `pull` for the number of each operand that needs a cotangent.
     pub fn each(&self, mut pull: impl FnMut(usize) -> Result<Option<Cotangent>>) -> Result<Pulled> {
-        let wanted = (0..self.node.inputs().len())
-            .filter(|&at| self.active.contains(&self.node.inputs()[at].id()));
+        let wanted = self.wanted().into_iter();
         wanted.filter_map(|at| pull(at).transpose().map(|pulled| Ok((at, pulled?)))).collect()
     }
 
@@ -113,7 +121,21 @@ pub fn vjp(
         }
         // A derivative requires of sizes all that its function does, even where it uses less.
         let demands = distinct_demands(Graph::new(&[outputs, &cotangents].concat()).nodes().iter());
-        let gradients = trusting_names(|| pull_back(outputs, variables, &cotangents))?;
+        let seeds = cotangents.into_iter().map(|cotangent| Cotangent::within(cotangent, None));
+        let seeds: Vec<_> = outputs.iter().cloned().zip(seeds).collect();
+        let gradient = |(found, variable): (Option<Cotangent>, &Tensor)| {
+            found.map_or_else(
+                || zeros(variable.ty().axes.clone(), variable.dtype()),
+                |x| x.cleaned(),
+            )
+        };
+        let gradients: Vec<Tensor> = trusting_names(|| {
+            pull_back(&seeds, variables)?
+                .into_iter()
+                .zip(variables)
+                .map(gradient)
+                .collect::<Result<_>>()
+        })?;
         let restate = |(gradient, variable): (Tensor, &Tensor)| {
             gradient
                 .restated(Type::new(variable.dtype(), variable.axes()), &demands)
@@ -224,20 +246,18 @@ fn prepare(outputs: &[Tensor], variables: &[Tensor]) -> Result<Graph> {
     rewrite::stabilize(&Graph::new(&outputs), &mut Log::default())
 }
 
-fn pull_back(outputs: &[Tensor], variables: &[Tensor], seeds: &[Tensor]) -> Result<Vec<Tensor>> {
-    let graph = prepare(outputs, variables)?;
+/// The cotangent of each variable that has one, given some tensors with theirs.
+pub(crate) fn pull_back(
+    seeds: &[(Tensor, Cotangent)],
+    variables: &[Tensor],
+) -> Result<Vec<Option<Cotangent>>> {
+    let outputs: Vec<_> = seeds.iter().map(|(output, _)| output.clone()).collect();
+    let graph = prepare(&outputs, variables)?;
     let variable_of = |node: &Tensor| match node.op() {
         Op::Barrier(Barrier::Variable(at)) => Some(*at),
         _ => None,
     };
-    let mut active = NodeSet::default();
-    for node in graph.nodes() {
-        let depends = node.inputs().iter().any(|input| active.contains(&input.id()));
-        let carries = node.dtype().is_float() && *node.op() != Barrier::StopGradient.into();
-        if variable_of(node).is_some() || (depends && carries) {
-            active.insert(node.id());
-        }
-    }
+    let active = active_nodes(&graph, &|node| variable_of(node).is_some());
 
     let mut cotangents: NodeMap<Cotangent> = NodeMap::default();
     let deposit = |cotangents: &mut NodeMap<Cotangent>, node: &Tensor, more: Cotangent| {
@@ -247,22 +267,36 @@ fn pull_back(outputs: &[Tensor], variables: &[Tensor], seeds: &[Tensor]) -> Resu
         cotangents.insert(node.id(), sum);
         Ok::<_, Error>(())
     };
-    for (output, seed) in
+    for (output, (_, seed)) in
         graph.outputs().iter().zip(seeds).filter(|(output, _)| active.contains(&output.id()))
     {
-        deposit(&mut cotangents, output, Cotangent::within(seed.clone(), None))?;
+        deposit(&mut cotangents, output, seed.clone())?;
     }
-    let mut found: NodeMap<Tensor> = NodeMap::default();
+    let mut found: NodeMap<Cotangent> = NodeMap::default();
+    let mut several: NodeMap<Vec<Option<Cotangent>>> = NodeMap::default();
     for node in graph.nodes().iter().rev() {
-        let Some(cotangent) = cotangents.remove(&node.id()) else { continue };
+        let results = several.remove(&node.id()).unwrap_or_default();
+        let cotangent =
+            cotangents.remove(&node.id()).or_else(|| results.iter().flatten().next().cloned());
+        let Some(cotangent) = cotangent else { continue };
+        if let (Op::Output(output), [maker]) = (node.op(), node.inputs()) {
+            let none = || vec![None; maker.op().result_types().len()];
+            let sum = &mut several.entry(maker.id()).or_insert_with(none)[output.0];
+            *sum =
+                Some(sum.as_ref().map_or(Ok(cotangent.clone()), |known| known.plus(&cotangent))?);
+        }
         if let Some(at) = variable_of(node) {
-            found.insert(variables[at].id(), cotangent.cleaned()?);
+            found.insert(
+                variables[at].id(),
+                Cotangent::clean(cotangent.cleaned()?, cotangent.mask().cloned()),
+            );
         }
         // What goes wrong in a derivative belongs to the line that it is the derivative of.
         node.site().clone().around(|| {
             let pulled = node.op().primitive().backward(&Backward {
                 node,
                 cotangent: &cotangent,
+                results: &results,
                 active: &active,
             })?;
             pulled
@@ -271,14 +305,19 @@ fn pull_back(outputs: &[Tensor], variables: &[Tensor], seeds: &[Tensor]) -> Resu
         })?;
     }
 
-    let gradient = |variable: &Tensor| {
-        found
-            .get(&variable.id())
-            .cloned()
-            .map_or_else(|| zeros(variable.ty().axes.clone(), variable.dtype()), Ok)
-    };
-    let gradients = Graph::new(&variables.iter().map(gradient).collect::<Result<Vec<_>>>()?);
+    let found: Vec<_> = variables.iter().map(|variable| found.get(&variable.id())).collect();
+    let mut parts = Vec::new();
+    for cotangent in found.iter().flatten() {
+        parts.extend([cotangent.cleaned()?].into_iter().chain(cotangent.mask().cloned()));
+    }
     // The variables go back in as the very nodes that the user holds, for further derivatives.
     let restore = |node: &Tensor| variable_of(node).map(|at| variables[at].by_position());
-    Ok(rewrite::transform(&gradients, restore, |node| Ok(Outcome::Done(node)))?.outputs().to_vec())
+    let restored =
+        rewrite::transform(&Graph::new(&parts), restore, |node| Ok(Outcome::Done(node)))?;
+    let mut parts = restored.outputs().iter().cloned();
+    let read = |old: Option<&Cotangent>| {
+        let (old, value) = (old?, parts.next()?);
+        Some(Cotangent::clean(value, old.mask().and_then(|_| parts.next())))
+    };
+    Ok(found.into_iter().map(read).collect())
 }

@@ -19,7 +19,6 @@ pub struct Input {
 
 impl Input {
     pub(crate) fn declare(name: &str, ty: Type) -> Result<Tensor> {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
         if matches!(name, "seed" | "sizes") {
             return Err(Error::value(format!("an input may not be named {name}, as calls use that word")));
         }
@@ -28,8 +27,17 @@ impl Input {
         }
         let mut needs = Requirements::default();
         ty.sizes().try_for_each(|size| needs.length(size))?;
-        let input = Input { name: name.into(), serial: NEXT.fetch_add(1, Ordering::Relaxed) };
-        Tensor::new(input, [], ty, needs)
+        Tensor::new(Input::named(name), [], ty, needs)
+    }
+
+    /// A parameter of a body, whose type is that of a tensor which exists.
+    pub(crate) fn parameter(name: &str, ty: Type) -> Tensor {
+        Tensor::assemble(Input::named(name).into(), Default::default(), ty, Vec::new(), crate::Site::current())
+    }
+
+    fn named(name: &str) -> Input {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Input { name: name.into(), serial: NEXT.fetch_add(1, Ordering::Relaxed) }
     }
 }
 

@@ -79,8 +79,14 @@ ops! {
     cholesky::Cholesky,
     draw::Draw,
     sample::Sample,
+    scan::Scan,
+    cond::Cond,
+    callback::Callback,
+    output::Output,
 }
 
+pub(crate) use output::no_value;
+pub use scan::Steps;
 pub use scatter::Update;
 
 impl Op {
@@ -94,6 +100,7 @@ impl Op {
         match self {
             Op::SizeValue(SizeValue(size)) => visit(size),
             Op::Select(Select(map)) | Op::Scatter(Scatter { map, .. }) => map.for_each_size(visit),
+            _ if self.has_results() => self.for_each_inner_size(visit),
             _ => {}
         }
     }
@@ -105,6 +112,7 @@ impl Op {
             Op::Select(Select(map)) | Op::Scatter(Scatter { map, .. }) => {
                 map.replace_sizes(replace)
             }
+            _ if self.has_results() => self.replace_inner_sizes(replace),
             _ => {}
         }
     }

@@ -12,13 +12,29 @@ pub(crate) fn spell_out(node: &Tensor) -> Result<Option<Tensor>> {
             .sample(&Noise { key: key.clone(), positions: positions.clone() }, parameters)
             .map(Some),
         (Op::Barrier(_), [x]) => Ok(Some(x.clone())),
+        (op, operands) if op.bodies().iter().any(|body| has_any(body.graph())) => {
+            let mut op = op.clone();
+            for body in op.bodies_mut() {
+                *body =
+                    run(body.graph())?.map_or_else(|| body.clone(), |graph| body.rewritten(&graph));
+            }
+            Tensor::new(op, operands.iter().cloned(), node.ty().clone(), Default::default())
+                .map(Some)
+        }
         _ => Ok(None),
     }
 }
 
+fn has_any(graph: &Graph) -> bool {
+    graph.nodes().iter().map(Tensor::op).any(|op| {
+        matches!(op, Op::Draw(_) | Op::Barrier(_))
+            || op.bodies().iter().any(|body| has_any(body.graph()))
+    })
+}
+
 /// The graph without draws and barriers, or `None` if it has none.
 pub(super) fn run(graph: &Graph) -> Result<Option<Graph>> {
-    if !graph.nodes().iter().any(|node| matches!(node.op(), Op::Draw(_) | Op::Barrier(_))) {
+    if !has_any(graph) {
         return Ok(None);
     }
     let expand = |node: Tensor| {

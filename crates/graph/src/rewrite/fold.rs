@@ -27,6 +27,7 @@ struct Footprint {
 fn footprint(node: &Tensor, known: &NodeMap<Footprint>) -> Option<Footprint> {
     let mut source = match node.op() {
         Op::Input(_) | Op::Key(_) => return None,
+        op if op.has_results() => return None,
         Op::Constant(_) => node.size().as_int()?,
         _ => 0,
     };

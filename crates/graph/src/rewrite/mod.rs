@@ -4,11 +4,14 @@
 //! [`Contract`](crate::Contract), so the nodes that rewrites make need not carry them.
 
 mod broadcasts;
+mod control;
 mod driver;
 mod expand;
+mod fission;
 mod fold;
 mod lift;
 mod log;
+mod regions;
 mod segments;
 mod simplify;
 mod stabilize;
@@ -17,6 +20,7 @@ pub(crate) use driver::{Outcome, replacement, transform};
 pub(crate) use expand::spell_out;
 pub use fold::Evaluator;
 pub use log::Log;
+pub use regions::gather_regions;
 
 use crate::contract::distinct_demands;
 use crate::{Graph, Result, Tensor};
@@ -43,6 +47,18 @@ pub fn optimize(
     if level == Optimize::None {
         return Ok(graph.clone());
     }
+    let graph = optimize_nodes(graph, evaluate, log)?;
+    // A derivative computes a body's draws again, and must get the numbers that the body got.
+    let rewrite_body =
+        |body: &Graph, log: &mut Log| optimize(body, Optimize::SameDraws, evaluate, log);
+    match control::run(&graph, &rewrite_body, log)? {
+        Some(rewritten) => optimize_nodes(&rewritten, evaluate, log),
+        None => Ok(graph),
+    }
+}
+
+/// Runs the rewrites that do not look into bodies.
+fn optimize_nodes(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<Graph> {
     // Equal nodes are merged first, so that the lift knows all the users of each.
     let graph = stabilize(graph, log)?;
     let graph = match lift::run(&graph, log)? {

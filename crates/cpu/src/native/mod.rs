@@ -1,0 +1,123 @@
+//! Machine code for loops whose tensors are tiny, and for regions of scalar work.
+//!
+//! `unroll` turns a body into a `tape` of scalar operations, once its sizes are known, and `emit`
+//! turns that into a loop with Cranelift. Whatever is not plain arithmetic calls the same kernel that
+//! the tile machine does. The code only notices faults: it is the body's plan that explains them.
+
+mod emit;
+mod linalg;
+mod tape;
+mod unroll;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use dimwise_graph::control::Body;
+use dimwise_graph::ops::Op;
+use dimwise_graph::rewrite::gather_regions;
+use dimwise_graph::{Bindings, Graph, Lengths, Result, Strides, Tensor};
+use dimwise_kernels::Level;
+pub(crate) use emit::{Code, Cursor};
+
+/// How many sets of shapes keep the code of one body.
+const MAX_CACHED: usize = 8;
+/// The most elements in a node of a region. Longer vectors fill the tile machine's registers.
+const MAX_REGION_ELEMENTS: i64 = 16;
+/// A region with less work than this many nodes saves less than calling it costs.
+const MIN_REGION_NODES: usize = 24;
+
+/// Which parts of a graph may become machine code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Use {
+    Never,
+    Loops,
+    LoopsAndRegions,
+}
+
+/// How a loop passes a parameter to its body.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Carry,
+    /// A slice of a sequence.
+    Slice,
+    /// An element of a range of positions. Its cursor holds the number itself.
+    Number,
+    Invariant,
+}
+
+/// All that the code of a loop takes for granted, besides its body's sizes.
+#[derive(PartialEq, Eq)]
+pub(crate) struct Interface {
+    pub parameters: Vec<(Role, Lengths, Strides)>,
+    /// For each output after the carries and then each carry's history, whether it is stored.
+    pub is_stacked: Vec<bool>,
+    /// Whether the loop ends when its first carry is false.
+    pub is_while: bool,
+}
+
+type Entry = (Interface, Vec<Option<i64>>, Option<Arc<Code>>);
+
+/// The code of one body for each set of shapes, or the finding that it should have none.
+#[derive(Default)]
+pub(crate) struct Cache(Mutex<Vec<Entry>>);
+
+impl Cache {
+    pub fn get(
+        &self,
+        body: &Body,
+        interface: Interface,
+        bindings: &Bindings,
+        level: Level,
+    ) -> Option<Arc<Code>> {
+        let sizes: Vec<_> =
+            body.symbols().iter().map(|symbol| bindings.get(&symbol.clone().into())).collect();
+        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((.., code)) =
+            entries.iter().find(|entry| entry.0 == interface && entry.1 == sizes)
+        {
+            return code.clone();
+        }
+        let step = unroll::step(body, &interface, bindings, level);
+        let code = step.and_then(|step| Code::new(step, &interface)).map(Arc::new);
+        entries.insert(0, (interface, sizes, code.clone()));
+        entries.truncate(MAX_CACHED);
+        code
+    }
+}
+
+/// Whether `body` can become machine code, should its tensors turn out to be tiny.
+pub(crate) fn may_unroll(body: &Body) -> bool {
+    let is_large = |node: &Tensor| {
+        !is_view(node)
+            && node.size().as_int().is_some_and(|count| count > unroll::MAX_ELEMENTS as i64)
+    };
+    let fits = |node: &Tensor| {
+        unroll::knows(node.op()) && !is_large(node) && node.op().bodies().iter().all(may_unroll)
+    };
+    body.graph().measures().is_empty() && body.graph().nodes().iter().all(fits)
+}
+
+/// Whether a node takes no work.
+fn is_view(node: &Tensor) -> bool {
+    match node.op() {
+        Op::Select(_) => node.inputs().len() == 1,
+        Op::Reshape(_) | Op::Output(_) => true,
+        _ => node.inputs().is_empty(),
+    }
+}
+
+/// The graph with each large enough set of tiny nodes as one region.
+pub(crate) fn with_regions(graph: &Graph) -> Result<Graph> {
+    let is_tiny =
+        |node: &Tensor| node.size().as_int().is_some_and(|count| count <= MAX_REGION_ELEMENTS);
+    let may_join = |node: &Tensor| {
+        !matches!(node.op(), Op::Output(_))
+            && !node.op().has_results()
+            && unroll::knows(node.op())
+            && node.inputs().iter().chain([node]).all(is_tiny)
+            && node.fresh_symbols().is_empty()
+    };
+    let is_worth = |members: &[Tensor]| {
+        members.iter().filter(|node| !is_view(node)).count() >= MIN_REGION_NODES
+    };
+    gather_regions(graph, may_join, is_worth)
+}
