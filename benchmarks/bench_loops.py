@@ -62,6 +62,27 @@ def kalman(steps):
     return density, 4
 
 
+def kalman_with_solves(steps):
+    """Both states are observed, so each step solves a 2x2 system and takes its determinant."""
+    data = rng.normal(size=(steps, 2)).cumsum(0)
+
+    def density(xp, theta):
+        transition, noise, error = local_trend(xp, theta)
+
+        def step(carry, y):
+            mean, cov = carry
+            spread, surprise = cov + error * xp.constant(np.eye(2)), y - mean
+            gain = xp.linalg.solve(spread, cov).T
+            misfit = surprise @ xp.linalg.solve(spread, surprise) + xp.linalg.slogdet(spread)[1]
+            cov = transition @ (cov - gain @ cov) @ transition.T + noise
+            return (transition @ (mean + gain @ surprise), cov), -0.5 * misfit
+
+        start = xp.constant(np.zeros(2)), xp.constant(10 * np.eye(2))
+        return xp.scan(step, start, xp.constant(data))[1].sum()
+
+    return density, 4
+
+
 def garch(steps):
     data = rng.standard_t(5, steps)
 
@@ -124,6 +145,7 @@ def recurrent_network(steps, width):
 
 MODELS = {
     "Kalman filter, 2x2 state, 500 steps": (kalman(500), 2),
+    "the same, with solve and slogdet": (kalman_with_solves(500), 2),
     "GARCH(1, 1), 1,000 steps": (garch(1000), None),
     "ARMA(2, 1), 1,000 steps": (arma(1000), None),
     "hidden Markov model, 4 states, 500 steps": (hidden_markov(500, 4), None),

@@ -94,3 +94,22 @@ def test_indices_that_depend_on_the_carry():
     (at, counts), rows = dw.scan(step, (1, dw.zeros(3)), moves)
     arrays = [np.arange(1000.0).reshape(2, 500).T[::-1], [0, 2, -1, 1, 1, -3, 2, 2, 0]]
     assert compare([table, moves], [at, counts, rows], arrays)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 4])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_linear_algebra(order, dtype):
+    def step(a, following):
+        b, la = a[:, ::-1][:, :2] + 1, dw.linalg
+        ys = [la.solve(a, b), la.solve(a.T, b), la.inv(a), la.det(a), *la.slogdet(a)]
+        ys += [la.solve_triangular(a, b, lower=x, unit_diagonal=x) for x in (False, True)]
+        ys += [la.cholesky(a), la.solve_triangular(a, b, lower=True), dw.argmax(a, 1)]
+        return following, [*ys, dw.argmin(a), dw.cumsum(a, 0)]
+
+    stack = np.random.default_rng(order).normal(size=(14, order, order)) / 4
+    stack[:6] += np.eye(order)
+    stack[6:] += np.eye(order)[::-1]
+    stack[1, 0], stack[2, -1, -1], stack[3, 0, 0], stack[4] = 0, np.nan, np.inf, 0
+    xs = dw.tensor("xs", stack.shape, dtype)
+    tolerance = 1e-4 if dtype == "float32" else 1e-12
+    assert compare([xs], dw.scan(step, xs[0], xs)[1], [stack.astype(dtype)], tolerance)

@@ -1,29 +1,50 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from os import PathLike
 from typing import Any, Never, Self, final, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dimwise import _function, _manipulation, _methods, _named, _reductions
-from dimwise._typing import Length, Optimize, ShapeLike, TensorLike
+from dimwise import (
+    _compound,
+    _dispatch,
+    _function,
+    _manipulation,
+    _matrices,
+    _methods,
+    _named,
+    _reductions,
+    _reordering,
+    _sequences,
+    _sorting,
+)
+from dimwise._typing import Axis, Length, Optimize, ShapeLike, TensorLike
 
 __all__ = [
     "Dim",
     "Function",
+    "OnnxInference",
     "ShapeError",
     "Size",
     "Streams",
     "Tensor",
     "TensorType",
     "Updater",
+    "axis_position",
     "build",
     "build_many",
     "callback",
     "cond",
+    "declared_dims",
     "elementwise",
+    "held_positions",
+    "infer_onnx",
+    "labelled_dims",
+    "run_command",
     "scan",
     "set_threads",
     "simd_levels",
+    "simplify_onnx",
     "size",
     "threads",
     "while_loop",
@@ -100,7 +121,7 @@ class Size:
     def __abs__(self) -> int | Size: ...
     def __bool__(self) -> bool: ...
     def __index__(self) -> Never: ...
-    __array_ufunc__ = _methods._array_ufunc
+    __array_ufunc__ = _dispatch.array_ufunc
 
 @final
 class TensorType:
@@ -193,7 +214,7 @@ class Tensor:
     def __float__(self) -> Never: ...
     def __int__(self) -> Never: ...
     def __array__(self, *_args: object, **_kwargs: object) -> Never: ...
-    __array_ufunc__ = _methods._array_ufunc
+    __array_ufunc__ = _dispatch.array_ufunc
     eval = _function.evaluate
     reshape = _methods.reshape
     transpose = _methods.transpose
@@ -208,6 +229,37 @@ class Tensor:
     min = _reductions.min
     prod = _reductions.prod
     sum = _reductions.sum
+    std = _reductions.std
+    var = _reductions.var
+    to_device = _methods.to_device
+    clip = _compound.clip
+    round = _compound.round
+    conj = _compound.conj
+    copy = _manipulation.copy
+    ravel = _manipulation.ravel
+    squeeze = _manipulation.squeeze
+    swapaxes = _manipulation.swapaxes
+    diagonal = _matrices.diagonal
+    dot = _matrices.dot
+    repeat = _reordering.repeat
+    take = _reordering.take
+    cumprod = _sequences.cumprod
+    cumsum = _sequences.cumsum
+    argmax = _sorting.argmax
+    argmin = _sorting.argmin
+    argsort = _sorting.argsort
+    nonzero = _sorting.nonzero
+    searchsorted = _sorting.searchsorted
+    flatten = _manipulation.ravel
+    __divmod__ = _compound.divmod
+    __round__ = _compound.round
+    __array_namespace__ = _dispatch.array_namespace
+    __array_function__ = _dispatch.array_function
+    device: str
+    @property
+    def real(self) -> Tensor: ...
+    @property
+    def imag(self) -> Tensor: ...
 
 @final
 class Updater:
@@ -237,7 +289,15 @@ class Streams:
     def draw(
         self, family: str, parameters: Sequence[TensorLike], size: ShapeLike | None
     ) -> Tensor: ...
+    def integers(
+        self,
+        bounds: tuple[TensorLike, TensorLike],
+        size: ShapeLike | None,
+        dtype: DTypeLike,
+        endpoint: bool,
+    ) -> Tensor: ...
 
+def axis_position(x: Tensor, axis: Axis) -> int: ...
 def build(name: str, /, *arguments: object) -> Tensor: ...
 def build_many(name: str, /, *arguments: object) -> list[Tensor]: ...
 def callback(
@@ -261,8 +321,51 @@ def scan(
 def while_loop(
     condition: Callable[..., object], body: Callable[..., object], init: Sequence[object]
 ) -> list[Tensor]: ...
+def declared_dims(x: Tensor) -> list[Dim | None]: ...
+def einops_plan(
+    operation: str, pattern: str, operands: Sequence[object], lengths: Mapping[str, object]
+) -> tuple[Any, ...]: ...
+def einsum_arrays(
+    form: str, operands: Sequence[object], pattern: str, lengths: Mapping[str, object]
+) -> Any: ...
+def move_array(
+    operation: str, array: object, pattern: str, lengths: Mapping[str, object]
+) -> Any: ...
+def reduce_array(array: object, pattern: str, fold: str, lengths: Mapping[str, object]) -> Any: ...
+def pack_plan(pattern: str, operands: Sequence[object]) -> tuple[int, list[Any], list[Any]]: ...
+def parse_shape(operand: object, pattern: str) -> dict[str, Any]: ...
+def unpack_plan(
+    pattern: str, operand: object, packed: Sequence[object]
+) -> tuple[int, list[Any]]: ...
 def elementwise(name: str, /, *operands: TensorLike) -> Tensor: ...
+def held_positions(
+    function: Function, shapes: list[tuple[int, ...]], sizes: list[tuple[str, int]]
+) -> list[list[tuple[int, int] | list[int] | None]]: ...
+def labelled_dims(function: Function) -> list[Dim]: ...
 def set_threads(count: int) -> None: ...
 def simd_levels() -> list[str]: ...
 def size(name: str) -> Size: ...
 def threads() -> int: ...
+
+type _OnnxDiagnostic = tuple[str, str, tuple[str | None, str | None]]
+
+@final
+class OnnxInference:
+    def names(self) -> tuple[list[str], list[str], list[str]]: ...
+    def value(
+        self, name: str
+    ) -> tuple[str, str, str | None, Any, list[object] | None, bool] | None: ...
+    def constants(self) -> list[list[str]]: ...
+    def requirements(self) -> list[tuple[str, bool, str, str]]: ...
+    def diagnostics(self) -> list[_OnnxDiagnostic]: ...
+    def unknown_lengths(self) -> list[tuple[str, int | Size | None]]: ...
+    def with_sizes(self, sizes: Sequence[tuple[str, int]]) -> OnnxInference: ...
+    def resolved(self) -> tuple[int, int]: ...
+    def save(self, path: str | PathLike[str]) -> None: ...
+    def to_bytes(self) -> bytes: ...
+
+def infer_onnx(model: str | bytes, sizes: Sequence[tuple[str, int]]) -> OnnxInference: ...
+def simplify_onnx(
+    model: str | bytes, out: str | PathLike[str], sizes: Sequence[tuple[str, int]]
+) -> tuple[int, int, list[_OnnxDiagnostic]]: ...
+def run_command(args: Sequence[str]) -> int: ...

@@ -12,6 +12,7 @@ use crate::machine;
 use crate::memory::Memory;
 use crate::nest::Nest;
 use crate::place::{Place, copy_elements, for_each_offset};
+use crate::pool::Pool;
 use crate::program::Program;
 use crate::routine::Routine;
 
@@ -25,6 +26,7 @@ pub(crate) enum Action {
     /// Fills a region with the result of a reduction over nothing.
     Identity(usize, Reducer),
     Loop(Arc<Program>, Nest),
+    Pool(Box<Pool>),
     Routine(Routine),
     Looping(Box<Looping>),
     Branching(Box<Branching>),
@@ -38,6 +40,7 @@ impl Action {
             Action::Size(..) | Action::Key(..) | Action::Identity(..) => Some(0),
             Action::Copy(_, source) => Some(source.count().saturating_mul(2)),
             Action::Loop(_, nest) => Some(nest.work),
+            Action::Pool(pool) => Some(pool.work),
             Action::Routine(routine) => Some(routine.work()),
             Action::Looping(looping) => looping.work(),
             Action::Branching(branching) => branching.work(),
@@ -60,6 +63,7 @@ impl Action {
                 memory.lend([], *region, |[], out| reducer.identity(out))
             }
             Action::Loop(program, nest) => machine::run(program, nest, memory)?,
+            Action::Pool(pool) => pool.run(memory)?,
             Action::Routine(routine) => routine.run(level, memory),
             Action::Looping(looping) => looping.run(context, memory)?,
             Action::Branching(branching) => branching.run(context, memory)?,

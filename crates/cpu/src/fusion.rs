@@ -43,6 +43,7 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::ArgExtreme(_)
         | Op::Sort(_)
         | Op::SearchSorted(_)
+        | Op::Categorize(_)
         | Op::Nonzero(_)
         | Op::MatMul(_)
         | Op::Cholesky(_)
@@ -50,6 +51,12 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::Cond(_)
         | Op::Callback(_)
         | Op::Output(_)
+        | Op::Solve(_)
+        | Op::Determinant(_)
+        | Op::Lu(_)
+        | Op::Decompose(_)
+        | Op::Partition(_)
+        | Op::Shuffle(_)
         | Op::Draw(_) => Role::Whole,
     }
 }

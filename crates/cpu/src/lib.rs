@@ -9,6 +9,7 @@
 mod action;
 mod chains;
 mod control;
+pub mod eager;
 mod explain;
 mod frame;
 mod function;
@@ -19,6 +20,7 @@ mod native;
 mod nest;
 mod place;
 mod plan;
+mod pool;
 mod program;
 mod routine;
 mod schedule;

@@ -1,9 +1,9 @@
 //! Ops that work on whole arrays and not tile by tile.
 
-use bytemuck::cast_slice_mut;
-use dimwise_graph::ops::Op;
-use dimwise_graph::{Lengths, Strides, Tensor};
-use dimwise_kernels::{self as kernels, Level, Matrix};
+use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
+use dimwise_graph::ops::{Categorize, Decomposition, Op, Solve};
+use dimwise_graph::{Lengths, Strides, Tensor, contiguous_strides};
+use dimwise_kernels::{self as kernels, Factors, Level, Matrix, Strided};
 
 use crate::memory::Memory;
 use crate::place::{Place, for_each_offset};
@@ -18,7 +18,7 @@ pub(crate) struct Routine {
 
 /// Whether the op's kernel takes any strides. The others get contiguous copies where need be.
 pub(crate) fn takes_strides(op: &Op) -> bool {
-    matches!(op, Op::MatMul(_) | Op::Cholesky(_))
+    matches!(op, Op::MatMul(_) | Op::Cholesky(_) | Op::Solve(_) | Op::Lu(_) | Op::Decompose(_))
 }
 
 impl Routine {
@@ -26,7 +26,8 @@ impl Routine {
     pub fn work(&self) -> usize {
         let first = &self.operands[0];
         let factor = match self.node.op() {
-            Op::MatMul(_) | Op::Cholesky(_) => first.shape.last().map_or(1, |inner| inner / 4 + 1),
+            Op::Decompose(_) => first.shape.last().map_or(1, |inner| 4 * inner + 16),
+            op if takes_strides(op) => first.shape.last().map_or(1, |inner| inner / 4 + 1),
             _ => 16,
         };
         self.result.count().max(first.count()).saturating_mul(factor)
@@ -35,6 +36,13 @@ impl Routine {
     pub fn run(&self, level: Level, memory: &mut Memory) {
         let bytes = self.result.count() * self.result.width;
         let (Some(target), 1..) = (self.result.region, bytes) else { return };
+        if let Op::Partition(_) = self.node.op() {
+            let sources = [0, 1, 2, 3].map(|at| self.operands[at].region.unwrap_or(target));
+            let work = |sources: [&[u8]; 4], out: &mut [u8]| {
+                self.partition(level, sources, &mut out[..bytes])
+            };
+            return memory.lend(sources, target, work);
+        }
         let last = self.operands.len() - 1;
         let sources = [0, last].map(|at| self.operands[at].region.unwrap_or(target));
         memory
@@ -47,27 +55,8 @@ impl Routine {
             || &sources[0][first.offset as usize * first.width..][..first.count() * first.width];
         let len = first.shape.last().copied().unwrap_or(1);
         match self.node.op() {
-            Op::MatMul(_) => with_threads(self.work(), |parallel| {
-                let (m, n) = (
-                    first.shape[first.shape.len() - 2],
-                    self.result.shape[self.result.shape.len() - 1],
-                );
-                self.for_each_stack(sources, out, |batch, [a, b], out| {
-                    kernels::matmul(level, dtype, [batch, m, len, n], a, b, out, parallel);
-                });
-            }),
-            Op::Cholesky(op) => with_threads(self.work(), |parallel| {
-                self.for_each_stack(sources, out, |batch, [a, _], out| {
-                    kernels::cholesky(
-                        level,
-                        dtype,
-                        [batch, len],
-                        a,
-                        out,
-                        op.semidefinite,
-                        parallel,
-                    );
-                });
+            op if takes_strides(op) => with_threads(self.work(), |parallel| {
+                self.compute_matrices(level, sources, out, parallel)
             }),
             Op::Sort(op) if op.gives_positions => {
                 kernels::argsort(level, dtype, len, elements(), cast_slice_mut(out))
@@ -81,6 +70,7 @@ impl Routine {
                 elements(),
                 cast_slice_mut(out),
             ),
+            Op::Shuffle(_) => kernels::shuffle(len, cast_slice(elements()), cast_slice_mut(out)),
             Op::Nonzero(_) => kernels::nonzero(level, elements(), cast_slice_mut(out)),
             Op::Cumulate(op) => {
                 let (outer, inner) = (&first.shape[..op.axis], &first.shape[op.axis + 1..]);
@@ -103,22 +93,118 @@ impl Routine {
                     },
                 );
             }
-            Op::SearchSorted(op) => self.search(op.right, sources, cast_slice_mut(out)),
+            Op::SearchSorted(op) => {
+                self.for_each_lookup(false, sources, out, |sorted, values, out| {
+                    kernels::search_sorted(dtype, sorted, values, op.right, out);
+                })
+            }
+            Op::Categorize(_) if len == 0 => cast_slice_mut(out).fill(Categorize::REFUSAL),
+            Op::Categorize(_) => {
+                let mut categorizer = kernels::Categorizer::new(
+                    level,
+                    len,
+                    Categorize::TOLERANCE,
+                    Categorize::REFUSAL,
+                );
+                self.for_each_lookup(true, sources, out, |chances, uniforms, out| {
+                    categorizer.run(cast_slice(chances), cast_slice(uniforms), out);
+                });
+            }
             op => unreachable!("{} is not a routine", op.name()),
+        }
+    }
+
+    /// Runs an op of linear algebra, in the order that puts systems that share a matrix together.
+    fn compute_matrices(&self, level: Level, sources: [&[u8]; 2], out: &mut [u8], parallel: bool) {
+        let (shape, width) = (&self.result.shape, self.result.width);
+        let operands = [&self.operands[0], &self.operands[self.operands.len() - 1]];
+        let mut strides = operands.map(|place| place.strides_in(shape.len()));
+        let mut batch = Lengths::from(&shape[..shape.len() - 2]);
+        let run = |batches, out: &mut [u8]| {
+            self.for_each_stack(batches, sources, out, |count, matrices, out| {
+                self.compute_stack(level, count, matrices, out, parallel);
+            });
+        };
+        let batches = Batches::new(&batch, strides.clone());
+        let shared = usize::from(matches!(self.node.op(), Op::MatMul(_)));
+        // Sharing saves more the larger the matrix is, and a long run is worth keeping.
+        let is_better = |&axis: &usize| {
+            let gain = batch[axis].saturating_mul(shape[batch.len()]);
+            strides[shared][axis] == 0 && batch[axis] > 1 && gain > 4 * batches.run
+        };
+        let best = (0..batches.outer.len()).filter(is_better).max_by_key(|&axis| batch[axis]);
+        let Some(axis) =
+            best.filter(|&axis| batches.run_strides[shared] != 0 || batch[axis] > batches.run)
+        else {
+            return run(batches, out);
+        };
+        let moved = axis..batch.len();
+        batch[moved.clone()].rotate_left(1);
+        strides.iter_mut().for_each(|strides| strides[moved.clone()].rotate_left(1));
+        let mut storage = vec![0u64; out.len().div_ceil(8)];
+        let bytes = &mut cast_slice_mut(&mut storage)[..out.len()];
+        run(Batches::new(&batch, strides), bytes);
+        batch.extend_from_slice(&shape[moved.end..]);
+        let strides = &mut contiguous_strides(&batch);
+        strides[moved].rotate_right(1);
+        kernels::copy_strided(
+            level,
+            width,
+            shape,
+            Strided { bytes, offset: 0, strides },
+            out,
+            parallel,
+        );
+    }
+
+    /// Runs an op of linear algebra on `batch` evenly spaced matrices.
+    fn compute_stack(
+        &self,
+        level: Level,
+        batch: usize,
+        [a, b]: [Matrix; 2],
+        out: &mut [u8],
+        parallel: bool,
+    ) {
+        let last_two = |place: &Place| [2, 1].map(|back| place.shape[place.shape.len() - back]);
+        let ([m, n], packed @ [_, k]) = (last_two(&self.operands[0]), last_two(&self.result));
+        let dtype = self.node.dtype();
+        match self.node.op() {
+            Op::MatMul(_) => kernels::matmul(level, dtype, [batch, m, n, k], a, b, out, parallel),
+            Op::Cholesky(op) => {
+                kernels::cholesky(level, dtype, [batch, n], a, out, op.semidefinite, parallel)
+            }
+            Op::Lu(_) => kernels::lu(level, dtype, [batch, n], a, out, parallel),
+            Op::Decompose(op) => {
+                let kind = match op.kind {
+                    Decomposition::Qr => kernels::Decomposition::Qr,
+                    Decomposition::Eigen => kernels::Decomposition::Eigen,
+                    Decomposition::Singular => kernels::Decomposition::Singular,
+                };
+                kernels::decompose(level, kind, [batch, m, n], a, packed, out, parallel)
+            }
+            Op::Solve(solve) => {
+                let factors = match *solve {
+                    Solve::Triangular { lower, unit } => Factors::Triangle { lower, unit },
+                    Solve::Factored { transposed } => Factors::Lu { transposed },
+                    Solve::General => unreachable!("a general system is factored first"),
+                };
+                kernels::solve(level, dtype, factors, [batch, n, k], [a, b], out, parallel)
+            }
+            op => unreachable!("{} does not work on matrices", op.name()),
         }
     }
 
     /// Calls `kernel` for each run of matrices that every operand spaces evenly.
     fn for_each_stack(
         &self,
+        Batches { outer, outer_strides, run, run_strides }: Batches,
         sources: [&[u8]; 2],
         out: &mut [u8],
         mut kernel: impl FnMut(usize, [Matrix; 2], &mut [u8]),
     ) {
         let operands = [&self.operands[0], &self.operands[self.operands.len() - 1]];
-        let (batch, matrix) = self.result.shape.split_at(self.result.shape.len() - 2);
-        let Batches { outer, outer_strides, run, run_strides } =
-            Batches::new(batch, operands.map(|place| place.strides_in(batch.len() + 2)));
+        let matrix = &self.result.shape[self.result.shape.len() - 2..];
         let mut stacks = out.chunks_exact_mut(run * matrix[0] * matrix[1] * self.result.width);
         for_each_offset(
             &outer,
@@ -140,31 +226,59 @@ impl Routine {
         );
     }
 
-    /// Looks up each run of values that shares one sorted vector.
-    fn search(&self, right: bool, sources: [&[u8]; 2], out: &mut [i64]) {
-        let (sorted, values, shape) = (&self.operands[0], &self.operands[1], &self.result.shape);
-        let mut batches = Batches::new(
-            shape,
-            [sorted.strides_in(shape.len() + 1), values.strides_in(shape.len())],
-        );
-        if batches.run_strides != [0, 1] {
+    /// Shares out the count of each batch element. Every operand has elements of 8 bytes.
+    fn partition(&self, level: Level, sources: [&[u8]; 4], out: &mut [u8]) {
+        let Some((&cells, batch)) = self.result.shape.split_last() else { return };
+        let strides =
+            [0, 1, 2, 3].map(|at| self.operands[at].strides_in(batch.len() + usize::from(at == 3)));
+        let row = |mut number: usize| {
+            let mut offsets = [0, 1, 2, 3].map(|at| self.operands[at].offset);
+            for (axis, &length) in batch.iter().enumerate().rev() {
+                for (offset, strides) in offsets.iter_mut().zip(&strides) {
+                    *offset += (number % length) as isize * strides[axis];
+                }
+                number /= length;
+            }
+            let read =
+                |at: usize, count: usize| &sources[at][offsets[at] as usize * 8..][..count * 8];
+            kernels::Share {
+                key: pod_read_unaligned(read(0, 1)),
+                position: pod_read_unaligned(read(1, 1)),
+                count: pod_read_unaligned(read(2, 1)),
+                weights: read(3, cells),
+            }
+        };
+        let dtype = self.node.inputs()[3].dtype();
+        with_threads(self.work(), |parallel| {
+            kernels::partition(level, dtype, cells, &row, out, parallel)
+        });
+    }
+
+    /// Calls `kernel` for each run of values, with the one row that they are all looked up in. With
+    /// `takes_rows`, it may get a row for each value instead.
+    fn for_each_lookup(
+        &self,
+        takes_rows: bool,
+        sources: [&[u8]; 2],
+        out: &mut [u8],
+        mut kernel: impl FnMut(&[u8], &[u8], &mut [i64]),
+    ) {
+        let (rows, values, shape) = (&self.operands[0], &self.operands[1], &self.result.shape);
+        let (len, width) = (rows.shape[rows.shape.len() - 1], rows.width);
+        let mut batches =
+            Batches::new(shape, [rows.strides_in(shape.len() + 1), values.strides_in(shape.len())]);
+        let has_rows = takes_rows && batches.run_strides == [len as isize, 1];
+        if !has_rows && batches.run_strides != [0, 1] {
             batches.break_run();
         }
-        let (len, width) = (sorted.shape[sorted.shape.len() - 1], sorted.width);
-        let mut runs = out.chunks_exact_mut(batches.run);
+        let mut runs = cast_slice_mut(out).chunks_exact_mut(batches.run);
         let strides = [&batches.outer_strides[0][..], &batches.outer_strides[1]];
-        for_each_offset(&batches.outer, strides, [sorted.offset, values.offset], |offsets| {
+        for_each_offset(&batches.outer, strides, [rows.offset, values.offset], |offsets| {
             let run = |at: usize, count: usize| {
                 &sources[at][offsets[at] as usize * width..][..count * width]
             };
-            let out = runs.next().unwrap_or_default();
-            kernels::search_sorted(
-                self.node.inputs()[0].dtype(),
-                run(0, len),
-                run(1, batches.run),
-                right,
-                out,
-            );
+            let rows = run(0, if has_rows { len * batches.run } else { len });
+            kernel(rows, run(1, batches.run), runs.next().unwrap_or_default());
         });
     }
 }

@@ -54,6 +54,12 @@ impl Coordinate {
         self
     }
 
+    /// This position plus `scale` times `other`.
+    pub(crate) fn plus_scaled(mut self, other: &Coordinate, scale: &Size) -> Coordinate {
+        self.start = self.start + scale * &other.start;
+        other.steps.iter().fold(self, |sum, (variable, step)| sum.plus(*variable, scale * step))
+    }
+
     /// The same position, with its variables numbered anew.
     pub(crate) fn renumbered(&self, renumber: impl Fn(Variable) -> Variable) -> Coordinate {
         let start = Coordinate::at(&self.start);
@@ -165,12 +171,20 @@ impl Selection {
 
     /// The chosen elements of `source`, which are in range if `needs` are met.
     pub fn apply_requiring(mut self, source: &Tensor, needs: Requirements) -> Result<Tensor> {
+        // Only its steps tell a log-density that `z[:, :1]` ends in a support axis, and
+        // `z[:, 0, None]` does not. Whoever reads a selection back drops the idle ones.
+        let written = source.is_random().then(|| self.map.clone());
         self.drop_idle_steps();
         if needs.is_empty() && self.axes[..] == *source.axes() && self.keeps_all_of(source) {
             return Ok(source.clone());
         }
         let inputs = std::iter::once(source.clone()).chain(self.indices);
-        Tensor::new(Select(self.map), inputs, source.ty().with_axes(self.axes), needs)
+        Tensor::new(
+            Select(written.unwrap_or(self.map)),
+            inputs,
+            source.ty().with_axes(self.axes),
+            needs,
+        )
     }
 
     /// Leaves out steps that never move, so that equal selections look alike.
@@ -190,15 +204,19 @@ impl Selection {
 
     /// Whether `source` stays as it is, but for new leading axes of length 1.
     pub(crate) fn keeps(&self, source: &[Axis]) -> bool {
+        let leading = &self.axes[..self.axes.len().saturating_sub(source.len())];
+        self.indices.is_empty() && leading.iter().all(Axis::is_unit) && self.ends_in(source)
+    }
+
+    /// Whether the last axes of the result are those of `source`, whole and in order.
+    pub(crate) fn ends_in(&self, source: &[Axis]) -> bool {
         let Some(extra) = self.axes.len().checked_sub(source.len()) else { return false };
         let stays = |(at, (coordinate, axis)): (usize, (&Coordinate, &Axis))| {
             let in_place = *coordinate == Coordinate::along(extra + at)
                 || (axis.is_unit() && *coordinate == Coordinate::at(0));
             in_place && axis.size() == self.axes[extra + at].size()
         };
-        self.indices.is_empty()
-            && self.axes[..extra].iter().all(Axis::is_unit)
-            && self.map.coordinates.iter().zip(source).enumerate().all(stays)
+        self.map.coordinates.iter().zip(source).enumerate().all(stays)
     }
 
     /// The axes of the result along which the position in the source changes.
@@ -266,9 +284,7 @@ impl Selection {
                         sum = sum.plus(Variable::Index(self.indices.len() + at), step.clone())
                     }
                     Variable::Axis(axis) => {
-                        let outer = &self.map.coordinates[axis];
-                        sum.start = &sum.start + step * &outer.start;
-                        sum = outer.steps.iter().fold(sum, |sum, (v, s)| sum.plus(*v, step * s));
+                        sum = sum.plus_scaled(&self.map.coordinates[axis], step)
                     }
                 }
             }

@@ -1,7 +1,7 @@
 //! Linear algebra on tiny matrices, as scalar operations.
 
 use dimwise_graph::Tensor;
-use dimwise_graph::ops::Op;
+use dimwise_graph::ops::{Op, Solve};
 use dimwise_scalar::{DType, ScalarOp};
 
 use super::tape::{Id, Tape};
@@ -13,7 +13,7 @@ pub(super) type Core<'a> = (&'a [Id], &'a [usize]);
 pub(super) fn knows(op: &Op) -> bool {
     match op {
         Op::Cholesky(op) => !op.semidefinite,
-        _ => matches!(op, Op::MatMul(_) | Op::ArgExtreme(_)),
+        _ => matches!(op, Op::MatMul(_) | Op::Lu(_) | Op::Solve(_) | Op::ArgExtreme(_)),
     }
 }
 
@@ -28,6 +28,8 @@ pub(super) fn compute(tape: &mut Tape, node: &Tensor, operands: &[Core]) -> Opti
             (0..m * n).map(entry).collect()
         }
         (Op::Cholesky(_), &[(a, &[n, _])]) => algebra.cholesky(a, n),
+        (Op::Lu(_), &[(a, &[n, _])]) => algebra.lu(a, n),
+        (Op::Solve(op), &[(a, _), (b, &[n, _])]) => algebra.solve(*op, a, b, n)?,
         (Op::ArgExtreme(op), &[(x, _)]) => vec![algebra.arg_extreme(x, op.greatest)?],
         _ => return None,
     })
@@ -91,6 +93,83 @@ impl Algebra<'_> {
             }
         }
         self.or_nan(is_definite, factor)
+    }
+
+    /// Swaps row `j` of a matrix with `n` rows and the row, from `j` on, whose number is `partner`.
+    fn swap_rows(&mut self, matrix: &mut [Id], n: usize, j: usize, partner: Id) {
+        let width = matrix.len() / n;
+        for row in j + 1..n {
+            let number = self.number(row as f64);
+            let swaps = self.apply(ScalarOp::Equal, [partner, number]);
+            for (own, other) in (j * width..).zip(row * width..(row + 1) * width) {
+                let (a, b) = (matrix[own], matrix[other]);
+                matrix[own] = self.apply(ScalarOp::Where, [swaps, b, a]);
+                matrix[other] = self.apply(ScalarOp::Where, [swaps, a, b]);
+            }
+        }
+    }
+
+    fn lu(&mut self, a: &[Id], n: usize) -> Vec<Id> {
+        let [zero, one] = [0.0, 1.0].map(|value| self.number(value));
+        let (mut matrix, mut partners) = (a.to_vec(), Vec::new());
+        for j in 0..n {
+            let mut greatest = self.apply(ScalarOp::Abs, [matrix[j * n + j]]);
+            let mut partner = self.number(j as f64);
+            for row in j + 1..n {
+                let candidate = self.apply(ScalarOp::Abs, [matrix[row * n + j]]);
+                let wins = self.apply(ScalarOp::Greater, [candidate, greatest]);
+                let number = self.number(row as f64);
+                greatest = self.apply(ScalarOp::Where, [wins, candidate, greatest]);
+                partner = self.apply(ScalarOp::Where, [wins, number, partner]);
+            }
+            partners.push(partner);
+            self.swap_rows(&mut matrix, n, j, partner);
+            let is_singular = self.apply(ScalarOp::Equal, [greatest, zero]);
+            let pivot = self.apply(ScalarOp::Where, [is_singular, one, matrix[j * n + j]]);
+            for row in j + 1..n {
+                matrix[row * n + j] = self.apply(ScalarOp::Divide, [matrix[row * n + j], pivot]);
+                for column in j + 1..n {
+                    let pair = [matrix[row * n + j], matrix[j * n + column]];
+                    matrix[row * n + column] = self.less_products(matrix[row * n + column], [pair].into_iter());
+                }
+            }
+        }
+        [matrix, partners].concat()
+    }
+
+    fn solve(&mut self, op: Solve, a: &[Id], b: &[Id], n: usize) -> Option<Vec<Id>> {
+        let (mut x, plain, flipped) = (b.to_vec(), |i, j| a[i * n + j], |i, j| a[j * n + i]);
+        match op {
+            Solve::General => return None,
+            Solve::Triangular { lower, unit } => self.substitute(plain, &mut x, n, lower, unit),
+            Solve::Factored { transposed: false } => {
+                (0..n).for_each(|j| self.swap_rows(&mut x, n, j, plain(n, j)));
+                self.substitute(plain, &mut x, n, true, true);
+                self.substitute(plain, &mut x, n, false, false);
+            }
+            Solve::Factored { transposed: true } => {
+                self.substitute(flipped, &mut x, n, true, false);
+                self.substitute(flipped, &mut x, n, false, true);
+                (0..n).rev().for_each(|j| self.swap_rows(&mut x, n, j, plain(n, j)));
+            }
+        }
+        Some(x)
+    }
+
+    /// Turns right-hand sides into the solutions for one triangle of `a`.
+    fn substitute(&mut self, a: impl Fn(usize, usize) -> Id, x: &mut [Id], n: usize, lower: bool, unit: bool) {
+        let (width, zero) = (x.len() / n, self.number(0.0));
+        let order: Vec<usize> = (0..n).map(|turn| if lower { turn } else { n - 1 - turn }).collect();
+        for (turn, &row) in order.iter().enumerate() {
+            // An infinite pivot becomes NaN, or it would pass for a solution of 0.
+            let spoiler = self.apply(ScalarOp::Multiply, [a(row, row), zero]);
+            let pivot = self.apply(ScalarOp::Add, [a(row, row), spoiler]);
+            for column in 0..width {
+                let known = order[..turn].iter().map(|&j| [a(row, j), x[j * width + column]]);
+                let rest = self.less_products(x[row * width + column], known);
+                x[row * width + column] = if unit { rest } else { self.apply(ScalarOp::Divide, [rest, pivot]) };
+            }
+        }
     }
 
     /// The position of the first NaN, or else of the first greatest or least element.

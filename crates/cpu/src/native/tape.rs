@@ -218,6 +218,13 @@ impl Tape {
                 let negated = self.apply(Negative, operands);
                 self.apply(Maximum, &[a, negated])
             }
+            Sign if is_float => {
+                let [zero, one] = [0.0, 1.0].map(|value| self.number(value, dtype));
+                let (is_zero, is_nan) = (self.apply(Equal, &[a, zero]), self.apply(IsNan, &[a]));
+                let unit = self.apply(CopySign, &[one, a]);
+                let sign = self.apply(Where, &[is_zero, zero, unit]);
+                self.apply(Where, &[is_nan, a, sign])
+            }
             Reciprocal if is_float => {
                 let one = self.number(1.0, dtype);
                 self.apply(Divide, &[one, a])

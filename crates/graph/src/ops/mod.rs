@@ -77,14 +77,23 @@ ops! {
     nonzero::Nonzero,
     matmul::MatMul,
     cholesky::Cholesky,
+    solve::Solve,
+    determinant::Determinant,
+    lu::Lu,
+    decompose::Decompose,
     draw::Draw,
     sample::Sample,
+    categorize::Categorize,
+    partition::Partition,
+    shuffle::Shuffle,
     scan::Scan,
     cond::Cond,
     callback::Callback,
     output::Output,
 }
 
+pub use decompose::{Basis, Decomposition};
+pub(crate) use key::Owner;
 pub(crate) use output::no_value;
 pub use scan::Steps;
 pub use scatter::Update;

@@ -1,7 +1,7 @@
 //! Spells out, in the ops that a back end runs, those that it does not.
 
 use super::driver::{Outcome, replacement, transform};
-use crate::ops::Op;
+use crate::ops::{Op, Solve};
 use crate::random::Noise;
 use crate::{Graph, Result, Tensor};
 
@@ -12,6 +12,8 @@ pub(crate) fn spell_out(node: &Tensor) -> Result<Option<Tensor>> {
             .sample(&Noise { key: key.clone(), positions: positions.clone() }, parameters)
             .map(Some),
         (Op::Barrier(_), [x]) => Ok(Some(x.clone())),
+        (Op::Solve(Solve::General), [a, b]) => Solve::by_factors(a, b).map(Some),
+        (Op::Determinant(part), [a]) => part.by_factors(a).map(Some),
         (op, operands) if op.bodies().iter().any(|body| has_any(body.graph())) => {
             let mut op = op.clone();
             for body in op.bodies_mut() {
@@ -27,12 +29,12 @@ pub(crate) fn spell_out(node: &Tensor) -> Result<Option<Tensor>> {
 
 fn has_any(graph: &Graph) -> bool {
     graph.nodes().iter().map(Tensor::op).any(|op| {
-        matches!(op, Op::Draw(_) | Op::Barrier(_))
+        matches!(op, Op::Draw(_) | Op::Barrier(_) | Op::Solve(Solve::General) | Op::Determinant(_))
             || op.bodies().iter().any(|body| has_any(body.graph()))
     })
 }
 
-/// The graph without draws and barriers, or `None` if it has none.
+/// The graph without such ops, or `None` if it has none.
 pub(super) fn run(graph: &Graph) -> Result<Option<Graph>> {
     if !has_any(graph) {
         return Ok(None);

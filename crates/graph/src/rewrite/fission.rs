@@ -54,6 +54,19 @@ pub(super) fn run(
     Ok([results, ys, histories].concat())
 }
 
+/// The factors of a product of two matrices that is not tiny. A column times a row is one too.
+fn large_product(node: &Tensor) -> Option<[Tensor; 2]> {
+    let [a, b] = node.inputs() else { return None };
+    let is_outer = |a: &Tensor, b: &Tensor| a.axes()[1].is_unit() && b.axes()[0].is_unit();
+    match node.op() {
+        _ if a.rank() != 2 || b.rank() != 2 || node.is_tiny() => None,
+        Op::MatMul(_) => Some([a, b]),
+        Op::Map(Map(ScalarOp::Multiply)) => [[a, b], [b, a]].into_iter().find(|[a, b]| is_outer(a, b)),
+        _ => None,
+    }
+    .map(|factors| factors.map(Tensor::clone))
+}
+
 /// The sum over the first axis of the products of two stacks of matrices, as one product.
 fn sum_of_products(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     let tall = |x: &Tensor| {
@@ -174,16 +187,11 @@ impl Split {
         };
         let terms: Vec<_> = (0..self.whole.carries.len()).map(terms).collect();
         let needed = Liveness::new(graph, terms.iter().map(Option::is_none)).nodes;
-        let costly = graph.dependents(|node| is_costly(node) && !needed.contains(&node.id()));
+        let costly = graph.dependents(|node| (is_costly(node) || large_product(node).is_some()) && !needed.contains(&node.id()));
 
         let mut sums = Vec::new();
         for (carry, terms) in terms.into_iter().enumerate() {
-            let stored = |term: &Tensor| match (term.op(), term.inputs()) {
-                (Op::MatMul(_), [a, b]) if term.rank() == 2 && is_costly(term) => {
-                    vec![a.clone(), b.clone()]
-                }
-                _ => vec![term.clone()],
-            };
+            let stored = |term: &Tensor| large_product(term).map_or_else(|| vec![term.clone()], Vec::from);
             let is_worth = |term: &Tensor| {
                 costly.contains(&term.id())
                     && stored(term).iter().all(|x| self.fits(x) && !body.measures_a_size_of(x))

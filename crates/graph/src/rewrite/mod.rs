@@ -10,11 +10,14 @@ mod expand;
 mod fission;
 mod fold;
 mod lift;
+mod linalg;
 mod log;
+mod marginal;
 mod regions;
 mod segments;
 mod simplify;
 mod stabilize;
+mod structure;
 
 pub(crate) use driver::{Outcome, replacement, transform};
 pub(crate) use expand::spell_out;
@@ -47,22 +50,24 @@ pub fn optimize(
     if level == Optimize::None {
         return Ok(graph.clone());
     }
-    let graph = optimize_nodes(graph, evaluate, log)?;
+    let graph = optimize_nodes(graph, level, evaluate, log)?;
     // A derivative computes a body's draws again, and must get the numbers that the body got.
     let rewrite_body =
         |body: &Graph, log: &mut Log| optimize(body, Optimize::SameDraws, evaluate, log);
     match control::run(&graph, &rewrite_body, log)? {
-        Some(rewritten) => optimize_nodes(&rewritten, evaluate, log),
+        Some(rewritten) => optimize_nodes(&rewritten, level, evaluate, log),
         None => Ok(graph),
     }
 }
 
 /// Runs the rewrites that do not look into bodies.
-fn optimize_nodes(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<Graph> {
+fn optimize_nodes(graph: &Graph, level: Optimize, evaluate: Evaluator, log: &mut Log) -> Result<Graph> {
     // Equal nodes are merged first, so that the lift knows all the users of each.
     let graph = stabilize(graph, log)?;
-    let graph = match lift::run(&graph, log)? {
-        Some(lifted) => stabilize(&lifted, log)?,
+    let graph = lifted(graph, log)?;
+    let graph = if level == Optimize::Full { marginal::run(graph, log)? } else { graph };
+    let graph = match linalg::finish(&graph, log)? {
+        Some(finished) => stabilize(&finished, log)?,
         None => graph,
     };
     match fold::run(&graph, evaluate, log)? {
@@ -71,9 +76,13 @@ fn optimize_nodes(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<G
     }
 }
 
+fn lifted(graph: Graph, log: &mut Log) -> Result<Graph> {
+    lift::run(&graph, log)?.map_or(Ok(graph), |lifted| stabilize(&lifted, log))
+}
+
 /// Runs the local rewrites, those that avoid overflow and cancellation first.
 pub(crate) fn stabilize(graph: &Graph, log: &mut Log) -> Result<Graph> {
-    driver::run(graph, &[stabilize::rules, simplify::rules, broadcasts::rules], log)
+    driver::run(graph, &[stabilize::rules, linalg::rules, simplify::rules, broadcasts::rules], log)
 }
 
 /// Rewrites `graph`, and spells out the ops that a back end does not run as they are.

@@ -47,6 +47,9 @@ impl Size {
         if divisor.is(1) {
             return Some(self.clone());
         }
+        if self == divisor && self.is_valid() && !self.is(0) {
+            return Some(Size::ONE);
+        }
         let leading = divisor.all_terms().next()?;
         let (mut rest, mut quotient) = (self.clone(), Terms::new());
         while let Some(term) = { rest.all_terms().next() } {
@@ -61,6 +64,12 @@ impl Size {
     fn floor_div_int(&self, divisor: i64) -> Size {
         if divisor == 1 {
             return self.clone();
+        }
+        let is_reduced = |value: i64| value.unsigned_abs() < divisor.unsigned_abs();
+        if (0..divisor).contains(&self.constant())
+            && self.terms().iter().all(|t| is_reduced(t.coefficient))
+        {
+            return self.floor_div_reduced(divisor);
         }
         let split = |part: fn(i64, i64) -> i64, constant| {
             let terms = self.terms().iter();
@@ -166,6 +175,9 @@ impl Remainder {
 pub(super) fn find_remainder(terms: &[Term], constant: i64) -> Option<Remainder> {
     let try_atom = |term: &Term, atom: &super::Atom| {
         let AtomKind::FloorDiv([dividend, divisor]) = &atom.kind else { return None };
+        if divisor.as_int().is_some_and(|k| term.factors.len() > 1 || term.coefficient % k != 0) {
+            return None;
+        }
         let mut multiple = divisor.all_terms();
         let (Some(k), None) = (multiple.next(), multiple.next()) else { return None };
         let k_times_atom =
@@ -186,5 +198,8 @@ pub(super) fn find_remainder(terms: &[Term], constant: i64) -> Option<Remainder>
             constant,
         })
     };
+    if terms.len() < 2 && terms.iter().all(|term| term.factors.len() < 2) {
+        return None;
+    }
     terms.iter().find_map(|term| term.factors.iter().find_map(|atom| try_atom(term, atom)))
 }

@@ -7,8 +7,10 @@ mod display;
 mod division;
 mod evaluate;
 mod extremum;
+mod facts;
 mod polynomial;
 mod prove;
+mod samples;
 mod symbol;
 
 use std::cmp::Ordering;
@@ -17,6 +19,7 @@ use std::sync::Arc;
 
 pub use bounds::Bounds;
 pub use condition::Condition;
+pub use facts::{Facts, Mark};
 use polynomial::{Atom, AtomKind, Polynomial, Term};
 pub use symbol::{Origin, Symbol};
 
@@ -52,7 +55,8 @@ impl Size {
     pub const ZERO: Size = Size(Repr::Int(0));
     /// The size 1.
     pub const ONE: Size = Size(Repr::Int(1));
-    const INVALID: Size = Size(Repr::Invalid);
+    /// The size that is not [valid](Size::is_valid).
+    pub const INVALID: Size = Size(Repr::Invalid);
 
     /// The length called `name`, which may be any integer from zero up.
     pub fn named(name: &str) -> Size {
@@ -60,6 +64,7 @@ impl Size {
     }
 
     /// The value, if it depends on no symbol.
+    #[inline]
     pub fn as_int(&self) -> Option<i64> {
         match self.0 {
             Repr::Int(value) => Some(value),
@@ -68,6 +73,7 @@ impl Size {
     }
 
     /// Whether this is known to be exactly `value`.
+    #[inline]
     pub fn is(&self, value: i64) -> bool {
         self.as_int() == Some(value)
     }
@@ -81,16 +87,19 @@ impl Size {
     }
 
     /// False after an overflow, a division by zero or too large an expression.
+    #[inline]
     pub fn is_valid(&self) -> bool {
         !matches!(self.0, Repr::Invalid)
     }
 
     /// Whether any symbol in this size is [fresh](Symbol::fresh).
+    #[inline]
     pub fn depends_on_data(&self) -> bool {
         self.polynomial().is_some_and(|polynomial| polynomial.depends_on_data)
     }
 
     /// An interval that holds every value of this size.
+    #[inline]
     pub fn bounds(&self) -> Bounds {
         match &self.0 {
             Repr::Int(value) => Bounds::exactly(*value),
@@ -99,6 +108,15 @@ impl Size {
         }
     }
 
+    /// Of two sizes that are known to be equal, the one that says more, or else the shorter.
+    pub fn simpler<'a>(&'a self, other: &'a Size) -> &'a Size {
+        let complexity = |size: &Size| {
+            (!size.is_valid(), size.as_int().is_none(), size.depends_on_data(), size.weight())
+        };
+        if complexity(other) < complexity(self) { other } else { self }
+    }
+
+    #[inline]
     fn polynomial(&self) -> Option<&Polynomial> {
         match &self.0 {
             Repr::Symbolic(polynomial) => Some(polynomial),
@@ -112,6 +130,7 @@ impl Size {
     }
 
     /// The term that holds no symbol.
+    #[inline]
     fn constant(&self) -> i64 {
         self.as_int().or(self.polynomial().map(|polynomial| polynomial.constant)).unwrap_or(0)
     }
@@ -130,6 +149,7 @@ impl Size {
 }
 
 impl From<i64> for Size {
+    #[inline]
     fn from(value: i64) -> Size {
         Size(Repr::Int(value))
     }
@@ -160,6 +180,7 @@ impl From<Symbol> for Size {
 }
 
 impl PartialEq for Size {
+    #[inline]
     fn eq(&self, other: &Size) -> bool {
         match (&self.0, &other.0) {
             (Repr::Int(a), Repr::Int(b)) => a == b,
