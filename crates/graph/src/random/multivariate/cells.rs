@@ -276,7 +276,6 @@ impl Cells {
     /// The conditional draw of a family whose parameters are the weights and the total.
     fn redraw(
         &self,
-        limits: no_limits,
         sample: Sampler,
         joint: &'static Joint,
         x: &Tensor,
