@@ -4,6 +4,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import dimwise as dw
+import loops
 import numpy as np
 import pytest
 import scipy.linalg
@@ -119,10 +120,12 @@ EXAMPLES = {
     "square bases": (square_bases, A.T),
     "kron": (lambda xp, x, y, v: [xp.kron(x, y), xp.kron(v, x)], A, B.T, V),
     "trace": (lambda xp, x: [xp.trace(x), xp.linalg.trace(x, offset=1)], CUBE),
-    "norm": (lambda xp, x: [xp.linalg.norm(y, p) for y in [x, x[0]] for p in [None, 1, 2, -2]], A),
+    "norm": (lambda xp, x: [xp.linalg.norm(y, order) for y in [x, x[0]] for order in [None, 1, 2, -2, np.inf]], A),
+    **loops.examples(A, np.cos(np.outer(V, B[0])) / 2, V, ROWS),
 }  # fmt: skip
 
 NUMPY = SimpleNamespace(**{name: getattr(np, name) for name in np.__all__}, special=scipy.special)
+NUMPY.scan, NUMPY.cond, NUMPY.while_loop = loops.scan, loops.cond, loops.while_loop
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -30,6 +30,7 @@ from dimwise._compound import (
     select,
     square,
 )
+from dimwise._control import callback, cond, scan, while_loop
 from dimwise._core import (
     Dim,
     Function,
@@ -361,6 +362,7 @@ __all__ = [
     "broadcast_arrays",
     "broadcast_shapes",
     "broadcast_to",
+    "callback",
     "can_cast",
     "cbrt",
     "ceil",
@@ -369,6 +371,7 @@ __all__ = [
     "compress",
     "concat",
     "concatenate",
+    "cond",
     "conj",
     "conjugate",
     "convolve",
@@ -463,9 +466,9 @@ __all__ = [
     "linalg",
     "linspace",
     "log",
+    "log10",
     "log1p",
     "log2",
-    "log10",
     "logaddexp",
     "logical_and",
     "logical_not",
@@ -536,6 +539,7 @@ __all__ = [
     "rewrite",
     "right_shift",
     "rint",
+    "scan",
     "roll",
     "rot90",
     "round",
@@ -601,6 +605,7 @@ __all__ = [
     "vsplit",
     "vstack",
     "where",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]

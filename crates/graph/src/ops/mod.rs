@@ -86,10 +86,16 @@ ops! {
     categorize::Categorize,
     partition::Partition,
     shuffle::Shuffle,
+    scan::Scan,
+    cond::Cond,
+    callback::Callback,
+    output::Output,
 }
 
 pub use decompose::{Basis, Decomposition};
 pub(crate) use key::Owner;
+pub(crate) use output::no_value;
+pub use scan::Steps;
 pub use scatter::Update;
 
 impl Op {
@@ -103,6 +109,7 @@ impl Op {
         match self {
             Op::SizeValue(SizeValue(size)) => visit(size),
             Op::Select(Select(map)) | Op::Scatter(Scatter { map, .. }) => map.for_each_size(visit),
+            _ if self.has_results() => self.for_each_inner_size(visit),
             _ => {}
         }
     }
@@ -114,6 +121,7 @@ impl Op {
             Op::Select(Select(map)) | Op::Scatter(Scatter { map, .. }) => {
                 map.replace_sizes(replace)
             }
+            _ if self.has_results() => self.replace_inner_sizes(replace),
             _ => {}
         }
     }

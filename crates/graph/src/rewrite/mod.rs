@@ -4,13 +4,16 @@
 //! [`Contract`](crate::Contract), so the nodes that rewrites make need not carry them.
 
 mod broadcasts;
+mod control;
 mod driver;
 mod expand;
+mod fission;
 mod fold;
 mod lift;
 mod linalg;
 mod log;
 mod marginal;
+mod regions;
 mod segments;
 mod simplify;
 mod stabilize;
@@ -20,6 +23,7 @@ pub(crate) use driver::{Outcome, replacement, transform};
 pub(crate) use expand::spell_out;
 pub use fold::Evaluator;
 pub use log::Log;
+pub use regions::gather_regions;
 
 use crate::contract::distinct_demands;
 use crate::{Graph, Result, Tensor};
@@ -46,6 +50,18 @@ pub fn optimize(
     if level == Optimize::None {
         return Ok(graph.clone());
     }
+    let graph = optimize_nodes(graph, level, evaluate, log)?;
+    // A derivative computes a body's draws again, and must get the numbers that the body got.
+    let rewrite_body =
+        |body: &Graph, log: &mut Log| optimize(body, Optimize::SameDraws, evaluate, log);
+    match control::run(&graph, &rewrite_body, log)? {
+        Some(rewritten) => optimize_nodes(&rewritten, level, evaluate, log),
+        None => Ok(graph),
+    }
+}
+
+/// Runs the rewrites that do not look into bodies.
+fn optimize_nodes(graph: &Graph, level: Optimize, evaluate: Evaluator, log: &mut Log) -> Result<Graph> {
     // Equal nodes are merged first, so that the lift knows all the users of each.
     let graph = stabilize(graph, log)?;
     let graph = lifted(graph, log)?;
