@@ -29,7 +29,9 @@ def hierarchical_normal(count, groups):
 
     def density(xp, theta):
         means, between, within = theta[3:], xp.exp(theta[1]), xp.exp(theta[2])
-        return normal(xp, xp.constant(y), means[group], within) + normal(xp, means, theta[0], between)
+        return normal(xp, xp.constant(y), means[group], within) + normal(
+            xp, means, theta[0], between
+        )
 
     return density, 3 + groups
 
@@ -85,7 +87,10 @@ def compare(table: Table, work: str, density, length: int) -> None:
 
 def main() -> None:
     table = Table()
-    for name, model in {"hierarchical normal": hierarchical_normal, "with slopes": varying_slopes}.items():
+    for name, model in {
+        "hierarchical normal": hierarchical_normal,
+        "with slopes": varying_slopes,
+    }.items():
         for count, groups in [(1000, 85), (100_000, 1000)]:
             work = f"{name}, {count:,} observations in {groups:,} groups"
             compare(table, work, *model(count, groups))

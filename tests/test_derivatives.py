@@ -8,6 +8,7 @@ from support import assert_same, check_derivatives
 
 n = dw.size("n")
 t, x = dw.tensor("t"), dw.tensor("x", (n,))
+LOG_NDTR_AT_MINUS_40 = -804.6084420137538, 40.02496884720726
 
 
 def value_and_gradient(cost, variable, at):
@@ -40,8 +41,8 @@ def softmax(v):
         (lambda t: dw.log(1 + t), 1e-30, 1e-30, 1),
         (lambda t: dw.exp(t) - 1, 1e-30, 1e-30, 1),
         (lambda t: dw.log(1 - dw.exp(t)), -1e-30, np.log(1e-30), -1e30),
-        (lambda t: dw.log(special.ndtr(t)), -40, -804.6084420137538, 40.02496884720726),
-        (lambda t: dw.log(0.5 + 0.5 * special.erf(t / 2**0.5)), -40, -804.6084420137538, 40.02496884720726),
+        (lambda t: dw.log(special.ndtr(t)), -40, *LOG_NDTR_AT_MINUS_40),
+        (lambda t: dw.log(0.5 + 0.5 * special.erf(t / 2**0.5)), -40, *LOG_NDTR_AT_MINUS_40),
         (lambda t: dw.log(1 - special.ndtr(t)), 40, -804.6084420137538, -40.02496884720726),
         (lambda t: dw.expm1(t), -50, -1, 1.9287498479639178e-22),
         (lambda t: dw.tanh(t), 30, 1, 3.502604305078608e-26),

@@ -1,10 +1,9 @@
 """Constant groups are sorted and summed as runs, which changes results by rounding at most."""
 
+import dimwise as dw
 import numpy as np
 import pytest
 from support import assert_same
-
-import dimwise as dw
 
 
 @pytest.mark.parametrize("level", dw.simd_levels())

@@ -28,13 +28,15 @@ MODELS = {
     "merged": lambda rng, n: rng.normal(size=(n, 3, n)).T.reshape(-1, n),
     "flattened": lambda rng, n: rng.normal(size=(n, n, 2)).reshape(-1, 2),
     "split": lambda rng, n: rng.normal(size=2 * n * n).reshape(n, 2, n),
-    "patches": lambda rng, n: dw.rearrange(rng.normal(size=(2 * n, 2 * n)), "(h a) (w b) -> (h w) (a b)", a=2, b=2),
+    "patches": lambda rng, n: dw.rearrange(
+        rng.normal(size=(2 * n, 2 * n)), "(h a) (w b) -> (h w) (a b)", a=2, b=2
+    ),
     "rows": lambda rng, n: rng.normal(size=(n * n, 4)) @ WEIGHTS,
     "rows and columns": lambda rng, n: rng.normal(size=(n, 4)) @ rng.normal(size=(4, n)),
     "stacked products": lambda rng, n: rng.normal(size=(n, 1, 4)) @ rng.normal(size=(n, 1, 4, 6)),
     "summed": lambda rng, n: rng.normal(size=(n, 5, n)).sum(1),
     "joined": lambda rng, n: dw.concatenate([rng.normal(size=(n, n, k)) for k in (1, 2)], 2),
-}  # fmt: skip
+}
 
 index = dw.tensor("index", (dw.size("k"),), "int64")
 USES = {

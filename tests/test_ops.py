@@ -93,7 +93,11 @@ EXAMPLES = {
     "constant powers": (lambda xp, x: [x**2, x**0, x**5, x**1, 2**x], WITH_ZEROS),
     "where": (lambda xp, x, v: xp.where(x > 0, x * x, v), A, V),
     "cast": (lambda xp, x, i: x[0, 0] * i.astype("f8") + (x > 0).sum(), A, ROWS),
-    "stretch": (lambda xp, x, v: x[:, None] * v[:, None] + xp.broadcast_to(v, x.shape)[:, None], A, V),
+    "stretch": (
+        lambda xp, x, v: x[:, None] * v[:, None] + xp.broadcast_to(v, x.shape)[:, None],
+        A,
+        V,
+    ),
     "slices": (lambda xp, x: [x[1:, ::-2], x[-1], x[:0], x[None, ::-1].T], A),
     "gather": (lambda xp, x, i, j: [x[i], x[i, j], x[:, j], x[i[:, None], j]], A, ROWS, COLUMNS),
     "constant mask": (lambda xp, x: x[np.array([True, False, True])], A),
@@ -120,9 +124,14 @@ EXAMPLES = {
     "square bases": (square_bases, A.T),
     "kron": (lambda xp, x, y, v: [xp.kron(x, y), xp.kron(v, x)], A, B.T, V),
     "trace": (lambda xp, x: [xp.trace(x), xp.linalg.trace(x, offset=1)], CUBE),
-    "norm": (lambda xp, x: [xp.linalg.norm(y, order) for y in [x, x[0]] for order in [None, 1, 2, -2, np.inf]], A),
+    "norm": (
+        lambda xp, x: [
+            xp.linalg.norm(y, order) for y in [x, x[0]] for order in [None, 1, 2, -2, np.inf]
+        ],
+        A,
+    ),
     **loops.examples(A, np.cos(np.outer(V, B[0])) / 2, V, ROWS),
-}  # fmt: skip
+}
 
 NUMPY = SimpleNamespace(**{name: getattr(np, name) for name in np.__all__}, special=scipy.special)
 NUMPY.scan, NUMPY.cond, NUMPY.while_loop = loops.scan, loops.cond, loops.while_loop
