@@ -32,11 +32,11 @@ class MultivariateDraws:
         """
         _require_one_of("check_valid", check_valid, ("warn", "raise", "ignore"))
         _require_one_of("method", method, ("svd", "eigh", "cholesky"))
-        if (cov is None) == (chol is None):
-            raise TypeError("multivariate_normal takes either cov or chol")
-        if cov is None:
+        if cov is not None and chol is None:
+            return self._streams.draw("multivariate_normal", (mean, cov), size)
+        if chol is not None and cov is None:
             return self._streams.draw("multivariate_normal_cholesky", (mean, chol), size)
-        return self._streams.draw("multivariate_normal", (mean, cov), size)
+        raise TypeError("multivariate_normal takes either cov or chol")
 
     def multivariate_t(
         self,

@@ -141,7 +141,7 @@ fn lumped(weights: &Tensor, kept: &Tensor) -> Result<Tensor> {
 
 fn cell_support(weights: &Tensor, needs: &mut Requirements) -> Result<Axes> {
     let cells = weights.split_last_axis()?.0;
-    needs.at_most(&1.into(), cells.size(), || "there must be at least one cell".into())?;
+    needs.at_most(1, cells.size(), || "there must be at least one cell".into())?;
     Ok(smallvec![cells.clone()])
 }
 

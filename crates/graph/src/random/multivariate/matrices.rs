@@ -34,9 +34,8 @@ pub(super) static WISHART: Joint = Joint {
             MatMul::apply(&factor, &factor.matrix_transpose()?)
         },
         log_density: |x, p| {
-            let (own, order) = (root(x)?, x.length(-1)?);
-            let kernel = wishart_kernel(&p[0], &own, &root(&p[1])?)?;
-            on_definite(&own, (kernel - (half_log_det(&own)? * (order + 1))?)?)
+            let own = root(x)?;
+            wishart_density(&p[0], &own, &own, &root(&p[1])?)
         },
     },
     marginal: principal(|p, kept| {
@@ -62,9 +61,8 @@ pub(super) static INVERSE_WISHART: Joint = Joint {
             MatMul::apply(&factor.matrix_transpose()?, &factor)
         },
         log_density: |x, p| {
-            let (own, order) = (root(x)?, x.length(-1)?);
-            let kernel = wishart_kernel(&p[0], &root(&p[1])?, &own)?;
-            on_definite(&own, (kernel - (half_log_det(&own)? * (order + 1))?)?)
+            let own = root(x)?;
+            wishart_density(&p[0], &own, &root(&p[1])?, &own)
         },
     },
     marginal: principal(|p, kept| {
@@ -163,13 +161,16 @@ fn triangle(noise: &Noise, shapes: &Tensor) -> Result<Tensor> {
     where_(identity(&below)?, ((logs + LN_2)? * 0.5)?.exp()?.expand_dims(-1)?, below)
 }
 
-/// What the Wishart and its inverse share, where the exponent has `A` over `B`, with these roots.
-fn wishart_kernel(df: &Tensor, over: &Tensor, under: &Tensor) -> Result<Tensor> {
+/// The log-density of the Wishart or its inverse, at a value with the root `own`. The exponent is
+/// the trace of one matrix over another, which have the other two roots.
+fn wishart_density(df: &Tensor, own: &Tensor, over: &Tensor, under: &Tensor) -> Result<Tensor> {
     let order = Operand::from(over.length(-1)?).to_dtype(DType::F64)?;
     let log_gamma = ((&order * (&order - 1)?)? * (0.25 * PI.ln()))?;
     let log_gamma = (log_gamma + half_dfs(df, over)?.gammaln()?.sum(-1)?)?;
-    let logs = (half_log_det(over)? - half_log_det(under)? - (order * (0.5 * LN_2))?)?;
-    df * logs - log_gamma - (solve_lower(under, over)?.square()?.sum([-2, -1])? * 0.5)?
+    let logs = (half_log_det(over)? - half_log_det(under)? - (&order * (0.5 * LN_2))?)?;
+    let half_trace = (solve_lower(under, over)?.square()?.sum([-2, -1])? * 0.5)?;
+    let volume = (half_log_det(own)? * (order + 1)?)?;
+    on_definite(own, (df * logs - log_gamma - half_trace - volume)?)
 }
 
 /// `density` where the value, which has this root, is symmetric and positive definite.

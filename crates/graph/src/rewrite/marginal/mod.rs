@@ -11,12 +11,12 @@ use cover::Cover;
 use dimwise_scalar::DType;
 use dimwise_shape::{Axes, Axis, Requirements, Size, describe_shape, trusting_names};
 use rustc_hash::FxHashSet;
-use streams::{Stream, User};
+use streams::{Name, Stream, User};
 
 use super::driver::substitute;
 use super::{Log, lifted, stabilize};
 use crate::build::positions;
-use crate::ops::{Draw, Key, Op};
+use crate::ops::{Draw, Op};
 use crate::random::{Marginal, Picks, Rule, fold_into_key};
 use crate::{Coordinate, Graph, NodeMap, Result, Tensor, Type, Variable};
 
@@ -63,7 +63,7 @@ pub(super) fn run(mut graph: Graph, log: &mut Log) -> Result<Graph> {
 }
 
 /// The keys that the new draw depends on, or else any reason to decline that is worth telling.
-type Verdict = std::result::Result<Vec<Key>, Option<&'static str>>;
+type Verdict = std::result::Result<Vec<Name>, Option<&'static str>>;
 
 fn marginalize(
     stream: &Stream,
@@ -124,14 +124,15 @@ fn marginalize(
 }
 
 /// The keys that `tensors` depend on, through their values or their sizes.
-fn keys_behind<'a>(tensors: impl Iterator<Item = &'a Tensor>) -> Vec<Key> {
+fn keys_behind<'a>(tensors: impl Iterator<Item = &'a Tensor>) -> Vec<Name> {
     let graph = Graph::new(&tensors.cloned().collect::<Vec<_>>());
-    let key = |node: &Tensor| if let Op::Key(key) = node.op() { Some(key.clone()) } else { None };
+    let key =
+        |node: &Tensor| if let Op::Key(key) = node.op() { Some(streams::name(key)) } else { None };
     graph.nodes().iter().filter_map(key).collect()
 }
 
 /// The family's rule, unless something stands in its way. The indices depend on `sources`.
-fn obstacle(stream: &Stream, sources: &[Key]) -> Rule<Marginal> {
+fn obstacle(stream: &Stream, sources: &[Name]) -> Rule<Marginal> {
     if let Some(reason) = stream.obstacle {
         return Err(reason);
     }

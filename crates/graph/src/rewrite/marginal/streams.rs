@@ -1,5 +1,7 @@
 //! Finds all that uses each key of a graph.
 
+use std::sync::Arc;
+
 use dimwise_scalar::DType;
 
 use crate::ops::{Draw, Key, Op};
@@ -9,9 +11,16 @@ use crate::{Graph, NodeMap, Selection, Tensor};
 const WHOLE: &str = "all of it is used";
 const SPELLED_OUT: &str = "its random numbers have another user, such as a gradient or a loop";
 
+/// The name of a generator, and the number of one of its streams.
+pub(super) type Name = (Arc<str>, u64);
+
+pub(super) fn name(key: &Key) -> Name {
+    (key.generator.clone(), key.stream)
+}
+
 /// The draws that have one key, and their users.
 pub(super) struct Stream {
-    pub key: Key,
+    pub key: Name,
     pub family: Family,
     /// There is at least one.
     pub copies: Vec<Tensor>,
@@ -75,7 +84,7 @@ pub(super) fn of(graph: &Graph) -> Vec<Stream> {
     let stream = |number: usize| {
         let Uses { copies, users, obstacle } = std::mem::take(&mut keys[number].1);
         let &Op::Draw(Draw(family)) = copies.first()?.op() else { return None };
-        let key = keys[number].0.clone();
+        let key = name(keys[number].0);
         (family.0.support_rank > 0).then_some(Stream { key, family, copies, users, obstacle })
     };
     order.into_iter().filter_map(stream).collect()
