@@ -1,9 +1,9 @@
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, Never, Self, final, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from dimwise import (
     _compound,
@@ -33,17 +33,21 @@ __all__ = [
     "axis_position",
     "build",
     "build_many",
+    "callback",
+    "cond",
     "declared_dims",
     "elementwise",
     "held_positions",
     "infer_onnx",
     "labelled_dims",
     "run_command",
+    "scan",
     "set_threads",
     "simd_levels",
     "simplify_onnx",
     "size",
     "threads",
+    "while_loop",
 ]
 
 class ShapeError(ValueError): ...
@@ -296,6 +300,27 @@ class Streams:
 def axis_position(x: Tensor, axis: Axis) -> int: ...
 def build(name: str, /, *arguments: object) -> Tensor: ...
 def build_many(name: str, /, *arguments: object) -> list[Tensor]: ...
+def callback(
+    label: str,
+    function: Callable[..., object],
+    types: Sequence[object],
+    operands: Sequence[object],
+    derivative: Callable[..., object] | None,
+    vectorized: bool,
+) -> list[Tensor]: ...
+def cond(
+    holds: TensorLike, if_true: Callable[[], object], if_false: Callable[[], object]
+) -> list[Tensor]: ...
+def scan(
+    step: Callable[..., object],
+    init: Sequence[object],
+    xs: Sequence[object],
+    length: object,
+    reverse: bool,
+) -> tuple[list[Tensor], list[Tensor]]: ...
+def while_loop(
+    condition: Callable[..., object], body: Callable[..., object], init: Sequence[object]
+) -> list[Tensor]: ...
 def declared_dims(x: Tensor) -> list[Dim | None]: ...
 def einops_plan(
     operation: str, pattern: str, operands: Sequence[object], lengths: Mapping[str, object]

@@ -3,6 +3,7 @@
 mod arrays;
 mod axes;
 mod builders;
+mod control;
 mod convert;
 mod dim;
 mod einops;
@@ -22,6 +23,8 @@ mod _core {
     use crate::axes::{axis_position, declared_dims, held_positions, labelled_dims};
     #[pymodule_export]
     use crate::builders::{build, build_many, elementwise};
+    #[pymodule_export]
+    use crate::control::{callback, cond, scan, while_loop};
     #[pymodule_export]
     use crate::dim::PyDim;
     #[pymodule_export]

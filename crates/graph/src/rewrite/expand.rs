@@ -14,18 +14,29 @@ pub(crate) fn spell_out(node: &Tensor) -> Result<Option<Tensor>> {
         (Op::Barrier(_), [x]) => Ok(Some(x.clone())),
         (Op::Solve(Solve::General), [a, b]) => Solve::by_factors(a, b).map(Some),
         (Op::Determinant(part), [a]) => part.by_factors(a).map(Some),
+        (op, operands) if op.bodies().iter().any(|body| has_any(body.graph())) => {
+            let mut op = op.clone();
+            for body in op.bodies_mut() {
+                *body =
+                    run(body.graph())?.map_or_else(|| body.clone(), |graph| body.rewritten(&graph));
+            }
+            Tensor::new(op, operands.iter().cloned(), node.ty().clone(), Default::default())
+                .map(Some)
+        }
         _ => Ok(None),
     }
 }
 
+fn has_any(graph: &Graph) -> bool {
+    graph.nodes().iter().map(Tensor::op).any(|op| {
+        matches!(op, Op::Draw(_) | Op::Barrier(_) | Op::Solve(Solve::General) | Op::Determinant(_))
+            || op.bodies().iter().any(|body| has_any(body.graph()))
+    })
+}
+
 /// The graph without such ops, or `None` if it has none.
 pub(super) fn run(graph: &Graph) -> Result<Option<Graph>> {
-    if !graph.nodes().iter().any(|node| {
-        matches!(
-            node.op(),
-            Op::Draw(_) | Op::Barrier(_) | Op::Solve(Solve::General) | Op::Determinant(_)
-        )
-    }) {
+    if !has_any(graph) {
         return Ok(None);
     }
     let expand = |node: Tensor| {

@@ -52,7 +52,12 @@ const REFERENCES: &[(ScalarOp, Reference, f64)] = &[
     (Ndtri, |x, _| xsf::ndtri(x), 8.0),
     (GammaLn, |x, _| if x.is_finite() { libm::lgamma(x) } else { x }, 6.0),
     (Digamma, |x, _| xsf::digamma(x), 8.0),
-    (BetaLn, xsf::betaln, 1.0),
+    (Log1mExp, |x, _| if x > -0.7 { (-x.exp_m1()).ln() } else { (-x.exp()).ln_1p() }, 4.0),
+    (ErfInv, |x, _| xsf::erfinv(x), 8.0),
+    (ErfcInv, |x, _| xsf::erfcinv(x), 8.0),
+    (Gamma, |x, _| libm::tgamma(x), 12.0),
+    (I0e, |x, _| xsf::bessel_i0e(x), 10.0),
+    (I1e, |x, _| xsf::bessel_i1e(x), 16.0),
 ];
 
 /// What a reference loses to the rounding of its own intermediate results.
@@ -64,6 +69,16 @@ fn reference_error(op: ScalarOp, x: f64, value: f64) -> f64 {
             LogNdtr if x > 0.0 => squared,
             _ => 0.0,
         }
+}
+
+/// The size of the terms that cancel near the roots of `op`, whose error a result inherits.
+fn cancelling_terms(op: ScalarOp, x: f64) -> f64 {
+    match op {
+        LogAddExp => 1.0,
+        GammaLn if x < 0.0 && x > -20.0 => libm::lgamma(2.0 - x).max(1.0),
+        Digamma if x < 0.0 => (3.0 - x).ln(),
+        _ => 0.0,
+    }
 }
 
 fn arguments(seed: u64, edge: fn(usize) -> usize) -> impl Iterator<Item = f64> {
@@ -100,13 +115,14 @@ fn functions_match_scalar_libraries_over_the_whole_range() {
                 let got = run(Kernel::map(level, op, dtype).unwrap(), &args[..op.arity()], dtype);
                 let results = got.unwrap().floats().into_iter().zip(expected.floats());
                 for (&(x, y), (got, expected)) in points.iter().zip(results) {
-                    // The sum in `logaddexp` can cancel, so its error is that of its larger term.
-                    let size = if op == LogAddExp { 1.0 } else { least }.max(expected.abs());
+                    let size = cancelling_terms(op, x).max(least).max(expected.abs());
                     let ulp = size.log2().floor().exp2() * epsilon;
                     let allowed = ulps * ulp + reference_error(op, x, expected);
+                    // `erfcinv` crosses zero at 1, where neither sign is the right one.
+                    let is_signless = op == LogAddExp || op == ErfcInv && x == 1.0;
                     let close = expected.is_finite()
                         && (got - expected).abs() <= allowed
-                        && (op == LogAddExp || got.signum() == expected.signum());
+                        && (is_signless || got.signum() == expected.signum());
                     assert!(
                         close
                             || got == expected && got.is_infinite()
@@ -141,5 +157,16 @@ fn answers_that_a_float_holds_are_exact() {
                 assert_eq!(got.unwrap().floats(), [expected], "{op:?}({x}, {y}) in {dtype}");
             }
         }
+    }
+}
+
+#[test]
+fn gammainccinv_keeps_its_digits_at_subnormal_probabilities() {
+    for q in [5e-324, 4e-323, 3e-318, 1e-310] {
+        let args = [3.0, q].map(|arg| Array::of_floats(DType::F64, [arg].into_iter()));
+        let kernel = Kernel::map(Level::best(), GammaIncCInv, DType::F64).unwrap();
+        let x = run(kernel, &args, DType::F64).unwrap().floats()[0];
+        let log_tail = (1.0 + x + x * x / 2.0).ln() - x;
+        assert!((log_tail - q.ln()).abs() < 1e-12, "{x} at {q:e}");
     }
 }
