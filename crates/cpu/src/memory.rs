@@ -80,7 +80,7 @@ impl Region {
 
     /// The bytes of a number, to read.
     pub fn of_cell(cell: &Cell<i64>) -> Region {
-        Region { start: cell.as_ptr().cast(), len: 8, is_writable: false }
+        Region { start: cell.as_ptr().cast(), len: 8, permission: Permission::Read }
     }
 
     /// Where the bytes start, for machine code.
