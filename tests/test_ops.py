@@ -18,6 +18,7 @@ ROWS, COLUMNS = np.array([2, 0, 2, -1, 1]), np.array([3, 3, 3, 0, -2])
 WITH_ZEROS = np.array([[2.0, 0, 3, 0], [0, 1.5, -2, 0.5], [1, 2, 3, 4]])
 SQUARES = (B[:, :3] * [[[0.2]], [[-0.3]]] + np.eye(3))[:, [1, 2, 0]]
 DOMINANT = CUBE[..., 1:] / 2 + 3 * np.eye(3)
+SIDES = [CUBE, A.T, DOMINANT]
 
 
 def scipy_linalg(xp):
@@ -29,10 +30,17 @@ def triangular_solves(xp, x, b):
     return [solve(), solve(lower=True), solve(trans="T", unit_diagonal=True)]
 
 
+def cholesky_solves(xp, x, b):
+    return [scipy_linalg(xp).cho_solve((x, lower), b) for lower in [False, True]]
+
+
+def unsigned(parts):
+    return [part * part for part in parts]
+
+
 def square_bases(xp, x):
     """With one column to spare, that column is unique but for its sign."""
-    parts = [*xp.linalg.qr(x, "complete"), *xp.linalg.svd(x), *xp.linalg.svd(x.T)]
-    return [part * part for part in parts]
+    return unsigned([*xp.linalg.qr(x, "complete"), *xp.linalg.svd(x), *xp.linalg.svd(x.T)])
 
 
 def updated(xp, x, key, how, values):
@@ -49,6 +57,14 @@ def function(name):
     return lambda xp, *operands: getattr(xp if hasattr(np, name) else xp.special, name)(*operands)
 
 
+def of_shapes(name, *shapes):
+    """Shapes and orders are held fixed, since they have no second derivatives."""
+    return lambda xp, x: getattr(xp.special, name)(*shapes, x)
+
+
+SHAPES = np.array([0.7, 1, 2.5, 6])
+GAMMA_TAILS = "gammainc gammaincc gammaincinv gammainccinv"
+BETA_TAILS = "betainc betaincc betaincinv"
 ANYWHERE = """negative abs sign floor ceil trunc rint cbrt exp exp2 expm1 sin cos arctan sinh cosh
     tanh arcsinh erf erfc erfcx ndtr log_ndtr expit softplus"""
 BETWEEN_0_AND_1 = "reciprocal sqrt log log2 log10 log1p tan arcsin arccos arctanh ndtri logit"
@@ -60,6 +76,17 @@ EXAMPLES = {
     **{name: (function(name), UNIT) for name in BETWEEN_0_AND_1.split()},
     **{name: (function(name), A, V) for name in OF_TWO.split()},
     **{name: (function(name), V, UNIT) for name in ["xlogy", "xlog1py"]},
+    **{name: (function(name), UNIT) for name in ["erfinv", "erfcinv"]},
+    **{name: (of_shapes(name), A * 3) for name in ["i0", "i1", "i0e", "i1e"]},
+    **{name: (function(name), UNIT + np.arange(-2, 2)) for name in ["gamma", "gammaln", "digamma"]},
+    **{name: (of_shapes(name, SHAPES), UNIT) for name in GAMMA_TAILS.split()},
+    **{name: (of_shapes(name, SHAPES, SHAPES[::-1]), UNIT) for name in BETA_TAILS.split()},
+    **{name: (of_shapes(name, SHAPES - 2), UNIT + 1) for name in ["iv", "ive", "kv", "kve"]},
+    "polygamma": (of_shapes("polygamma", np.arange(4)), UNIT + 1),
+    "betaln": (function("betaln"), UNIT * 9, SHAPES),
+    "owens_t": (function("owens_t"), A, V),
+    "far i0e and i1e": (lambda xp, x: [xp.special.i0e(x), xp.special.i1e(x)], V * 500),
+    "log1mexp": (lambda xp, x: xp.log1p(-xp.exp(-x)), UNIT + np.arange(4)),
     "arccosh": (function("arccosh"), UNIT + 1),
     "far erfcx": (function("erfcx"), np.array([11.0, 13, 1e3])),
     "power": (function("power"), UNIT + 0.5, V),
@@ -80,16 +107,16 @@ EXAMPLES = {
     "extremes": (lambda xp, x: [x.max(), x.min((0, 2)), x.max(1)], CUBE),
     "prod": (lambda xp, x: [x.prod(), x.prod(0), x.prod(1)], WITH_ZEROS),
     "matmul": (lambda xp, x, y, v: [x @ y.T, x @ v, v @ v, v @ x.mT], CUBE, A, V),
-    "cholesky": (lambda xp, x: [xp.linalg.cholesky(x), xp.linalg.cholesky(x, upper=True)], DOMINANT),
+    "cholesky": (lambda xp, x: [xp.linalg.cholesky(x, upper=u) for u in [False, True]], DOMINANT),
     "solve": (lambda xp, x, b: [xp.linalg.solve(x, b), xp.linalg.solve(x.mT, b[:, 0])], SQUARES, A),
     "shared solve": (lambda xp, x, b: xp.linalg.solve(x, b), SQUARES[0], CUBE),
     "solve_triangular": (triangular_solves, DOMINANT[0], CUBE),
-    "cho_solve": (lambda xp, x, b: [scipy_linalg(xp).cho_solve((x, lower), b) for lower in [False, True]], DOMINANT, A),
+    "cho_solve": (cholesky_solves, DOMINANT, A),
     "inv": (lambda xp, x: xp.linalg.inv(x), SQUARES),
     "det": (lambda xp, x: [xp.linalg.det(x), *xp.linalg.slogdet(x)], SQUARES),
-    "eigh": (lambda xp, x: [xp.linalg.eigvalsh(x, "U"), *(part * part for part in xp.linalg.eigh(x))], CUBE[..., 1:]),
-    **{f"qr {x.shape}": (lambda xp, x: [*xp.linalg.qr(x), xp.linalg.qr(x, "r")], x) for x in [CUBE, A.T, SQUARES]},
-    **{f"svd {x.shape}": (lambda xp, x: [part * part for part in xp.linalg.svd(x, False)], x) for x in [CUBE, A.T, DOMINANT]},
+    "eigh": (lambda xp, x: [xp.linalg.eigvalsh(x, "U"), *unsigned(xp.linalg.eigh(x))], DOMINANT),
+    **{f"qr {x.shape}": (lambda xp, x: [*xp.linalg.qr(x), xp.linalg.qr(x, "r")], x) for x in SIDES},
+    **{f"svd {x.shape}": (lambda xp, x: unsigned(xp.linalg.svd(x, False)), x) for x in SIDES},
     "square bases": (square_bases, A.T),
     "kron": (lambda xp, x, y, v: [xp.kron(x, y), xp.kron(v, x)], A, B.T, V),
     "trace": (lambda xp, x: [xp.trace(x), xp.linalg.trace(x, offset=1)], CUBE),

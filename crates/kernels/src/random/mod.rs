@@ -8,6 +8,7 @@ mod categorical;
 mod continuous;
 mod counts;
 mod lanes;
+mod long_tailed;
 mod normal;
 mod philox;
 mod rejection;
@@ -17,6 +18,7 @@ mod truncated;
 pub use categorical::Categorizer;
 use dimwise_scalar::Sampler;
 use lanes::{CHUNK, Lanes};
+use long_tailed::{Geometric, LogSeries, Zipf};
 pub use philox::stream_key;
 pub use sequences::{Share, partition, shuffle};
 
@@ -44,7 +46,6 @@ macro_rules! chunked {
 /// The code of `sampler`.
 pub(crate) fn function(sampler: Sampler) -> Function {
     match sampler {
-        Sampler::Bits => chunked!(|lanes, [], out| lanes.bits(0, out)),
         Sampler::UpTo => chunked!(|lanes, [most], out| lanes.up_to(most, out)),
         Sampler::Uniform => chunked!(|lanes, [], out| lanes.uniform(0, out)),
         Sampler::Normal => chunked!(|lanes, [], out| lanes.normal(0, out)),
@@ -65,6 +66,12 @@ pub(crate) fn function(sampler: Sampler) -> Function {
         Sampler::Hypergeometric => chunked!(|lanes, [good, bad, sample], out| {
             counts::hypergeometric(lanes, [good, bad, sample], out)
         }),
-        Sampler::Zipf => chunked!(|lanes, [exponent], out| counts::zipf(lanes, exponent, out)),
+        Sampler::Geometric => {
+            chunked!(|lanes, [p], out| long_tailed::draw::<Geometric>(lanes, p, out))
+        }
+        Sampler::LogSeries => {
+            chunked!(|lanes, [p], out| long_tailed::draw::<LogSeries>(lanes, p, out))
+        }
+        Sampler::Zipf => chunked!(|lanes, [a], out| long_tailed::draw::<Zipf>(lanes, a, out)),
     }
 }

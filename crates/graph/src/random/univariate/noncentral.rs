@@ -65,7 +65,8 @@ family! {
             let (a, z) = ((df * 0.5)?, (x * 0.5)?);
             let peak = [&a, &(nonc * &z)?.multiply(0.5)?];
             let density = log_mixture(&a, nonc, peak, |a| log_standard_gamma(a, &widened(&z)?))?;
-            excluding([is_off_half_line(x)?], density - LN_2)
+            // SciPy leaves a pole at 0 out of the support.
+            excluding([is_off_half_line(x)?, density.isinf()?], density - LN_2)
         },
     }
 }
@@ -89,7 +90,8 @@ family! {
                     log_gamma_ratio_density(a, &widened(&b)?, &widened(z)?)
                 })
             });
-            excluding([is_off_half_line(x)?], density)
+            // SciPy leaves 0 out of the support.
+            excluding([x.less_equal(0)?, x.isinf()?], density)
         },
     }
 }

@@ -84,6 +84,18 @@ pub(super) fn gamma(a: f64, x: f64, tail: Tail, form: Form) -> f64 {
     }
 }
 
+/// `xsf`'s has few digits for a subnormal `q`, so Newton's method goes on with logarithms.
+pub(super) fn gammainccinv(a: f64, q: f64) -> f64 {
+    let mut x = xsf::gammainccinv(a, q);
+    if q.is_subnormal() && x > a + 1.0 && x < 1e15 {
+        for _ in 0..4 {
+            let log_tail = xsf::log_gammaincc(a, x);
+            x += (log_tail - log(q)) * exp(log_tail - gamma_log_density(a, x));
+        }
+    }
+    x
+}
+
 fn gamma_slope(a: f64, x: f64, tail: Tail) -> f64 {
     if tail == Tail::Lower && a < 1.0 {
         // The mean of the score cancels as the shape nears zero, so one term is taken off.
@@ -162,7 +174,10 @@ impl Point {
             let (rest, slope) =
                 Point { shapes: [a + 1.0, b], gap: gap + y, ..self }.lower_tail(side);
             let term = self.log_power() - log(a);
-            let own = self.logs[side] + (digamma(a + b) - digamma([a + 1.0, b][side]));
+            let (from, rise) = [(a + 1.0, b - 1.0), (b, a)][side];
+            let growth = log_ratio(rise, from, log(a + b) - log(from))
+                + (log_minus_digamma(from) - log_minus_digamma(a + b));
+            let own = self.logs[side] + growth;
             let odds = exp(rest - term);
             return (term + log1p(odds), (own + odds * slope) / (1.0 + odds));
         }
