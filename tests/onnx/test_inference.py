@@ -82,7 +82,7 @@ def test_cropping_undoes_padding():
 def test_resizing_by_a_float_agrees_with_the_runtime(scale):
     proto = model("float[n] x", "y = Resize(x, , s)", stored=f"float[1] s = {{{scale!r}}}")
     result = check(proto, [*range(1, 130), 299, 300, 301, 600, 2100, 41 * 47, 90_000])
-    assert (result.resolved == 1) == (scale not in (0.9, 1 / 41, 2**0.5))
+    assert (result.resolved == 1) == (scale not in (1 / 41, 2**0.5))
 
 
 def test_float_arithmetic_on_sizes_stays_exact():

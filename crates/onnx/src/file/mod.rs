@@ -3,9 +3,10 @@
 mod external;
 mod mapping;
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use memmap2::Mmap;
 use tempfile::NamedTempFile;
@@ -18,7 +19,14 @@ pub use external::Folder;
 /// Where a model's bytes are.
 pub enum Source {
     Memory(Box<dyn AsRef<[u8]> + Send + Sync>),
-    Mapped { map: Mmap, file: File, opened_as: Metadata, path: PathBuf, folder: Folder },
+    Mapped { map: Mmap, file: File, opened_as: Stamp, path: PathBuf, folder: Folder },
+}
+
+/// What changes when a file is written to.
+type Stamp = (u64, Option<SystemTime>);
+
+fn stamp(file: &File) -> io::Result<Stamp> {
+    file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()))
 }
 
 /// Opens a regular file. Opening anything else, such as a pipe, could wait for ever.
@@ -38,9 +46,9 @@ impl Source {
     pub fn map(path: &Path) -> Result<Self> {
         let mapped = || {
             let (file, path) = (open(path)?, std::path::absolute(path)?);
-            let (opened_as, folder) = (file.metadata()?, Folder::of(&path));
+            let (opened_as, folder) = (stamp(&file)?, Folder::of(&path));
             Ok(Self::Mapped {
-                map: mapping::map_model(&file, opened_as.len())?,
+                map: mapping::map_model(&file, opened_as.0)?,
                 file,
                 opened_as,
                 path,
@@ -67,15 +75,14 @@ impl Source {
     /// Refuses a file that was written to since it was mapped. One that was replaced is fine.
     pub fn check_unchanged(&self) -> Result<()> {
         let Self::Mapped { file, opened_as, path, .. } = self else { return Ok(()) };
-        let stamp = |metadata: &Metadata| (metadata.len(), metadata.modified().ok());
         let check = |now| {
-            if stamp(&now) == stamp(opened_as) {
+            if now == *opened_as {
                 Ok(())
             } else {
                 Err(io::Error::other("it has changed since it was opened"))
             }
         };
-        file.metadata().and_then(check).map_err(|error| Error::io("read", path, &error))
+        stamp(file).and_then(check).map_err(|error| Error::io("read", path, &error))
     }
 
     /// Writes `rewritten`, a new version of `model`, and brings its external data along.

@@ -1,6 +1,6 @@
 //! What is known of sizes so far, and what the model has demanded of them.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 
 use dimwise_shape::{Bounds, Condition, Facts, Mark, Size, Symbol};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -458,7 +458,5 @@ impl<'m> Solver<'m> {
 }
 
 fn fingerprint(question: &str, operands: &[&[Size]]) -> u64 {
-    let mut hasher = FxBuildHasher.build_hasher();
-    (question, operands).hash(&mut hasher);
-    hasher.finish()
+    FxBuildHasher.hash_one((question, operands))
 }

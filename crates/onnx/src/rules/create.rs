@@ -155,7 +155,7 @@ fn float_range_length(cx: &mut Context, operands: [&Element; 3]) -> Option<Size>
     }
     let [start, limit, step] = operands.map(fraction::exact_operand);
     let (start, limit, step) = (start?, limit?, step?);
-    if !step.numerator.as_int().is_some_and(|step| step != 0)
+    if step.numerator.as_int().is_none_or(|step| step == 0)
         || ![&start, &limit].iter().all(|it| fraction::can_trust(cx, it))
     {
         return None;

@@ -106,7 +106,7 @@ impl Symbol {
         self.0.twin_of.as_ref().unwrap_or(self)
     }
 
-    fn key(&self) -> (bool, &str, (i64, i64), Option<(i64, i64)>) {
+    fn key(&self) -> impl Ord {
         let ends = |symbol: &Symbol| (symbol.0.bounds.min, symbol.0.bounds.max);
         (self.0.fresh, &self.0.name, ends(self), self.0.twin_of.as_ref().map(ends))
     }

@@ -395,7 +395,7 @@ fn as_equation(gap: &Size) -> Condition {
 /// Finds a symbol that stands alone on one side of `gap == 0`. A symbol that the user named is
 /// never explained by one that depends on data.
 fn solve_for_symbol(gap: &Size) -> Option<(Symbol, Size)> {
-    let candidates = gap.terms().iter().filter_map(|term| {
+    let mut candidates = gap.terms().iter().filter_map(|term| {
         let AtomKind::Symbol(symbol) = &term.as_atom()?.kind else { return None };
         let solution = Size::from(symbol.clone()).plus_scaled(gap, -term.coefficient);
         let is_fit = term.coefficient.abs() == 1
@@ -404,7 +404,7 @@ fn solve_for_symbol(gap: &Size) -> Option<(Symbol, Size)> {
             && !solution.symbols().contains(symbol);
         is_fit.then(|| (symbol.clone(), solution))
     });
-    candidates.last()
+    candidates.next_back()
 }
 
 impl Condition {
