@@ -185,3 +185,70 @@ def test_a_length_may_not_vary_between_lanes():
         dw.vmap(x[x > 0].sum(), {x: dw.tensor("xs", (3, n))})
     same_mask = dw.vmap((x[x > 0] * t).sum(), {t: np.array([1.0, 2.0])})
     assert_same(same_mask.eval({x: [1, -1, 2]}), [3.0, 6.0])
+
+
+@pytest.mark.parametrize(
+    "cost",
+    [
+        lambda xp, x: xp.log1p(x[0] * xp.exp(x[1])),
+        lambda xp, x: xp.log(1 + x[1] ** 2 / xp.exp(x[0])),
+        lambda xp, x: xp.log1p(xp.where(x > 1, xp.exp(x), x)).sum(),
+        lambda xp, x: xp.log(xp.exp(x[0]) + x[1] ** 2),
+        lambda xp, x: xp.log((xp.exp(x) * xp.sqrt(x + 1) * np.array([0.0, 2.0])).sum()),
+        lambda xp, x: xp.log(xp.exp(x[1]) - xp.exp(x[0])),
+        lambda xp, x: xp.log(1 - 2 / (2 + xp.exp(x))).sum(),
+        lambda xp, x: xp.log(xp.logaddexp(0, x)).sum(),
+        lambda xp, x: (np.array([0.0, 2.0]) ** (x + 2)).sum(),
+    ],
+)
+def test_stabilising_is_right_at_negative_and_zero_terms(cost):
+    values = np.array([-0.5, 0.0])
+    f = dw.function([x], cost(dw, x))
+    assert_same(f(values), cost(np, values))
+    assert "budget" not in f.explain()
+    check_derivatives(lambda x: cost(dw, x), values)
+
+
+@pytest.mark.parametrize(
+    ("expression", "at", "value"),
+    [
+        (lambda t: 1 / (1 - dw.exp(t)), 0, np.inf),
+        (lambda t: dw.log1p(-special.erf(t)), 1e-20, -1.1283791670955126e-20),
+        (lambda t: dw.log1p(-special.erfc(t) / 2), 7, -2.091912803889707e-23),
+        (lambda t: dw.log(dw.exp(t) - 1), 800, 800),
+        (lambda t: dw.log(dw.exp(t) - dw.exp(t - 1)), -900, -900 + np.log1p(-np.exp(-1))),
+        (lambda t: dw.log(1 - 2 / (2 + dw.exp(t))), -800, -800 - np.log(2)),
+        (lambda t: dw.log((np.array([0.25, 0.75]) * dw.exp(t)).sum()), -900, -900),
+    ],
+)
+def test_tails_keep_their_digits(expression, at, value):
+    np.testing.assert_allclose(expression(t).eval({t: at}), value, rtol=1e-12)
+
+
+def test_a_gradient_holds_the_nodes_of_its_cost():
+    y = t + 1
+    gradient = dw.grad(y**3, t)
+    assert_same(dw.grad(gradient, y).eval({t: 1}), 12.0)
+    assert_same(dw.vmap(gradient, {y: np.arange(3.0)}).eval({t: 1}), [0.0, 3.0, 12.0])
+    assert_same(dw.replace(gradient, {y: 5.0}).eval({t: 1}), 75.0)
+
+
+def test_the_gradient_of_a_part_of_a_draw_costs_a_part():
+    z = dw.random.Generator().normal(t, 1, size=(10**6, 10**6))[0, :3]
+    draws, gradient = dw.function([t], [z, dw.grad((z**2).sum(), t)])(1, seed=0)
+    assert_same(gradient, 2 * draws.sum())
+
+
+def test_a_running_product_leaves_out_its_unused_tail():
+    cost = dw.where(x > 0, dw.cumprod(dw.sqrt(x)), 0).sum()
+    assert_same(dw.grad(cost, x).eval({x: [4, -1]}), [0.25, 0])
+
+
+def test_scalar_factors_do_not_overflow_together():
+    cost = (dw.exp(x) * dw.exp(t) * dw.exp(t)).sum()
+    assert_same(dw.grad(cost, x).eval({x: [-700], t: 400}), [np.exp(100)])
+
+
+def test_a_masked_update_can_be_mapped():
+    rows = dw.vmap(x.at[x > 0].set(0), {x: np.array([[1.0, -1], [-2, -3]])})
+    assert_same(rows.eval(), [[0.0, -1], [-2, -3]])

@@ -114,3 +114,25 @@ def test_conflicting_declarations_are_refused():
 def test_control_characters_in_names_stay_text():
     odd = dw.tensor("a\x1b[2J", (dw.Dim("é\n"),))
     assert str(odd).splitlines()[0] == r"a\u{1b}[2J: float64[é\n] = input"
+
+
+def test_a_tensor_like_another_keeps_its_requirements():
+    with pytest.raises(dw.ShapeError):
+        dw.ones_like(x.reshape(2, -1)).eval({x: np.ones(5)})
+
+
+@pytest.mark.parametrize(
+    "pairing",
+    [
+        lambda a, b: a.by_name @ b,
+        lambda a, b: dw.vecdot(a.by_name, b),
+        lambda a, b: dw.inner(a.by_name, b),
+        lambda a, b: dw.einsum(a.by_name, b, "i, i ->"),
+        lambda a, b: a.isel(species=b > 0),
+        lambda a, b: dw.replace(b * 2, {b: a}),
+    ],
+)
+def test_other_labels_never_pair_by_name(pairing):
+    w = dw.tensor("w", (dw.Dim("species", labels=["A", "B", "C"]),))
+    with pytest.raises(dw.ShapeError, match="label"):
+        pairing(w[::-1], w)

@@ -217,3 +217,11 @@ def test_the_printer_shows_each_type():
         "%4: float64[2] = sum(%3, axes=[1])",
         "return %4",
     ]
+
+
+def test_any_nonzero_byte_is_true():
+    flags, mask = np.array([255, 0, 2], "u1").view(bool), dw.tensor("mask", (n,), bool)
+    results = dw.function([x, mask], [mask.sum(), ~mask, x[mask]])([1, 2, 3], flags)
+    for result, expected in zip(results, [2, [False, True, False], [1.0, 3.0]], strict=True):
+        assert_same(result, expected)
+    assert dw.sum(flags).eval() == dw.reduce(flags, "a ->", "sum") == 2

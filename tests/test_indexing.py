@@ -213,3 +213,16 @@ def test_unchecked_indices_beside_an_empty_one_are_never_read():
         return (x[:, :, None] + x[:, None])[np.array([[99], [-2]]), 0, []]
 
     check(take, take, np.ones((40, 30)))
+
+
+def test_run_time_slices_chain_and_clamp():
+    x, k = dw.tensor("x", (dw.size("n"),)), dw.tensor("k", (), "int64")
+    values, trimmed = np.arange(50.0), x
+    for _ in range(20):
+        trimmed = trimmed[k:-k]
+    assert_same(trimmed.eval({x: values, k: 1}), values[20:30])
+    for bound in [2**63 - 1, -(2**63)]:
+        assert_same(x[k::-1].eval({x: values, k: bound}), values[bound::-1])
+        assert_same(x[k:].eval({x: values, k: bound}), values[bound:])
+    with pytest.raises(IndexError, match="does not match"):
+        x[k:-k][np.ones(50, bool)].eval({x: values, k: 1})

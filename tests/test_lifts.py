@@ -75,3 +75,8 @@ def test_a_shared_covariance_is_factored_once(share):
     assert "[k," not in factor
     arguments = {"covs": [COV, 2 * COV, 3 * COV], "index": [2, 0, 2], "sizes": {"n": 3}, "seed": 0}
     assert_same(f(**arguments), dw.function([covs, index], z, optimize="none")(**arguments))
+
+
+def test_a_huge_draw_is_not_made_on_a_guess():
+    z = dw.random.Generator().normal(size=(1000, 10**4, 10**4))
+    assert dw.rewrite(z[index]).op == "normal"

@@ -32,6 +32,8 @@ def as_array(value: object) -> NDArray[Any]:
     if dtype.kind not in "biuf" or dtype.itemsize > 8:
         found = array.dtype if isinstance(value, np.ndarray | list) else type(value).__name__
         raise TypeError(f"expected booleans, integers or floats of up to 64 bits, not {found}")
+    if dtype.kind == "b":
+        return np.asarray(array.view(np.uint8) != 0)  # Any nonzero byte is true.
     is_packed = array.flags.aligned and all(step % dtype.itemsize == 0 for step in array.strides)
     return array.astype(dtype, copy=not is_packed)
 

@@ -149,7 +149,11 @@ impl Values {
     /// Whether `user` can compute its operand number `at` in its own loop without repeating work.
     fn fuses(&self, user: Value, at: usize) -> bool {
         let operand = &self.nodes[self.inputs[user][at]];
+        // Draws that are stored anyway are quicker in one long run than row by row.
+        let is_folded_by_row =
+            matches!(self.nodes[user].op(), Op::Reduce(_)) && self.nodes[user].rank() > 0;
         role(operand) == Role::Elementwise
+            && !(is_folded_by_row && operand.is_random() && self.users[self.inputs[user][at]] > 1)
             && self.space_of_operand(user, at).is_some_and(|space| {
                 let own = operand.axes().iter().rev().chain(std::iter::repeat(&Axis::UNIT));
                 self.nodes[space]
@@ -217,6 +221,29 @@ impl Fusion {
 }
 
 fn earliest_stages(graph: &Graph, values: &Values) -> Vec<usize> {
+    let stages = stages_from(graph, values, |_| 0);
+    let measured = graph.measures().iter().map(|(_, node)| values.number(node));
+    let Some(last) = measured.clone().map(|value| Fusion::stored_by(&stages, values, value)).max()
+    else {
+        return stages;
+    };
+    // A selection is in range only if the requirements hold, even those on sizes that rewrites have
+    // taken out of it. So it waits for all sizes to be measured, unless it helps to measure one.
+    let mut helps = vec![false; stages.len()];
+    measured.for_each(|value| helps[value] = true);
+    for value in (0..stages.len()).rev() {
+        if helps[value] {
+            values.inputs[value].iter().for_each(|&input| helps[input] = true);
+        }
+    }
+    let waits = |value: Value| {
+        !helps[value] && matches!(values.nodes[value].op(), Op::Select(_) | Op::Scatter(_))
+    };
+    stages_from(graph, values, |value| if waits(value) { last } else { 0 })
+}
+
+/// The first stage of each node, which is no earlier than its `floor`.
+fn stages_from(graph: &Graph, values: &Values, floor: impl Fn(Value) -> usize) -> Vec<usize> {
     let measures: FxHashMap<_, _> =
         graph.measures().iter().map(|(symbol, node)| (symbol, values.number(node))).collect();
     let mut stages = Vec::with_capacity(values.nodes.len());
@@ -231,7 +258,7 @@ fn earliest_stages(graph: &Graph, values: &Values) -> Vec<usize> {
             .into_iter()
             .filter_map(|symbol| measures.get(&symbol).copied())
             .map(stored_by);
-        stages.push(inputs.chain(sizes).max().unwrap_or(0));
+        stages.push(inputs.chain(sizes).fold(floor(value), usize::max));
     }
     stages
 }
@@ -239,17 +266,21 @@ fn earliest_stages(graph: &Graph, values: &Values) -> Vec<usize> {
 struct Grouping<'a> {
     values: &'a Values,
     groups: Vec<Group>,
-    by_key: FxHashMap<(usize, SmallVec<[Size; 3]>), usize>,
+    by_key: FxHashMap<(usize, bool, SmallVec<[Size; 3]>), usize>,
 }
 
 impl Grouping<'_> {
-    /// Adds `sink` to the loop of this stage that has the shape of `space`.
+    /// Adds `sink` to the loop of this stage that has the shape of `space`. Draws get a loop apart from
+    /// the checks on their parameters, which may fold rows.
     fn add(&mut self, stage: usize, space: Value, sink: Sink) -> usize {
         let shape = self.values.nodes[space].ty().sizes().skip_while(|size| size.is(1));
-        let group = *self.by_key.entry((stage, shape.cloned().collect())).or_insert_with(|| {
-            self.groups.push(Group { stage, space, members: Vec::new(), sinks: Vec::new() });
-            self.groups.len() - 1
-        });
+        let group = *self
+            .by_key
+            .entry((stage, self.values.nodes[space].is_random(), shape.cloned().collect()))
+            .or_insert_with(|| {
+                self.groups.push(Group { stage, space, members: Vec::new(), sinks: Vec::new() });
+                self.groups.len() - 1
+            });
         self.groups[group].sinks.push(sink);
         group
     }

@@ -131,6 +131,17 @@ impl Array {
         })
     }
 
+    /// Whether the elements are floats that all pass `test`.
+    pub(crate) fn all_floats(&self, test: impl Fn(f64) -> bool) -> bool {
+        match self.dtype {
+            DType::F32 => {
+                bytemuck::cast_slice::<_, f32>(&self.buffer).iter().all(|&x| test(x.into()))
+            }
+            DType::F64 => bytemuck::cast_slice(&self.buffer).iter().all(|&x| test(x)),
+            _ => false,
+        }
+    }
+
     /// The only element as a float, if there is just one.
     pub(crate) fn as_number(&self) -> Option<f64> {
         (self.buffer.len() == self.dtype.bytes()).then(|| match self.dtype {

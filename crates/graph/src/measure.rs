@@ -16,6 +16,8 @@ use crate::{Error, Result, Tensor, operation};
 /// The most nodes and elements that are read to recover a symbolic size from a tensor.
 const MAX_TRACED: usize = 256;
 
+const FAR: i64 = 1 << 60;
+
 struct Measure(Option<Tensor>);
 
 impl Drop for Measure {
@@ -73,8 +75,10 @@ impl Tensor {
                 _ => "value",
             };
             let bounds = Bounds { min: min as i64, max: max.min(i64::MAX.into()) as i64 };
+            // No axis is nearly this long, and the clamp leaves room for arithmetic on the size.
             let value = match self.dtype() {
-                DType::U64 => self.minimum(i64::MAX)?,
+                DType::U64 => self.minimum(FAR)?,
+                DType::I64 => self.minimum(FAR)?.maximum(-FAR)?,
                 _ => self.clone(),
             };
             Ok(measure(stem, self, value.astype(DType::I64)?, bounds, None))

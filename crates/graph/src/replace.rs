@@ -42,6 +42,23 @@ fn conform(new: &Operand, old: &Tensor) -> Result<Tensor> {
     if new.dtype() != old.dtype() {
         return Err(Error::dtype(format!("{} cannot stand for {}", new.ty(), old.ty())));
     }
+    // What was built on the old tensor took its labels, and the dim that it indexes, on trust.
+    for (own, theirs) in new.axes().iter().zip(old.axes()).filter(|(own, _)| own.dim().is_some()) {
+        if own.name() == theirs.name() && theirs.labels().is_some() && !own.holds_same_part(theirs)
+        {
+            let axis = theirs.describe();
+            return Err(Error::shape(format!(
+                "the replacement may hold other labels of {axis}; if that is meant, .rename its axis"
+            )));
+        }
+    }
+    if let Some((own, theirs)) = new.ty().indexes.as_ref().zip(old.ty().indexes.as_ref())
+        && own.name() != theirs.name()
+    {
+        return Err(Error::shape(format!(
+            "positions of dim {own} cannot stand for those of dim {theirs}"
+        )));
+    }
     let paired = new
         .by_position()
         .specify_shape(&old.axes().iter().cloned().map(Some).collect::<Vec<_>>())?;

@@ -87,6 +87,21 @@ impl Signature {
     }
 }
 
+/// If any operand is by-name, fails where axes of one name in `axes` hold different labels.
+pub(crate) fn check_labels<'a>(
+    operands: &[&Tensor],
+    axes: impl IntoIterator<Item = &'a Axis>,
+) -> Result<()> {
+    let axes: Vec<_> =
+        axes.into_iter().filter(|_| operands.iter().any(|x| x.is_by_name())).collect();
+    for (at, axis) in axes.iter().enumerate().filter(|(_, axis)| axis.dim().is_some()) {
+        if let Some(other) = axes[..at].iter().find(|other| other.name() == axis.name()) {
+            rules::check_aligned(other, axis, &mut Requirements::default())?;
+        }
+    }
+    Ok(())
+}
+
 /// Broadcasts the batch axes of operands that end in `cores` core axes each, or none if not listed.
 ///
 /// If any operand is by-name, all are first lined up by name. Gives the batch axes of the result.

@@ -40,7 +40,9 @@ pub fn view_of<'a>(object: &'a Bound<PyAny>) -> Option<ArrayView<'a>> {
     let array = object.cast_exact::<PyUntypedArray>().ok()?;
     let descr = array.dtype();
     let dtype = dtype_of(&descr).filter(|_| descr.is_native_byteorder() != Some(false))?;
-    view_as(array, dtype)
+    // NumPy takes any nonzero byte for true, and the kernels take only 1.
+    let is_clean = |view: &ArrayView| view.bytes.iter().fold(0, |all, byte| all | byte) <= 1;
+    view_as(array, dtype).filter(|view| dtype != DType::Bool || is_clean(view))
 }
 
 /// Borrows the memory of `array` as elements of `dtype`, which is as wide as its own or one byte.

@@ -143,6 +143,10 @@ impl Argument for Size {
         match (as_integer(object)?, object.cast::<PyDim>()) {
             (Some(value), _) => Ok(value.into()),
             (_, Ok(dim)) => Ok(dim.get().0.length().clone()),
+            _ if object.is_none() => Err(Error::dtype(
+                "a length cannot be None; name an unknown one with dw.size or dw.Dim",
+            )
+            .into()),
             _ if object.is_instance_of::<PyString>() => {
                 Err(expected("an integer, a size or a Dim", object))
             }

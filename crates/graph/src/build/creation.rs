@@ -45,7 +45,13 @@ impl Tensor {
         operation("full_like", || {
             let value = value.into().to_dtype(dtype)?;
             let by_name = self.is_by_name() || value.is_by_name();
-            value.with_by_name(by_name).broadcast_to(self.ty().axes.clone())
+            let filled = value.with_by_name(by_name).broadcast_to(self.ty().axes.clone())?;
+            if self.inputs().is_empty() && self.demands().is_empty() {
+                return Ok(filled);
+            }
+            // The shape holds only if this tensor's requirements do, so it stays until rewriting.
+            let checked = where_(false, self.by_position().astype(dtype)?, filled.by_position())?;
+            Ok(checked.with_by_name(by_name))
         })
     }
 }

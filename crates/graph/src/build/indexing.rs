@@ -99,9 +99,27 @@ impl Slice {
     ) -> Result<(Coordinate, Axis)> {
         let step = self.step.as_ref().unwrap_or(&Size::ONE);
         let span = rules::slice(axis.size(), self.start.as_ref(), self.stop.as_ref(), step, needs)?;
-        let sliced = axis.sliced(&span.start, &span.step, span.length);
-        Ok((Coordinate::stepping(span.start, place, span.step), sliced))
+        let (start, length) =
+            (shortened(span.start, None)?, shortened(span.length, Some(axis.size()))?);
+        let sliced = axis.sliced(&start, &span.step, length);
+        Ok((Coordinate::stepping(start, place, span.step), sliced))
     }
+}
+
+/// A symbol for a size that depends on data and has grown long, so that slices of slices with
+/// run-time bounds do not pile up. A length has the length of its source for a `ceiling`.
+fn shortened(size: Size, ceiling: Option<&Size>) -> Result<Size> {
+    const MAX_SYMBOLS: usize = 12;
+    let mut count = 0;
+    if size.depends_on_data() {
+        size.for_each_symbol(&mut |_| count += 1);
+    }
+    if count <= MAX_SYMBOLS {
+        return Ok(size);
+    }
+    let value = Operand::from(&size).to_tensor()?;
+    let stem = if ceiling.is_some() { "length" } else { "start" };
+    Ok(crate::measure::measure(stem, &value, value.clone(), size.bounds(), ceiling.cloned()))
 }
 
 /// The coordinate of one position along `axis`.
@@ -345,6 +363,22 @@ impl At<'_> {
         let mut needs = Requirements::default();
         let selection = resolve(self.target.axes(), self.key, &mut needs)?;
         let mut values = values.to_dtype(self.target.dtype())?;
+        // One value under a mask is a choice, which needs no count of the mask.
+        if let ([Index::Array(mask)], 0) = (self.key, values.rank())
+            && mask.dtype() == DType::Bool
+        {
+            let (old, spare) = (self.target.by_position(), mask.rank()..self.target.rank());
+            let mask = mask
+                .by_position()
+                .arrange((0..mask.rank()).map(Some).chain(spare.map(|_| None)))?;
+            let new = if update == Update::Add {
+                old.add(values.by_position())?
+            } else {
+                values.by_position()
+            };
+            let chosen = super::where_(mask, new, &old)?.with_axes(old.ty().axes.clone(), needs)?;
+            return Ok(chosen.with_by_name(self.target.is_by_name()));
+        }
         if self.target.is_by_name() {
             values = values.by_name();
         }

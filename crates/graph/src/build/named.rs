@@ -181,6 +181,9 @@ impl Outer {
                 coordinate.renumbered(|_| crate::Variable::Axis(place))
             }
             Index::Array(array) if array.dtype() != DType::Bool || array.rank() == 1 => {
+                if array.dtype() == DType::Bool {
+                    crate::signature::check_labels(&[&array.by_name()], [axis, &array.axes()[0]])?;
+                }
                 let gather = Gather::new(array, std::slice::from_ref(axis), true, &mut self.needs)?;
                 let places = match &gather.inherited {
                     Some(axis) => vec![self.place(axis, false)?],

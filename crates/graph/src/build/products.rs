@@ -5,6 +5,7 @@ use dimwise_shape::{Axes, Axis, Requirements, Size, describe_shape};
 
 use super::AxisRef;
 use crate::ops::{MatMul, Reshape};
+use crate::signature::check_labels;
 use crate::{Error, Result, Tensor, operation};
 
 impl Tensor {
@@ -50,6 +51,7 @@ impl Tensor {
             let mut needs = Requirements::default();
             let mut inner = Size::ONE;
             for (&a, &b) in left.iter().zip(&right) {
+                check_labels(&[self, other], [&self.axes()[a], &other.axes()[b]])?;
                 let paired = self.axes()[a].pair(&other.axes()[b], &mut needs);
                 inner = inner * paired.map_err(|error| in_context(&error))?.size();
             }
@@ -120,6 +122,7 @@ impl Tensor {
             let mut axes = crate::signature::broadcast_batches(&mut operands, &[1, 1], &mut needs)?;
             let [a, b] = [0, 1].map(|at| operands[at].by_position());
             axes.push(a.split_last_axis()?.0.pair(b.split_last_axis()?.0, &mut needs)?);
+            check_labels(&[self, other], [a.split_last_axis()?.0, b.split_last_axis()?.0])?;
             let terms = a.multiply(b)?.with_axes(axes, needs)?;
             let total = terms.reduce(Reduction::Sum, -1, terms.dtype())?;
             Ok(total.with_by_name(self.is_by_name() || other.is_by_name()))

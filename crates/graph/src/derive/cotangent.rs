@@ -90,6 +90,16 @@ impl Cotangent {
         Ok(Cotangent { value: convert(&whole.value)?, ..whole })
     }
 
+    /// Two unknown scalars may overflow together where the chain rule, taking them in turn, does not.
+    fn might_overflow_with(&self, scalar: &Tensor) -> bool {
+        fn is_literal(x: &Tensor, depth: u32) -> bool {
+            let is_arithmetic = depth > 0 && matches!(x.op(), Op::Map(_));
+            x.as_constant().is_some()
+                || (is_arithmetic && x.inputs().iter().all(|x| is_literal(x, depth - 1)))
+        }
+        self.factor.as_ref().is_some_and(|factor| !is_literal(factor, 6) && !is_literal(scalar, 2))
+    }
+
     /// This cotangent times `other`.
     pub fn times(&self, other: &Tensor) -> Result<Cotangent> {
         let with_factor = |scalar: &Tensor| {
@@ -97,6 +107,9 @@ impl Cotangent {
         };
         match (as_scalar(&self.value), as_scalar(other)) {
             _ if self.value.rank() == 0 => self.scaled(|value| value.multiply(other)),
+            (_, Some(scalar)) if self.might_overflow_with(scalar) => {
+                self.multiplied_out()?.times(other)
+            }
             (_, Some(scalar)) => {
                 Ok(Cotangent { factor: Some(with_factor(scalar)?), ..self.clone() })
             }
@@ -112,6 +125,7 @@ impl Cotangent {
     /// This cotangent divided by `other`.
     pub fn over(&self, other: &Tensor) -> Result<Cotangent> {
         match as_scalar(other).filter(|_| self.value.rank() > 0) {
+            Some(scalar) if self.might_overflow_with(scalar) => self.multiplied_out()?.over(other),
             Some(scalar) => {
                 let factor = self
                     .factor

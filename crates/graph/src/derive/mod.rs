@@ -191,7 +191,9 @@ pub fn jacobian(output: &Tensor, variable: &Tensor) -> Result<Tensor> {
         let basis = lanes.equal(positions(seed.ty().axes.clone())?)?.astype(seed.dtype())?;
         let slices = Graph::new(&slice).map_lanes(&[(direction, basis)], &|_| true)?.remove(0);
         let slices = if is_forward { slices.move_axis(0, output[0].rank())? } else { slices };
-        let jacobian = slices.unnamed()?.reshape_requiring(axes, Requirements::default())?;
+        let dtype = output[0].dtype().promote(variable[0].dtype());
+        let jacobian =
+            slices.astype(dtype)?.unnamed()?.reshape_requiring(axes, Requirements::default())?;
         Ok(jacobian.restated(
             Type::new(jacobian.dtype(), output[0].axes().iter().chain(variable[0].axes())),
             &[],
@@ -222,7 +224,9 @@ fn conform(owners: &[Tensor], values: &[Operand], role: &str) -> Result<Vec<Tens
 
 /// The graph to differentiate: stabilised, with each variable behind a barrier that no rewrite looks
 /// through, and with the draws that depend on one spelled out.
-fn prepare(outputs: &[Tensor], variables: &[Tensor]) -> Result<Graph> {
+///
+/// With it come the user's own nodes, under the ids of those that have their values.
+fn prepare(outputs: &[Tensor], variables: &[Tensor]) -> Result<(Graph, NodeMap<Tensor>)> {
     let graph = Graph::new(outputs);
     let numbers: NodeMap<usize> =
         variables.iter().enumerate().rev().map(|(at, variable)| (variable.id(), at)).collect();
@@ -260,7 +264,23 @@ fn prepare(outputs: &[Tensor], variables: &[Tensor]) -> Result<Graph> {
     }
     let outputs: Vec<_> =
         outputs.iter().map(|output| marked.get(&output.id()).unwrap_or(output).clone()).collect();
-    rewrite::stabilize(&Graph::new(&outputs), &mut Log::default())
+    // The derivative of a part of a draw should cost a part too.
+    let (mut whole, quiet) = (Graph::new(&outputs), &mut Log::default());
+    if outputs.iter().any(Tensor::is_random) {
+        whole = rewrite::lifted(whole, quiet)?;
+    }
+    let kept: NodeSet = whole.nodes().iter().map(Tensor::id).collect();
+    let pairs = graph.nodes().iter().map(|own| (own, marked.get(&own.id()).unwrap_or(own)));
+    let (own, copies): (Vec<_>, Vec<_>) = pairs
+        .filter(|(_, copy)| kept.contains(&copy.id()))
+        .map(|(own, copy)| (own, copy.clone()))
+        .unzip();
+    let stable = rewrite::stabilize(&Graph::new(&[whole.outputs(), &copies].concat()), quiet)?;
+    let (outputs, copies) = stable.outputs().split_at(outputs.len());
+    let prepared = Graph::new(outputs);
+    let used: NodeSet = prepared.nodes().iter().map(Tensor::id).collect();
+    let originals = copies.iter().zip(own).rev().filter(|(copy, _)| used.contains(&copy.id()));
+    Ok((prepared, originals.map(|(copy, own)| (copy.id(), own.clone())).collect()))
 }
 
 /// The cotangent of each variable that has one, given some tensors with theirs.
@@ -269,7 +289,7 @@ pub(crate) fn pull_back(
     variables: &[Tensor],
 ) -> Result<Vec<Option<Cotangent>>> {
     let outputs: Vec<_> = seeds.iter().map(|(output, _)| output.clone()).collect();
-    let graph = prepare(&outputs, variables)?;
+    let (graph, originals) = prepare(&outputs, variables)?;
     let variable_of = |node: &Tensor| match node.op() {
         Op::Barrier(Barrier::Variable(at)) => Some(*at),
         _ => None,
@@ -327,8 +347,12 @@ pub(crate) fn pull_back(
     for cotangent in found.iter().flatten() {
         parts.extend([cotangent.cleaned()?].into_iter().chain(cotangent.mask().cloned()));
     }
-    // The variables go back in as the very nodes that the user holds, for further derivatives.
-    let restore = |node: &Tensor| variable_of(node).map(|at| variables[at].by_position());
+    // The very nodes that the user holds go back in, to be differentiated, mapped or replaced.
+    let own: NodeSet = Graph::new(&outputs).nodes().iter().map(Tensor::id).collect();
+    let restore = |node: &Tensor| match variable_of(node) {
+        Some(at) => Some(variables[at].by_position()),
+        None => originals.get(&node.id()).filter(|_| !own.contains(&node.id())).cloned(),
+    };
     let restored =
         rewrite::transform(&Graph::new(&parts), restore, |node| Ok(Outcome::Done(node)))?;
     let mut parts = restored.outputs().iter().cloned();

@@ -36,7 +36,8 @@ pub(crate) fn pull_back(op: ScalarOp, step: &Backward, at: usize) -> Result<Opti
             // 0 * 0**-1 would be NaN.
             None => times(b * a.power(where_(b.equal(0)?.bitwise_and(a.equal(0)?)?, 0, (b - 1)?)?)),
         },
-        (S::Power, _) => times(y.xlogy(a)),
+        // At a base of 0 the power is flat in its exponent, to every order.
+        (S::Power, _) => times(y * where_(a.equal(0)?, 1, a)?.log()),
         (S::Reciprocal, _) => times(-y * y),
         (S::Abs, _) => times(x.sign()),
         (S::CopySign, 0) => times(x.sign() * &y.sign()?),

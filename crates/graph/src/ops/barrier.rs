@@ -30,7 +30,8 @@ impl Primitive for Barrier {
     }
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
-        Some(Signature::elementwise(node))
+        // A variable is needed whole, so nothing is lifted through it.
+        (*self == Barrier::StopGradient).then(|| Signature::elementwise(node))
     }
 
     fn describe(&self, operands: &[String]) -> String {

@@ -46,10 +46,12 @@ impl Primitive for Cumulate {
         let (x, axis) = (&step.node.inputs()[0], self.axis);
         let from_end = |reduction, x: &Tensor| Cumulate { reduction, axis }.apply(&x.flip(axis)?)?.flip(axis);
         let value = step.cotangent.cleaned()?;
+        let reached = step.cotangent.mask().map(|mask| from_end(Reduction::Max, mask)).transpose()?;
         let pulled = match self.reduction {
             Reduction::Sum => from_end(Reduction::Sum, &value)?,
             Reduction::Product => {
-                let tails = Recurrence::from_end(&x.shifted(axis, false, 0)?, &value, axis)?;
+                let used = reached.as_ref().map_or(Ok(x.clone()), |reached| where_(reached, x, 0))?;
+                let tails = Recurrence::from_end(&used.shifted(axis, false, 0)?, &value, axis)?;
                 tails.multiply(products_before(x, axis)?)?
             }
             Reduction::Max | Reduction::Min => {
@@ -59,7 +61,6 @@ impl Primitive for Cumulate {
                 return step.each(|_| step.cotangent.spread(&Selection::along(x, axis, &holders), x).map(Some));
             }
         };
-        let reached = step.cotangent.mask().map(|mask| from_end(Reduction::Max, mask)).transpose()?;
         step.each(|_| Ok(Some(Cotangent::within(pulled.clone(), reached.clone()))))
     }
 

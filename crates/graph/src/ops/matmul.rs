@@ -5,7 +5,7 @@ use super::{Primitive, call};
 use crate::build::{Along, where_};
 use crate::derive::matrix::summed_product;
 use crate::derive::{Backward, Pulled};
-use crate::signature::broadcast_batches;
+use crate::signature::{broadcast_batches, check_labels};
 use crate::vmap::Batch;
 use crate::{Error, Result, Signature, Tensor, Type};
 
@@ -23,6 +23,7 @@ impl MatMul {
             let (a, b) = (describe_shape(a.axes()), describe_shape(b.axes()));
             Error::shape(format!("cannot multiply {a} by {b}: {error}"))
         })?;
+        check_labels(&[a, b], [inner, other_inner])?;
         axes.extend([rows.clone(), columns.clone()]);
         Tensor::new(MatMul, operands, Type::new(a.dtype(), axes), needs)
     }

@@ -67,9 +67,7 @@ impl Generator {
                 parameters.iter().zip(declared).map(|(value, parameter)| parameter.convert(value));
             let parameters = parameters.collect::<Result<crate::tensor::Inputs>>()?;
 
-            let draw = Draw(family).apply(Key::next(&self.name, &self.owner)?, parameters, size)?;
-            family.check_numbers(&draw.inputs()[2..])?;
-            Ok(draw)
+            Draw(family).apply(Key::next(&self.name, &self.owner)?, parameters, size)
         })
     }
 }

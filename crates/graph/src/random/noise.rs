@@ -4,7 +4,7 @@ use dimwise_scalar::{DType, Sampler};
 use dimwise_shape::{Axis, Requirements, Size};
 
 use crate::build::Operand;
-use crate::ops::{Positions, Sample};
+use crate::ops::{Op, Positions, Sample};
 use crate::{Result, Tensor};
 
 /// A key, and a position for each element. Equal keys and positions give equal numbers, so a sampler
@@ -30,7 +30,15 @@ impl Noise {
         let count: Size = axes.iter().map(Axis::size).product();
         let inner = Positions::of(axes.into(), Requirements::default())?;
         let key = if self.key.rank() == 0 { self.key.clone() } else { widen(&self.key)? };
-        Ok(Noise { key, positions: widen(&self.positions)?.multiply(count)?.add(inner)? })
+        // The same numbers as one range, which a loop can run through without regard to rows.
+        let positions = match self.positions.op() {
+            Op::Positions(_) => Positions::of(
+                self.positions.axes().iter().chain(axes).cloned().collect(),
+                Requirements::default(),
+            )?,
+            _ => widen(&self.positions)?.multiply(count)?.add(inner)?,
+        };
+        Ok(Noise { key, positions })
     }
 
     /// A standard normal number for each element.

@@ -148,7 +148,7 @@ pub(super) use rules as list;
 
 /// Applies the rules that `tables` list for each op, in that order, until none applies.
 pub(super) fn run(graph: &Graph, tables: &[Table], log: &mut Log) -> Result<Graph> {
-    let mut budget = STEPS_PER_NODE * graph.nodes().len();
+    let mut budget = STEPS_PER_NODE * (graph.nodes().len() + 4);
     let mut known: FxHashSet<Computation> = FxHashSet::default();
     known.reserve(graph.nodes().len());
     let rewrite = |node: Tensor| {
@@ -159,7 +159,8 @@ pub(super) fn run(graph: &Graph, tables: &[Table], log: &mut Log) -> Result<Grap
             }
             return Ok(Outcome::Done(same.clone()));
         }
-        for rule in tables.iter().flat_map(|table| table(node.op())).take(budget) {
+        let has_budget = budget > 0;
+        for rule in tables.iter().flat_map(|table| table(node.op())).filter(|_| has_budget) {
             if let Some(new) = replacement(&node, rule.name, rule.apply)? {
                 budget -= 1;
                 log.count(rule.name);
@@ -169,5 +170,9 @@ pub(super) fn run(graph: &Graph, tables: &[Table], log: &mut Log) -> Result<Grap
         known.insert(computation);
         Ok(Outcome::Done(node))
     };
-    transform(graph, |_| None, rewrite)
+    let rewritten = transform(graph, |_| None, rewrite)?;
+    if budget == 0 {
+        log.note(|| "stopped early, as the budget of steps ran out".into());
+    }
+    Ok(rewritten)
 }

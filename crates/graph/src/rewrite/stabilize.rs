@@ -48,8 +48,10 @@ fn log1p(node: &Tensor) -> Found {
         return search.complement(p)?.map_or(Ok(None), |rest| search.log(&rest));
     }
     // For anything but an exponential, log1p is stable as it is.
-    let is_unbounded = range(x, FUEL).1 == f64::INFINITY;
-    search.log(x)?.filter(|_| is_unbounded).as_ref().map(Tensor::softplus).transpose()
+    if range(x, FUEL).1 < f64::INFINITY || !has_smooth_log(x, FUEL) {
+        return Ok(None);
+    }
+    search.log(x)?.as_ref().map(Tensor::softplus).transpose()
 }
 
 fn xlogy(node: &Tensor) -> Found {
@@ -120,9 +122,26 @@ fn use_expit(node: &Tensor) -> Found {
     }
 }
 
-/// The `p` of `-p` or `-1 * p`.
+/// The `x` of `erfc(x)/2` or `0.5 * erfc(x)`.
+fn half_erfc(p: &Tensor) -> Option<&Tensor> {
+    let erfc = match (p.op(), p.inputs()) {
+        (Op::Map(Map(ScalarOp::Multiply)), [half, q] | [q, half])
+            if half.uniform_value() == Some(0.5) =>
+        {
+            q
+        }
+        (Op::Map(Map(ScalarOp::Divide)), [q, two]) if two.uniform_value() == Some(2.0) => q,
+        _ => return None,
+    };
+    erfc.operands_of(ScalarOp::Erfc).map(|[x]| x)
+}
+
+/// The `p` of `-p`, `0 - p` or `-1 * p`.
 fn negated(x: &Tensor) -> Option<&Tensor> {
     match (x.op(), x.inputs()) {
+        (Op::Map(Map(ScalarOp::Subtract)), [zero, p]) if zero.uniform_value() == Some(0.0) => {
+            Some(p)
+        }
         (Op::Map(Map(ScalarOp::Negative)), [p]) => Some(p),
         (Op::Map(Map(ScalarOp::Multiply)), [sign, p] | [p, sign])
             if sign.uniform_value() == Some(-1.0) =>
@@ -158,6 +177,7 @@ fn range(x: &Tensor, depth: u32) -> (f64, f64) {
     match x.op() {
         Op::Select(_) | Op::Reshape(_) | Op::Check(_) => of(0),
         Op::Reduce(_) if of(0).0 >= 0.0 => NONNEGATIVE,
+        Op::Constant(constant) if constant.0.all_floats(|value| value >= 0.0) => NONNEGATIVE,
         Op::Map(Map(op)) => match op {
             ScalarOp::Expit | ScalarOp::Ndtr => (0.0, 1.0),
             op if tail(*op).is_some() => (0.0, 1.0),
@@ -214,8 +234,26 @@ fn instead(op: ScalarOp, node: &Tensor) -> Found {
 /// `log(softplus(x))`, which is `x` to rounding well before `softplus` underflows.
 fn log_softplus(x: &Tensor) -> Result<Tensor> {
     const LEFT: f64 = -37.0;
-    // The logarithm of a `softplus` would be rewritten again.
-    where_(x.less(LEFT)?, x, x.logaddexp(0)?.log()?)
+    where_(x.less(LEFT)?, x, x.maximum(LEFT - 1.0)?.softplus()?.log()?)
+}
+
+/// Whether `x` is held up by a constant, as in what [`log_softplus`] leaves.
+fn is_floored(x: &Tensor) -> bool {
+    x.operands_of(ScalarOp::Maximum)
+        .is_some_and(|[_, floor]| floor.uniform_value().is_some_and(|floor| floor > -80.0))
+}
+
+/// `log(erfc(x))`. Near zero it is `log1p(-erf(x))`, in a form that is not rewritten again.
+fn log_erfc(x: &Tensor) -> Result<Tensor> {
+    let erf = x.erf()?;
+    let near = erf.divide(erf.subtract(2)?)?.arctanh()?.multiply(2)?;
+    where_(x.abs()?.less(0.5)?, near, x.multiply(-SQRT_2)?.log_ndtr()?.add(LN_2)?)
+}
+
+/// `log(exp(a) - exp(b))`.
+fn log_difference(a: &Tensor, b: Tensor) -> Result<Tensor> {
+    let gap = where_(b.equal(f64::NEG_INFINITY)?, f64::NEG_INFINITY, b.subtract(a)?)?;
+    gap.log1mexp()?.add(a)
 }
 
 /// `log(i0(x))`. The scaled form has a kink at zero, which would spoil second derivatives there,
@@ -287,10 +325,18 @@ impl Search {
             (Op::Map(Map(ScalarOp::Where)), [condition, a, b]) => {
                 self.either(ask, plain, a, b)?.map(|[a, b]| where_(condition, a, b)).transpose()
             }
-            (Op::Concatenate(_), [a, b]) => {
-                let Some([first, second]) = self.either(ask, plain, a, b)? else { return Ok(None) };
-                let fit = |found: Tensor, piece: &Tensor| found.broadcast_to(piece.axes().into());
-                Ok(Some(x.with_inputs([fit(first, a)?, fit(second, b)?].into())))
+            (Op::Concatenate(_), pieces) if pieces.len() < FUEL as usize => {
+                let found =
+                    pieces.iter().map(|piece| ask(self, piece)).collect::<Result<Vec<_>>>()?;
+                if found.iter().all(Option::is_none) {
+                    return Ok(None);
+                }
+                let fit = |(found, piece): (Option<Tensor>, &Tensor)| {
+                    found.map_or_else(|| plain(piece), Ok)?.broadcast_to(piece.axes().into())
+                };
+                Ok(Some(
+                    x.with_inputs(found.into_iter().zip(pieces).map(fit).collect::<Result<_>>()?),
+                ))
             }
             (Op::Map(Map(ScalarOp::Maximum)), [bound, p] | [p, bound])
                 if bound.uniform_value().is_some() && is_at_most(bound, p) =>
@@ -323,11 +369,20 @@ impl Search {
             (ScalarOp::Expit, [x]) => x.negative()?.expit().map(Some),
             (ScalarOp::Ndtr, [x]) => x.negative()?.ndtr().map(Some),
             (ScalarOp::Erf, [x]) => x.erfc().map(Some),
-            (ScalarOp::Exp, [x]) => x.expm1()?.negative().map(Some),
-            (ScalarOp::Multiply, [half, q] | [q, half]) if half.uniform_value() == Some(0.5) => q
-                .operands_of(ScalarOp::Erfc)
-                .map(|[x]| x.negative()?.erfc()?.multiply(0.5))
-                .transpose(),
+            // Negating would give the wrong zero.
+            (ScalarOp::Exp, [x]) => (0.0 - x.expm1()?).map(Some),
+            (ScalarOp::Multiply | ScalarOp::Divide, _) if let Some(x) = half_erfc(p) => {
+                x.negative()?.erfc()?.multiply(0.5).map(Some)
+            }
+            (ScalarOp::Divide, [part, whole]) if has_smooth_log(whole, FUEL) => {
+                let rest = match whole.operands_of(ScalarOp::Add) {
+                    Some([own, rest] | [rest, own]) if own.id() == part.id() => rest,
+                    _ => return Ok(None),
+                };
+                self.either(Search::log, Tensor::log, rest, part)?
+                    .map(|[rest, part]| rest.subtract(part)?.expit())
+                    .transpose()
+            }
             (ScalarOp::Maximum, [a, b]) => {
                 self.either(Search::complement, plain, a, b)?.map(|[a, b]| a.minimum(b)).transpose()
             }
@@ -348,7 +403,7 @@ impl Search {
         }
         let op = match p.op() {
             Op::Map(Map(op)) => op,
-            Op::Reduce(reduce) if reduce.reduction == Reduction::Sum && is_nonnegative(p) => {
+            Op::Reduce(reduce) if reduce.reduction == Reduction::Sum && has_smooth_log(p, FUEL) => {
                 let terms = &p.inputs()[0];
                 let total = |logs: Tensor| {
                     logs.broadcast_to(terms.ty().axes.clone())?.logsumexp(reduce.axes)
@@ -367,6 +422,9 @@ impl Search {
         if let Some([x]) = negated(p).and_then(|rest| rest.operands_of(ScalarOp::Expm1)) {
             return x.log1mexp().map(Some);
         }
+        if let Some(x) = half_erfc(p) {
+            return x.multiply(-SQRT_2)?.log_ndtr().map(Some);
+        }
         // A logarithm may be taken of each side where that makes no NaN of a number.
         let mut both =
             |allowed: bool, a, b, join: fn(&Tensor, Tensor) -> Result<Tensor>| match allowed {
@@ -380,8 +438,9 @@ impl Search {
             (ScalarOp::Exp, [x]) => Ok(Some(x.clone())),
             (ScalarOp::Expit, [x]) => x.negative()?.softplus()?.negative().map(Some),
             (ScalarOp::Ndtr, [x]) => x.log_ndtr().map(Some),
-            (ScalarOp::Erfc, [x]) => x.multiply(-SQRT_2)?.log_ndtr()?.add(LN_2).map(Some),
-            (ScalarOp::Softplus, [x]) => log_softplus(x).map(Some),
+            (ScalarOp::Erfc, [x]) => log_erfc(x).map(Some),
+            (ScalarOp::Expm1, [x]) => x.negative()?.log1mexp()?.add(x).map(Some),
+            (ScalarOp::Softplus, [x]) if !is_floored(x) => log_softplus(x).map(Some),
             (ScalarOp::I0, [x]) => log_i0(x).map(Some),
             (ScalarOp::I1, [x]) => x.i1e()?.log()?.add(x.abs()?).map(Some),
             (ScalarOp::Iv, [v, x]) => v.log_ive(x)?.add(x.abs()?).map(Some),
@@ -399,7 +458,10 @@ impl Search {
                     a.subtract(b)
                 })
             }
-            (ScalarOp::Add, [a, b]) => both(is_nonnegative(p), a, b, |a, b| a.logaddexp(b)),
+            (ScalarOp::Add, [a, b]) => both(has_smooth_log(p, FUEL), a, b, |a, b| a.logaddexp(b)),
+            (ScalarOp::Subtract, [a, b]) => {
+                both(is_positive(a) && is_positive(b), a, b, log_difference)
+            }
             (ScalarOp::Maximum, [a, b]) => {
                 both(is_nonnegative(a) && is_nonnegative(b), a, b, |a, b| a.maximum(b))
             }
@@ -408,6 +470,36 @@ impl Search {
             (ScalarOp::Reciprocal, [x]) => self.log(x)?.as_ref().map(Tensor::negative).transpose(),
             _ => Ok(None),
         }
+    }
+}
+
+/// Whether a tensor is never negative, and is zero only where it has no derivative. Only then may
+/// it stand in a sum as its logarithm, whose derivative at zero is infinite.
+fn has_smooth_log(x: &Tensor, depth: u32) -> bool {
+    use ScalarOp as S;
+    let all = |operands: &[Tensor]| {
+        let share = depth.saturating_sub(1) / operands.len().clamp(1, 64) as u32;
+        depth > 0 && operands.iter().all(|operand| has_smooth_log(operand, share))
+    };
+    match x.op() {
+        _ if is_positive(x) => true,
+        _ if !x.dtype().is_float() => x.dtype().integer_range().is_some_and(|(min, _)| min == 0),
+        Op::Constant(_) => is_nonnegative(x),
+        Op::Select(_) | Op::Reshape(_) | Op::Check(_) => all(&x.inputs()[..1]),
+        Op::Reduce(_) | Op::Concatenate(_) => all(x.inputs()),
+        Op::Map(Map(S::Softplus)) => true,
+        Op::Map(Map(
+            S::Where
+            | S::Cast(_)
+            | S::Add
+            | S::Multiply
+            | S::Divide
+            | S::Reciprocal
+            | S::Sqrt
+            | S::Maximum
+            | S::Minimum,
+        )) => all(x.inputs()),
+        _ => false,
     }
 }
 

@@ -59,7 +59,8 @@ pub fn align_by_name(
     Ok(shapes.iter().map(places).collect())
 }
 
-fn check_aligned(a: &Axis, b: &Axis, needs: &mut Requirements) -> Result<()> {
+/// Fails if two axes that are matched by name hold different labels.
+pub fn check_aligned(a: &Axis, b: &Axis, needs: &mut Requirements) -> Result<()> {
     if a == b {
         return Ok(());
     }

@@ -5,7 +5,7 @@ mod concatenate;
 mod reshape;
 mod slice;
 
-pub use broadcast::{align_by_name, broadcast};
+pub use broadcast::{align_by_name, broadcast, check_aligned};
 pub use concatenate::concatenate;
 pub use reshape::{infer_length, reshape};
 pub use slice::{Span, index, range_length, slice};

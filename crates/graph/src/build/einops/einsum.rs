@@ -5,6 +5,7 @@ use dimwise_shape::Axis;
 
 use super::{Group, Operation, Plan, Worded, apart};
 use crate::build::operand::promote_all;
+use crate::signature::check_labels;
 use crate::{AxisSet, Result, Tensor, operation};
 
 /// The sum of products that a pattern such as `"batch i, i (j k) -> batch j k"` describes.
@@ -27,6 +28,7 @@ pub fn einsum_as(
     operation("einsum", || {
         let shapes: Vec<_> = operands.iter().map(Tensor::axes).collect();
         let plan = Plan::new(form, pattern, &shapes, lengths)?;
+        check_labels(&operands.iter().collect::<Vec<_>>(), operands.iter().flat_map(Tensor::axes))?;
         let dtype = promote_all(operands.iter().map(Tensor::dtype));
         let mut tensors = Vec::new();
         for (at, operand) in operands.iter().enumerate() {

@@ -8,6 +8,8 @@ use crate::{Selection, Signature, Tensor, Variable};
 
 /// Less than this is not worth computing in pieces, unless it is drawn.
 const SMALL: f64 = 1024.0;
+/// This many elements take hundreds of megabytes.
+const HUGE: f64 = 1e8;
 /// How many nodes the search for a draw may visit.
 const MAX_SEARCH: usize = 64;
 
@@ -48,8 +50,13 @@ pub(super) fn reason_to_decline(
         used += estimate_count(&counted, &batch, node.is_random());
     }
     let whole = estimate_count(&batch, &batch, false);
-    if used > whole {
-        Some("the indices would take more elements than there are")
+    // Where a length is only a guess, a huge draw is not made on the strength of it.
+    let own: Vec<Symbol> = batch.iter().flat_map(|axis| axis.size().symbols()).collect();
+    let lengths = selections.iter().flat_map(|selection| &selection.axes);
+    let is_guess =
+        lengths.flat_map(|axis| axis.size().symbols()).any(|symbol| !own.contains(&symbol));
+    if used > whole && !(is_guess && node.is_random() && whole >= HUGE) {
+        Some("the indices are likely to take more elements than there are")
     } else if selections.len() > 1 && !node.is_random() && whole < SMALL {
         Some("it is too small to copy for each user")
     } else {
