@@ -47,9 +47,12 @@ fn an_endless_loop_can_be_stopped() -> Result<()> {
 
 #[test]
 fn a_foreign_error_passes_through() -> Result<()> {
-    let parse = |_: &[ArrayView]| Ok(vec![Array::scalar("x".parse::<f64>().map_err(Error::foreign)?)?]);
+    let parse =
+        |_: &[ArrayView]| Ok(vec![Array::scalar("x".parse::<f64>().map_err(Error::foreign)?)?]);
     let results = Callback::new("parse", vec![Type::scalar(DType::F64)], parse).apply(&[])?;
     let error = Function::new(&[], &results)?.call(&[]).err();
-    assert!(error.is_some_and(|error| error.source().is_some_and(|cause| cause.is::<std::num::ParseFloatError>())));
+    assert!(error.is_some_and(|error| {
+        error.source().is_some_and(|cause| cause.is::<std::num::ParseFloatError>())
+    }));
     Ok(())
 }

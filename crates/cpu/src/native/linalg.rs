@@ -130,7 +130,8 @@ impl Algebra<'_> {
                 matrix[row * n + j] = self.apply(ScalarOp::Divide, [matrix[row * n + j], pivot]);
                 for column in j + 1..n {
                     let pair = [matrix[row * n + j], matrix[j * n + column]];
-                    matrix[row * n + column] = self.less_products(matrix[row * n + column], [pair].into_iter());
+                    matrix[row * n + column] =
+                        self.less_products(matrix[row * n + column], [pair].into_iter());
                 }
             }
         }
@@ -157,9 +158,17 @@ impl Algebra<'_> {
     }
 
     /// Turns right-hand sides into the solutions for one triangle of `a`.
-    fn substitute(&mut self, a: impl Fn(usize, usize) -> Id, x: &mut [Id], n: usize, lower: bool, unit: bool) {
+    fn substitute(
+        &mut self,
+        a: impl Fn(usize, usize) -> Id,
+        x: &mut [Id],
+        n: usize,
+        lower: bool,
+        unit: bool,
+    ) {
         let (width, zero) = (x.len() / n, self.number(0.0));
-        let order: Vec<usize> = (0..n).map(|turn| if lower { turn } else { n - 1 - turn }).collect();
+        let order: Vec<usize> =
+            (0..n).map(|turn| if lower { turn } else { n - 1 - turn }).collect();
         for (turn, &row) in order.iter().enumerate() {
             // An infinite pivot becomes NaN, or it would pass for a solution of 0.
             let spoiler = self.apply(ScalarOp::Multiply, [a(row, row), zero]);
@@ -167,7 +176,8 @@ impl Algebra<'_> {
             for column in 0..width {
                 let known = order[..turn].iter().map(|&j| [a(row, j), x[j * width + column]]);
                 let rest = self.less_products(x[row * width + column], known);
-                x[row * width + column] = if unit { rest } else { self.apply(ScalarOp::Divide, [rest, pivot]) };
+                x[row * width + column] =
+                    if unit { rest } else { self.apply(ScalarOp::Divide, [rest, pivot]) };
             }
         }
     }

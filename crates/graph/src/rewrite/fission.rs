@@ -61,7 +61,9 @@ fn large_product(node: &Tensor) -> Option<[Tensor; 2]> {
     match node.op() {
         _ if a.rank() != 2 || b.rank() != 2 || node.is_tiny() => None,
         Op::MatMul(_) => Some([a, b]),
-        Op::Map(Map(ScalarOp::Multiply)) => [[a, b], [b, a]].into_iter().find(|[a, b]| is_outer(a, b)),
+        Op::Map(Map(ScalarOp::Multiply)) => {
+            [[a, b], [b, a]].into_iter().find(|[a, b]| is_outer(a, b))
+        }
         _ => None,
     }
     .map(|factors| factors.map(Tensor::clone))
@@ -187,11 +189,14 @@ impl Split {
         };
         let terms: Vec<_> = (0..self.whole.carries.len()).map(terms).collect();
         let needed = Liveness::new(graph, terms.iter().map(Option::is_none)).nodes;
-        let costly = graph.dependents(|node| (is_costly(node) || large_product(node).is_some()) && !needed.contains(&node.id()));
+        let costly = graph.dependents(|node| {
+            (is_costly(node) || large_product(node).is_some()) && !needed.contains(&node.id())
+        });
 
         let mut sums = Vec::new();
         for (carry, terms) in terms.into_iter().enumerate() {
-            let stored = |term: &Tensor| large_product(term).map_or_else(|| vec![term.clone()], Vec::from);
+            let stored =
+                |term: &Tensor| large_product(term).map_or_else(|| vec![term.clone()], Vec::from);
             let is_worth = |term: &Tensor| {
                 costly.contains(&term.id())
                     && stored(term).iter().all(|x| self.fits(x) && !body.measures_a_size_of(x))

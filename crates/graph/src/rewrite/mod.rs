@@ -61,7 +61,12 @@ pub fn optimize(
 }
 
 /// Runs the rewrites that do not look into bodies.
-fn optimize_nodes(graph: &Graph, level: Optimize, evaluate: Evaluator, log: &mut Log) -> Result<Graph> {
+fn optimize_nodes(
+    graph: &Graph,
+    level: Optimize,
+    evaluate: Evaluator,
+    log: &mut Log,
+) -> Result<Graph> {
     // Equal nodes are merged first, so that the lift knows all the users of each.
     let graph = stabilize(graph, log)?;
     let graph = lifted(graph, log)?;
