@@ -87,6 +87,11 @@ impl Source {
 
     /// Writes `rewritten`, a new version of `model`, and brings its external data along.
     pub fn save(&self, model: &ModelProto<'_>, rewritten: &Message<'_>, path: &Path) -> Result<()> {
+        // Writing from pages that are not mapped in yet takes twice as long. This is only advice.
+        #[cfg(target_os = "linux")]
+        if let Self::Mapped { map, .. } = self {
+            _ = map.advise(memmap2::Advice::PopulateRead);
+        }
         let failed = |error| Error::io("write", path, &error);
         let Some(folder) =
             self.folder().filter(|_| model.has_external_data || model.has_training_graphs)
