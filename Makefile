@@ -19,7 +19,7 @@ demo: build $(VENV)/has-demo
 
 test: build $(VENV)/has-test
 	cargo test --release --workspace --exclude dimwise-python
-	cargo run --release --quiet --example lifted_draw > /dev/null
+	target/release/examples/lifted_draw > /dev/null
 	$(BIN)/python -m pytest --quiet
 
 lint: build $(VENV)/has-lint
@@ -33,6 +33,7 @@ lint: build $(VENV)/has-lint
 # `make bench ONLY=einops` runs the benchmarks whose file name holds that word.
 bench: build $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ONLY)
+	$(if $(ONLY),,cargo bench --quiet --package dimwise --bench calls)
 
 build: $(VENV)/has-build
 	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --quiet

@@ -244,7 +244,7 @@ def test_invalid_parameters_are_named(family):
         arrays = [np.array([value, value]) for value in numbers]
         numbers[at] = arrays[at][1] = bad
         with pytest.raises(ValueError, match=rf"(?s)\b{name}\b"):
-            family.draw(*numbers)
+            family.draw(*numbers).eval()
         with pytest.raises(ValueError, match=rf"(?s)\b{name}\b") as error:
             part(*arrays)
         assert family.name in str(error.value)
@@ -269,14 +269,14 @@ def test_counts_must_be_whole_and_fit():
     assert rng.binomial(n, 1).eval({n: 4.0}) == rng.binomial(4.0, 1).eval() == 4
     for name, build in [
         ("n", lambda: rng.binomial(2.5, 0.5)),
-        ("n", lambda: rng.binomial(n, 0.5).eval({n: 2.5})),
+        ("n", lambda: dw.replace(rng.binomial(n, 0.5), {n: 2.5})),
         ("lam", lambda: rng.poisson(1e19)),
         ("p", lambda: rng.negative_binomial(5, 1e-19)),
         ("p", lambda: rng.geometric(0)),
         ("p", lambda: rng.logseries(1)),
     ]:
         with pytest.raises(ValueError, match=rf"\b{name} (must|is|too)"):
-            build()
+            build().eval()
 
 
 @each_family

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dimwise_graph::Result;
 use dimwise_graph::ops::Key;
-use dimwise_kernels::{Level, Reducer, Strided, ramp, stream_key};
+use dimwise_kernels::{Level, Mover, Reducer, Strided, ramp, stream_key};
 
 use crate::control::{Branching, Foreign, Looping};
 use crate::frame::Context;
@@ -73,11 +73,20 @@ impl Action {
     }
 }
 
+/// Up to this many bytes, a broadcast scalar is written directly, as planning a copy would take longer.
+const MAX_FILLED: usize = 1 << 16;
+
 fn copy(level: Level, source: &Place, target: usize, memory: &mut Memory) {
     let Place { region, width, offset, shape, strides } = source;
     let bytes = source.count() * width;
     match *region {
         _ if bytes == 0 => {}
+        Some(region) if bytes <= MAX_FILLED && strides.iter().all(|&stride| stride == 0) => {
+            memory.lend([region], target, |[element], out| {
+                Mover::new(level, *width)
+                    .fill(&element[*offset as usize * width..][..*width], &mut out[..bytes]);
+            });
+        }
         Some(region) => memory.lend([region], target, |[bytes_in], out| {
             let source = Strided { bytes: bytes_in, offset: *offset as usize, strides };
             copy_elements(level, *width, shape, source, &mut out[..bytes]);

@@ -149,6 +149,7 @@ pub(super) use rules as list;
 /// Applies the rules that `tables` list for each op, in that order, until none applies.
 pub(super) fn run(graph: &Graph, tables: &[Table], log: &mut Log) -> Result<Graph> {
     let mut budget = STEPS_PER_NODE * (graph.nodes().len() + 4);
+    #[expect(clippy::mutable_key_type, reason = "what changes in a node is not part of its hash")]
     let mut known: FxHashSet<Computation> = FxHashSet::default();
     known.reserve(graph.nodes().len());
     let rewrite = |node: Tensor| {
