@@ -1,4 +1,4 @@
-"""Loops, branches and callbacks. Their values, derivatives and maps are also in the table of ops."""
+"""Loops, branches and callbacks. The table of ops has more of their values and derivatives."""
 
 import signal
 import sys
@@ -110,7 +110,7 @@ def test_what_is_not_used_puts_no_nan_into_a_gradient():
     # The carry is NaN from the third step on, and the roots are NaN where they are not taken.
     _, ys = dw.scan(lambda c, x: (dw.sqrt(c * w + x), c), 4.0, xs)
     inner, _ = dw.scan(lambda c, x: (c + dw.where(x[0] > 0, x[1], 0), None), 0.0, (xs, dw.sqrt(xs)))
-    branch = dw.cond(w > 0, lambda: w * 3, lambda root=dw.sqrt(-w): root)
+    branch = dw.cond(w > 0, lambda root: w * 3, lambda root: root, dw.sqrt(-w))
     gradients = [*dw.grad(ys[:2].sum(), [xs, w]), dw.grad(inner, xs), dw.grad(branch, w)]
     results = run([xs, w], gradients, np.array([12.0, -100, 4]), 1.0)
     expected = [[1 / 8, 0, 0], 0.5, [0.5 / 12**0.5, 0, 0.25], 3.0]
@@ -248,7 +248,7 @@ def test_bad_arguments():
         dw.while_loop(lambda x: x > 0, lambda x: x, dw.zeros(2))
     with pytest.raises(TypeError, match=r"the branches give \* and \[\*\]"):
         dw.cond(True, lambda: 1, lambda: [1])
-    with pytest.raises(TypeError, match="if true.*if false"):
+    with pytest.raises(TypeError, match=r"if true.*if false"):
         dw.cond(True, lambda: dw.zeros(2), lambda: dw.zeros(2, "int8"))
 
     def nest(depth):
@@ -266,7 +266,7 @@ def test_the_branch_not_taken_checks_and_requires_nothing():
     assert run([x, y, at], picked, data, data, 1) == 16
     assert run([x, y, at], picked, data, np.ones(5), 3) == -1
     assert_same(run([x, y, at], dw.grad(picked, x), data, np.ones(5), 3), np.zeros(3))
-    with pytest.raises(dw.ShapeError, match="^multiply: "):
+    with pytest.raises(dw.ShapeError, match=r"^multiply: "):
         picked.eval({x: data, y: np.ones(5), at: 0})
     ats = dw.tensor("ats", (time,), "int64")
     assert_same(run([x, y, ats], dw.vmap(picked, {at: ats}), data, data, [7, 2, 3]), [-1.0, 17, -1])
@@ -317,7 +317,7 @@ def test_a_callback_is_checked():
     results = run([x], [ordered, count], [3.0, 1, 2])
     assert_same(results[0], [1.0, 2, 3])
     assert_same(results[1], np.int32(3))
-    with pytest.raises(TypeError, match="callback, from .* has no derivative"):
+    with pytest.raises(TypeError, match=r"callback, from .* has no derivative"):
         dw.grad(ordered.sum(), x)
     with pytest.raises(dw.ShapeError, match=r"result 0 of diff is float64\[2\], but is declared"):
         dw.callback(np.diff, x.type, x).eval({x: np.ones(3)})

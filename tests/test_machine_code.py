@@ -113,3 +113,15 @@ def test_linear_algebra(order, dtype):
     xs = dw.tensor("xs", stack.shape, dtype)
     tolerance = 1e-4 if dtype == "float32" else 1e-12
     assert compare([xs], dw.scan(step, xs[0], xs)[1], [stack.astype(dtype)], tolerance)
+
+
+@pytest.mark.parametrize("start", [0, 1, 6, 40])
+def test_boolean_carries_that_settle(start):
+    def step(carry, x):
+        seen, toggle, total = carry
+        total = dw.where(seen, total + x, -total).sum() + toggle
+        return (seen | (x >= [start, 2]), ~toggle, total), (seen, total)
+
+    xs = dw.tensor("xs", (20,))
+    last, ys = dw.scan(step, (dw.zeros(2, "bool"), True, 1.0), xs)
+    assert compare([xs], [*last, *ys], [np.arange(20.0)])

@@ -98,7 +98,7 @@ def scan(
 def while_loop(
     cond_fn: Callable[[Tree], TensorLike], body_fn: Callable[[Tree], Tree], init: Tree
 ) -> Tree:
-    """Runs `carry = body_fn(carry)` for as long as `cond_fn(carry)` holds, and gives the last carry.
+    """Runs `carry = body_fn(carry)` for as long as `cond_fn(carry)` holds. Gives the last carry.
 
     The carry may be a tensor, or tuples, lists and dicts of them. Draws are fresh at each step. A
     derivative takes the number of steps for a constant.

@@ -12,13 +12,13 @@ use smallvec::SmallVec;
 use super::{Compiled, Invocation, region_of};
 use crate::frame::{Context, WORK_BETWEEN_POLLS};
 use crate::memory::{Memory, Region};
-use crate::native::{Code, Cursor, Interface, Role};
+use crate::native::{Cursor, Flag, Interface, Role, Versions};
 use crate::place::Place;
 
 /// Runs a loop. Its carries live where their last values belong, and start there too.
 pub(crate) struct Looping {
     step: Invocation,
-    code: Option<Arc<Code>>,
+    code: Option<Arc<Versions>>,
     /// `None` for a `while` loop.
     length: Option<usize>,
     reverse: bool,
@@ -94,7 +94,7 @@ impl Looping {
     pub fn work(&self) -> Option<usize> {
         match (self.length?, &self.code) {
             (0, _) => Some(0),
-            (length, Some(code)) => Some(length.saturating_mul(code.work)),
+            (length, Some(code)) => Some(length.saturating_mul(code.general.work)),
             (length, None) => Some(length.saturating_mul(self.step.work()?)),
         }
     }
@@ -107,10 +107,20 @@ impl Looping {
 
     fn run_all(&self, context: &Context, memory: &Memory) -> Result<()> {
         let length = self.length.unwrap_or(usize::MAX);
-        let Some(code) = &self.code else { return self.run_plan(0..length, context, memory) };
+        let Some(Versions { general, settled }) = self.code.as_deref() else {
+            return self.run_plan(0..length, context, memory);
+        };
         let mut done = 0;
         while done < length && self.continues(memory) {
-            let count = (length - done).min(WORK_BETWEEN_POLLS / code.work);
+            let (code, most) = match settled {
+                Some((flags, code)) if flags.iter().all(|flag| self.is_set(*flag, memory)) => {
+                    (code, length)
+                }
+                // The flags are looked at less and less often, in case they never settle.
+                Some(_) => (general, done.max(1)),
+                None => (general, length),
+            };
+            let count = (length - done).min(most).min(WORK_BETWEEN_POLLS / code.work);
             // SAFETY: the code was made for these layouts, and the steps are within the stacks.
             match unsafe { code.run(&self.cursors(done, memory), count) } {
                 Some(taken) => context.spend(taken * code.work)?,
@@ -123,8 +133,13 @@ impl Looping {
     }
 
     fn continues(&self, memory: &Memory) -> bool {
+        self.length.is_some() || self.is_set(Flag { carry: 0, element: 0 }, memory)
+    }
+
+    fn is_set(&self, Flag { carry, element }: Flag, memory: &Memory) -> bool {
         // SAFETY: the regions of `memory` are alive, and nothing else runs.
-        self.length.is_some() || unsafe { region_of(&self.step.layouts[0], memory).read() }[0] != 0
+        let flags = unsafe { region_of(&self.step.layouts[carry], memory).read() };
+        flags[element] != 0
     }
 
     /// The position along the axis of the step with this number.

@@ -203,7 +203,7 @@ struct Emitter<'a> {
 
 impl Emitter<'_> {
     fn emit(mut self, limit: Value) {
-        let Step { tape, needed, carries, stacks } = self.step;
+        let Step { tape, needed, carries, stacks, .. } = self.step;
         let [head, exit] = [(); 2].map(|_| self.at.func.dfg.make_block());
         let zero = self.at.ins().iconst(types::I64, 0);
         let initial = self.arguments(zero, carries.iter().map(|(before, _)| *before));

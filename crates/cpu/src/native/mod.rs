@@ -16,7 +16,9 @@ use dimwise_graph::ops::Op;
 use dimwise_graph::rewrite::gather_regions;
 use dimwise_graph::{Bindings, Graph, Lengths, Result, Strides, Tensor};
 use dimwise_kernels::Level;
-pub(crate) use emit::{Code, Cursor};
+use dimwise_scalar::DType;
+use emit::Code;
+pub(crate) use emit::Cursor;
 
 /// How many sets of shapes keep the code of one body.
 const MAX_CACHED: usize = 8;
@@ -54,7 +56,52 @@ pub(crate) struct Interface {
     pub is_while: bool,
 }
 
-type Entry = (Interface, Vec<Option<i64>>, Option<Arc<Code>>);
+/// An element of a boolean carry.
+#[derive(Clone, Copy)]
+pub(crate) struct Flag {
+    pub carry: usize,
+    pub element: usize,
+}
+
+/// The machine code of a loop.
+pub(crate) struct Versions {
+    pub general: Code,
+    /// Flags that stay set once they all are, and the shorter code for from then on. A derivative's
+    /// masks are such flags, and most are set after a step or two.
+    pub settled: Option<(Vec<Flag>, Code)>,
+}
+
+impl Versions {
+    fn new(
+        body: &Body,
+        interface: &Interface,
+        bindings: &Bindings,
+        level: Level,
+    ) -> Option<Versions> {
+        let unroll = |set: &[Flag]| unroll::step(body, interface, set, bindings, level);
+        let general = Code::new(unroll(&[])?, interface)?;
+        let mut set = Vec::new();
+        for (carry, ((role, shape, _), parameter)) in
+            interface.parameters.iter().zip(body.parameters()).enumerate()
+        {
+            if *role == Role::Carry && parameter.dtype() == DType::Bool && !interface.is_while {
+                set.extend((0..shape.iter().product()).map(|element| Flag { carry, element }));
+            }
+        }
+        while let Some(step) = (!set.is_empty()).then(|| unroll(&set)).flatten() {
+            if step.kept.len() == set.len() {
+                return Some(Versions {
+                    general,
+                    settled: Code::new(step, interface).map(|code| (set, code)),
+                });
+            }
+            set = step.kept;
+        }
+        Some(Versions { general, settled: None })
+    }
+}
+
+type Entry = (Interface, Vec<Option<i64>>, Option<Arc<Versions>>);
 
 /// The code of one body for each set of shapes, or the finding that it should have none.
 #[derive(Default)]
@@ -67,7 +114,7 @@ impl Cache {
         interface: Interface,
         bindings: &Bindings,
         level: Level,
-    ) -> Option<Arc<Code>> {
+    ) -> Option<Arc<Versions>> {
         let sizes: Vec<_> =
             body.symbols().iter().map(|symbol| bindings.get(&symbol.clone().into())).collect();
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -76,8 +123,7 @@ impl Cache {
         {
             return code.clone();
         }
-        let step = unroll::step(body, &interface, bindings, level);
-        let code = step.and_then(|step| Code::new(step, &interface)).map(Arc::new);
+        let code = Versions::new(body, &interface, bindings, level).map(Arc::new);
         entries.insert(0, (interface, sizes, code.clone()));
         entries.truncate(MAX_CACHED);
         code

@@ -9,7 +9,7 @@ use dimwise_kernels::Level;
 use dimwise_scalar::{DType, Reduction, ScalarOp};
 
 use super::tape::{Id, Scalar, Tape};
-use super::{Interface, Role, is_view, linalg};
+use super::{Flag, Interface, Role, is_view, linalg};
 use crate::place::{Place, for_each_offset};
 use crate::program::kernel_of;
 
@@ -29,6 +29,8 @@ pub(super) struct Step {
     pub carries: Vec<(Id, Id)>,
     /// The elements of each stack that is stored.
     pub stacks: Vec<Vec<Id>>,
+    /// Those of the flags that were taken to be set which the step is sure to leave set.
+    pub kept: Vec<Flag>,
 }
 
 /// Whether [`step`] has a rule for the op.
@@ -45,10 +47,11 @@ pub(super) fn knows(op: &Op) -> bool {
         || linalg::knows(op)
 }
 
-/// The step, or `None` if it is too large to be quicker as scalar code.
+/// The step, or `None` if it is too large to be quicker as scalar code. It takes `set` for true.
 pub(super) fn step(
     body: &Body,
     interface: &Interface,
+    set: &[Flag],
     bindings: &Bindings,
     level: Level,
 ) -> Option<Step> {
@@ -62,7 +65,10 @@ pub(super) fn step(
         let mut view = View { source: Source::Parameter(at, parameter.dtype()), place };
         if matches!(role, Role::Carry | Role::Number) {
             // These are in registers, where no index can reach them.
-            let elements = unroller.elements(&view)?;
+            let mut elements = unroller.elements(&view)?;
+            set.iter()
+                .filter(|flag| flag.carry == at)
+                .for_each(|flag| elements[flag.element] = guard);
             before.extend((*role == Role::Carry).then(|| elements.clone()));
             view = View::of(elements, shape);
         }
@@ -75,13 +81,16 @@ pub(super) fn step(
         after.split_off(before.len()).into_iter().chain(before.clone()).zip(&interface.is_stacked);
     let stacks: Vec<_> =
         stacks.filter_map(|(elements, is_stacked)| is_stacked.then_some(elements)).collect();
-    let carries: Vec<_> = before.concat().into_iter().zip(after.concat()).collect();
+    let kept =
+        set.iter().copied().filter(|flag| after[flag.carry][flag.element] == guard).collect();
+    let mut carries: Vec<_> = before.concat().into_iter().zip(after.concat()).collect();
+    carries.retain(|(before, _)| *before != guard);
 
     let Unroller { tape, nodes, .. } = unroller;
     let needed = tape.needed_by(carries.iter().map(|(_, next)| *next).chain(stacks.concat()));
     let pays =
         needed.iter().filter(|is_needed| **is_needed).count() <= SCALARS_PER_NODE * (nodes + 1);
-    pays.then_some(Step { tape, needed, carries, stacks })
+    pays.then_some(Step { tape, needed, carries, stacks, kept })
 }
 
 #[derive(Clone)]

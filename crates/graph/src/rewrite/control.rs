@@ -29,12 +29,19 @@ pub(super) fn run(graph: &Graph, rewrite: Rewrite, log: &mut Log) -> Result<Opti
         Op::Cond(cond) => rewrite_cond(cond, node.inputs(), used, rewrite, log),
         _ => Ok(keep(node)),
     })?;
-    // What one loop no longer reads, the loop before it need not stack.
-    replace_each(&graph, |node, used| match node.op() {
+    let graph = replace_each(&graph, |node, used| match node.op() {
         Op::Scan(scan) => {
             let (pruned, places) = prune(scan, node.inputs(), used, log);
             let is_used = |at| places.contains(&Some(at));
             Ok(pick(&fission::run(pruned, &is_used, log)?, &places))
+        }
+        _ => Ok(keep(node)),
+    })?;
+    // What one loop no longer reads, the loop before it need not stack.
+    replace_each(&graph, |node, used| match node.op() {
+        Op::Scan(scan) => {
+            let (pruned, places) = prune(scan, node.inputs(), used, log);
+            Ok(pick(&pruned.close()?.results(), &places))
         }
         _ => Ok(keep(node)),
     })

@@ -8,7 +8,7 @@ use dimwise_scalar::ScalarOp;
 use dimwise_shape::{Axis, Requirements, Size};
 
 use super::Log;
-use crate::control::{Argument, Body, Liveness, Loop};
+use crate::control::{Argument, Body, Carry, Liveness, Loop};
 use crate::ops::{Map, MatMul, Op, Steps};
 use crate::vmap::map_nodes;
 use crate::{NodeMap, NodeSet, Result, Tensor};
@@ -35,11 +35,15 @@ pub(super) fn run(
     }
     split.move_before(log)?;
     let sums = split.open_sums(&|at| is_used(outputs + at))?;
+    let unchanged =
+        |carry: &Carry| (carry.next.id() == carry.parameter.id()).then(|| carry.initial.clone());
+    let unchanged: Vec<_> = split.whole.carries.iter().map(unchanged).collect();
     let (node, mut ys) = split.move_after(log)?;
 
     let mut results = node.results();
     let histories = results.split_off(results.len() - carries);
-    results.truncate(carries);
+    let mut results: Vec<_> =
+        unchanged.into_iter().zip(results).map(|(same, last)| same.unwrap_or(last)).collect();
     let mut terms = ys.split_off(outputs - carries).into_iter();
     for Sum { carry, factors, is_negated } in sums {
         let factors: Vec<_> = terms.by_ref().take(factors).collect();
@@ -235,7 +239,9 @@ impl Split {
         let stepping =
             graph.dependents(|node| own.contains(&node.id()) || slices.contains(&node.id()));
         let leaving = graph.dependents(|node| {
-            is_costly(node) && stepping.contains(&node.id()) && !staying.contains(&node.id())
+            // A view of a sequence is stacked already.
+            let is_stacked = matches!((node.op(), node.inputs()), (Op::Select(_), [x]) if slices.contains(&x.id()));
+            (is_costly(node) || is_stacked) && stepping.contains(&node.id()) && !staying.contains(&node.id())
         });
 
         // What the leaving nodes read of the rest, and the outputs that stay, are stacked.
