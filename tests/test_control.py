@@ -9,6 +9,7 @@ import loops
 import numpy as np
 import pytest
 import scipy.special
+from graphs import random_arrays, random_program
 from support import assert_same, check, check_derivatives, check_vmap
 
 rng = np.random.default_rng(5)
@@ -339,3 +340,23 @@ def test_an_exception_passes_through_a_callback():
     with pytest.raises(LookupError) as caught:
         f(1.0)
     assert caught.value is error
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_derivatives_and_maps_of_random_bodies(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(6):
+        first, second = random_arrays(rng, lengths=(1, 2, 3))
+        program = random_program(rng, [first, second], steps=rng.integers(1, 7))
+
+        def build(start, xs, program=program):
+            def step(carry, x):
+                total = sum(dw.sin(y).sum() for y in program(dw, carry, x))
+                moved = dw.cond(x.sum() > 0, lambda: carry + total / 9, lambda: carry * 0.5)
+                return moved, total
+
+            return dw.scan(step, start, xs)
+
+        arrays = [first, np.stack([second, -second, second / 2])]
+        check_derivatives(build, *arrays, rtol=1e-4)
+        check_vmap(build, *arrays)
