@@ -81,7 +81,7 @@ fn optimize_nodes(
     }
 }
 
-fn lifted(graph: Graph, log: &mut Log) -> Result<Graph> {
+pub(crate) fn lifted(graph: Graph, log: &mut Log) -> Result<Graph> {
     lift::run(&graph, log)?.map_or(Ok(graph), |lifted| stabilize(&lifted, log))
 }
 
