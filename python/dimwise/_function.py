@@ -22,7 +22,10 @@ def function(
     `optimize` is `"full"`; `"same-draws"`, which leaves out the rewrites that keep a draw's law
     but change its numbers; or `"none"`. `simd` picks one of `simd_levels()` in place of the best.
     """
-    return Function(inputs, outputs, optimize, simd)
+    listed = None if isinstance(inputs, Tensor) else list(inputs)
+    if listed is None or not all(isinstance(x, Tensor) for x in listed):
+        raise TypeError("the inputs must be a list of tensors made by dw.tensor, not their names")
+    return Function(listed, outputs, optimize, simd)
 
 
 def evaluate(
