@@ -57,7 +57,8 @@ const REFERENCES: &[(ScalarOp, Reference, f64)] = &[
     (ErfcInv, |x, _| xsf::erfcinv(x), 8.0),
     (Gamma, |x, _| libm::tgamma(x), 12.0),
     (I0e, |x, _| xsf::bessel_i0e(x), 10.0),
-    (I1e, |x, _| xsf::bessel_i1e(x), 16.0),
+    // An odd function keeps the sign of a zero, which this reference drops.
+    (I1e, |x, _| xsf::bessel_i1e(x).copysign(x), 16.0),
 ];
 
 /// What a reference loses to the rounding of its own intermediate results.
