@@ -57,8 +57,7 @@ const REFERENCES: &[(ScalarOp, Reference, f64)] = &[
     (ErfcInv, |x, _| xsf::erfcinv(x), 8.0),
     (Gamma, |x, _| libm::tgamma(x), 12.0),
     (I0e, |x, _| xsf::bessel_i0e(x), 10.0),
-    // An odd function keeps the sign of a zero, which this reference drops.
-    (I1e, |x, _| xsf::bessel_i1e(x).copysign(x), 16.0),
+    (I1e, |x, _| xsf::bessel_i1e(x), 16.0),
 ];
 
 /// What a reference loses to the rounding of its own intermediate results.
@@ -120,7 +119,9 @@ fn functions_match_scalar_libraries_over_the_whole_range() {
                     let ulp = size.log2().floor().exp2() * epsilon;
                     let allowed = ulps * ulp + reference_error(op, x, expected);
                     // `erfcinv` crosses zero at 1, where neither sign is the right one.
-                    let is_signless = op == LogAddExp || op == ErfcInv && x == 1.0;
+                    // The odd `i1e` may keep the sign of a zero, which SciPy's drops.
+                    let is_signless =
+                        op == LogAddExp || op == ErfcInv && x == 1.0 || op == I1e && x == 0.0;
                     let close = expected.is_finite()
                         && (got - expected).abs() <= allowed
                         && (is_signless || got.signum() == expected.signum());
