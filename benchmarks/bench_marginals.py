@@ -67,7 +67,7 @@ def whole(table: Table, work: str, family: str, by_numpy: Any, *arrays: np.ndarr
             gaps = ours**power - np.asarray(theirs) ** power
             assert np.all(np.abs(gaps.mean(0)) < 5 * gaps.std(0) / len(gaps) ** 0.5)
 
-    table.compare(work, partial(f, *arrays, seed=1), peers, 3, same_moments)
+    table.compare(work, partial(f, *arrays, seed=1), peers, 1.5, same_moments)
 
 
 def dirichlet(alpha: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ type Job = Callable[[], Any]
 
 ROUNDS = 5
 SECONDS_PER_ROUND = 0.02
+# JAX's threads go on spinning after a call, on the one core that the next job needs.
+SECONDS_TO_SETTLE = 0.03
 
 
 def best_times(jobs: Mapping[str, Job]) -> dict[str, float]:
@@ -25,6 +27,7 @@ def best_times(jobs: Mapping[str, Job]) -> dict[str, float]:
     best = dict.fromkeys(jobs, float("inf"))
     for _ in range(ROUNDS):
         for name, job in jobs.items():
+            time.sleep(SECONDS_TO_SETTLE)
             best[name] = min(best[name], timeit.timeit(job, number=calls[name]) / calls[name])
     return best
 

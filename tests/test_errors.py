@@ -139,3 +139,15 @@ def test_other_labels_never_pair_by_name(pairing):
     w = dw.tensor("w", (dw.Dim("species", labels=["A", "B", "C"]),))
     with pytest.raises(dw.ShapeError, match="label"):
         pairing(w[::-1], w)
+
+
+def test_other_positions_never_pair_by_name():
+    series = dw.tensor("series", (dw.Dim("time"),))
+    for a, b in [
+        (series[1:], series[:-1]),
+        (series[::-1], series),
+        (series[[0, 1]], series[[1, 0]]),
+    ]:
+        with pytest.raises(dw.ShapeError, match="different positions"):
+            a.by_name - b
+    assert (series[1:].by_name - (2 * series)[1:]).dims == ("time",)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{Dim, Error, ErrorKind, Label, Requirements, Result, Size};
+use crate::{Condition, Dim, Error, ErrorKind, Label, Requirements, Result, Size};
 
 /// The axes of a tensor, outermost first.
 pub type Axes = SmallVec<[Axis; 3]>;
@@ -255,6 +255,32 @@ impl Axis {
             }
             _ if self.is_unit() => self.position(0).is_some_and(|at| Some(at) == other.position(0)),
             _ => false,
+        }
+    }
+
+    /// Whether the axes are known to hold different positions of one declared dim.
+    pub(crate) fn holds_other_part(&self, other: &Axis) -> bool {
+        let spacing = |axis: &Axis| match axis.part() {
+            Part::Whole => Some((Size::ZERO, Size::ONE)),
+            Part::Stepped { start, step } => Some((start.clone(), step.clone())),
+            Part::Listed(_) | Part::Unknown => None,
+        };
+        let differ = |a, b| Condition::Equal(a, b).decide() == Some(false);
+        let is_forward = |positions: &Vec<i64>| positions.iter().all(|&at| at >= 0);
+        match (spacing(self), spacing(other)) {
+            _ if self.dim().map(Dim::declared) != other.dim().map(Dim::declared)
+                || self.size.is(0) =>
+            {
+                false
+            }
+            (Some((a, by_a)), Some((b, by_b))) => {
+                differ(a, b) || (differ(by_a, by_b) && self.size.bounds().max > 1)
+            }
+            _ => {
+                let [ours, theirs] = [self, other].map(|axis| axis.positions().filter(is_forward));
+                ours.zip(theirs)
+                    .is_some_and(|(ours, theirs)| ours.iter().zip(theirs).any(|(a, b)| *a != b))
+            }
         }
     }
 

@@ -76,5 +76,13 @@ pub fn check_aligned(a: &Axis, b: &Axis, needs: &mut Requirements) -> Result<()>
             a.describe()
         )));
     }
+    // A call may bring coordinates for a dim that declares no labels.
+    if a.dim().is_some_and(|dim| dim.labels().is_none()) && a.holds_other_part(b) {
+        return Err(Error::shape(format!(
+            "by name, different positions of {} would pair, and so would their labels; select \
+             the same ones on both sides, or pair them by position",
+            a.describe()
+        )));
+    }
     Ok(())
 }

@@ -4,7 +4,7 @@ use dimwise_shape::{Axis, Size, Symbol};
 
 use super::batches::batch_part;
 use crate::ops::Op;
-use crate::{Selection, Signature, Tensor, Variable};
+use crate::{Coordinate, Selection, Signature, Tensor, Variable};
 
 /// Less than this is not worth computing in pieces, unless it is drawn.
 const SMALL: f64 = 1024.0;
@@ -29,6 +29,17 @@ pub(super) fn reason_to_decline(
         let compact =
             Selection { indices: part.indices.clone(), ..Selection::affine(coordinates, axes) };
         if compact.axes.len() == batch.len() && compact.keeps(&batch) {
+            return Some("every batch element is used");
+        }
+        // New axes of length 1 on a stored result are free, but on its operand they would stop fusion.
+        let long = compact.axes.iter().filter(|axis| !axis.is_unit()).map(Axis::size);
+        let in_order =
+            compact.map.variables().is_sorted() && compact.map.coordinates.iter().all(is_plain);
+        if signature.is_movable
+            && in_order
+            && compact.indices.is_empty()
+            && long.eq(batch.iter().filter(|axis| !axis.is_unit()).map(Axis::size))
+        {
             return Some("every batch element is used");
         }
         let repeats_nothing =
@@ -123,6 +134,13 @@ pub(in crate::rewrite) fn estimate_count(axes: &[Axis], source: &[Axis], is_rand
     axes.iter()
         .map(|axis| estimate(axis.size(), &own, foreign).map_or(f64::MAX, |n| n as f64))
         .product()
+}
+
+/// Whether a coordinate runs from 0 along at most one variable.
+fn is_plain(coordinate: &Coordinate) -> bool {
+    coordinate.start.is(0)
+        && coordinate.steps.len() < 2
+        && coordinate.steps.iter().all(|(_, step)| step.is(1))
 }
 
 fn renumbering(order: &[usize]) -> impl Fn(Variable) -> Variable {
