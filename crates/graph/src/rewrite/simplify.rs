@@ -145,9 +145,12 @@ fn drop_identity(node: &Tensor) -> Result<Option<Tensor>> {
         .map(|(source, _)| source.clone()))
 }
 
-/// A selection from a view is one selection.
+/// A view of a view is one view. A gather from one is left to the lift, so that its derivative
+/// scatters into no more than the view.
 fn merge_views(node: &Tensor) -> Result<Option<Tensor>> {
-    let Some((view, outer)) = Selection::of(node) else { return Ok(None) };
+    let Some((view, outer)) = Selection::of(node).filter(|_| node.inputs().len() == 1) else {
+        return Ok(None);
+    };
     let Some((source, inner)) = Selection::of(view).filter(|_| view.inputs().len() == 1) else {
         return Ok(None);
     };
