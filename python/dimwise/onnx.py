@@ -173,6 +173,11 @@ class Inference:
         """The serialised model with every value annotated."""
         return self._inference.to_bytes()
 
+    def to_dot(self, around: str | None = None, steps: int = 3) -> str:
+        """A picture in Graphviz's DOT language: of the whole model, or of what lies at most `steps`
+        nodes before or after the node or value named `around`."""
+        return self._inference.to_dot(around, steps)
+
     def __repr__(self) -> str:
         return f"<Inference {self.inputs!r} -> {self.outputs!r}>"
 

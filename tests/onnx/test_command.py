@@ -1,12 +1,15 @@
 """The `dimwise` command, as the wheel runs it."""
 
 import json
+import re
 import subprocess
 import sys
 
 import onnx
 import pytest
 from oracle import model
+
+import dimwise as dw
 
 BODY = """
     n = Shape<start=1, end=2>(x)  table = ConstantOfShape(lengths)
@@ -58,6 +61,35 @@ def test_json(dimwise):
     assert report["constants"][values["lengths"]["constant"]]["value"] == [512, 8]
 
 
+def arrows(picture):
+    """The edges, each end by the first line of its label."""
+    titles = dict(re.findall(r'(n\d+) \[label="([^\\"]*)', picture))
+    return {f"{titles[a]} > {titles[b]}" for a, b in re.findall(r"(n\d+) -> (n\d+)", picture)}
+
+
+def test_a_picture(dimwise):
+    picture = dimwise("shapes", "m.onnx", "--dot").stdout
+    assert r'"Add\nembed\n→ float32[batch, seq, 8]\ndemands seq <= 512"' in picture
+    assert arrows(picture) == {
+        *["x > Shape", "Shape > Slice", "ConstantOfShape > Slice", "Slice > Add", "x > Add"],
+        *["Add > NonZero", "Add > y"],
+    }
+    part = dimwise("shapes", "m.onnx", "--dot", "--around", "found", "--steps", "1").stdout
+    assert arrows(part) == {"x > Add", "Slice > Add", "Add > NonZero", "Add > 1 more"}
+
+
+def test_a_picture_frames_the_branches_that_can_run():
+    body = """
+        n = Size(x)  is_long = Greater(n, one)
+        y = If(is_long) <then_branch = g () => (a) { a = Relu(x) },
+                         else_branch = g () => (b) { b = Neg(x) }>
+    """
+    result = dw.onnx.infer(model("float[n] x", body, stored="int64 one = {1}"))
+    assert re.search(r'label="then_branch of If"\n  n\d+ \[label="Relu', result.to_dot())
+    assert {"x > Relu", "Relu > a", "a > If", "b > If"} < arrows(result.to_dot())
+    assert "Neg" not in result.with_sizes({"n": 2}).to_dot()
+
+
 def test_a_size_that_the_model_rules_out(dimwise, tmp_path):
     done = dimwise("shapes", "m.onnx", "--set", "seq=600", "--json", "-o", "out.onnx")
     assert done.returncode == 1
@@ -86,6 +118,8 @@ def test_simplify(dimwise, tmp_path):
         ("", "Usage"),
         ("shapes", "MODEL"),
         ("simplify m.onnx", "--output"),
+        ("shapes m.onnx --around embed", "--dot"),
+        ("shapes m.onnx --dot --around nothing", 'is named "nothing"'),
         ("shapes missing.onnx", "cannot read"),
         ("shapes m.onnx --set seq", "NAME=SIZE"),
         ("shapes m.onnx --set seq=-1", "negative"),
@@ -106,6 +140,7 @@ def test_names_stay_text(dimwise, tmp_path):
     proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param = hostile
     onnx.save(proto, tmp_path / "odd.onnx")
     assert "\x1b" not in dimwise("shapes", "odd.onnx", "--all").stdout
+    assert r'"\\u{1b}[2J\"\\n\n' in dimwise("shapes", "odd.onnx", "--dot").stdout
     assert (
         json.loads(dimwise("shapes", "odd.onnx", "--json").stdout)["inputs"][0]["name"] == hostile
     )

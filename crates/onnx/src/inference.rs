@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::error::Result;
 use crate::infer::Findings;
 use crate::model::Model;
+use crate::picture;
 use crate::proto::wire::Message;
 use crate::proto::{Graph, ModelProto, ValueId};
 use crate::report::{Diagnostic, Requirement, UnknownLength};
@@ -183,6 +184,18 @@ impl Inference {
         };
         let positions = self.values().map(|entry| position(entry.value)).collect();
         Constants { pool, positions }
+    }
+
+    /// A picture of the model in Graphviz's DOT language, with each value's type and each node's
+    /// requirements and diagnostics.
+    pub fn to_dot(&self) -> Result<String> {
+        picture::draw(self.model.proto()?, &self.findings, None)
+    }
+
+    /// The part of [`to_dot`](Self::to_dot) that lies at most `steps` nodes before or after the
+    /// node, input or computed value of this name.
+    pub fn to_dot_around(&self, name: &str, steps: usize) -> Result<String> {
+        picture::draw(self.model.proto()?, &self.findings, Some((name, steps)))
     }
 
     fn encode(&self) -> Result<Message<'_>> {

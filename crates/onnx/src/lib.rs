@@ -21,6 +21,7 @@ mod file;
 mod infer;
 mod inference;
 mod model;
+mod picture;
 mod proto;
 mod report;
 mod rules;

@@ -186,7 +186,7 @@ impl fmt::Display for Type {
     }
 }
 
-/// What is known of a value: its type and, for a small tensor, its contents.
+/// What is known of a value: its type and, for a small tensor, its contents. It prints as both.
 #[derive(Clone, Debug, Default)]
 pub struct Value {
     pub(crate) ty: Type,
@@ -245,6 +245,24 @@ impl Value {
         match self.contents.as_deref()? {
             [Element::Int(size)] => Some(size),
             _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        /// Longer contents are cut short.
+        const SHOWN: usize = 12;
+        let Some(elements) = self.contents() else { return self.ty.fmt(f) };
+        let show = |element: &Element| match (element, self.dtype()) {
+            (Element::Float(number), Some(ElementType::Float32)) => format!("{:?}", *number as f32),
+            _ => element.to_string(),
+        };
+        let mut shown: Vec<_> = elements.iter().take(SHOWN).map(show).collect();
+        shown.extend((elements.len() > SHOWN).then(|| "...".into()));
+        match self.shape() {
+            Some([]) => write!(f, "{} = {}", self.ty, shown.concat()),
+            _ => write!(f, "{} = [{}]", self.ty, shown.join(", ")),
         }
     }
 }

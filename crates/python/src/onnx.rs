@@ -161,6 +161,14 @@ impl OnnxInference {
         py.detach(|| self.0.save(path)).map_err(raise)
     }
 
+    fn to_dot(&self, around: Option<&str>, steps: usize) -> PyResult<String> {
+        let picture = match around {
+            Some(name) => self.0.to_dot_around(name, steps),
+            None => self.0.to_dot(),
+        };
+        picture.map_err(raise)
+    }
+
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         Ok(PyBytes::new(py, &self.0.to_bytes().map_err(raise)?))
     }

@@ -38,6 +38,23 @@ fn command() -> Command {
         .args(common.clone())
         .arg(flag("all").help("List every value"))
         .arg(flag("json").help("Print JSON"))
+        .arg(flag("dot").conflicts_with_all(["all", "json"]).help("Print a picture for Graphviz"))
+        .arg(
+            Arg::new("around")
+                .long("around")
+                .value_name("NAME")
+                .requires("dot")
+                .help("Draw only the part around this node or value"),
+        )
+        .arg(
+            Arg::new("steps")
+                .long("steps")
+                .value_name("COUNT")
+                .value_parser(value_parser!(usize))
+                .default_value("3")
+                .requires("around")
+                .help("How many nodes before and after it to draw"),
+        )
         .arg(output.clone().help("Write the model with every value annotated"));
     let simplify = Command::new("simplify")
         .about("Fold shape computations and small constants, and drop needless nodes")
@@ -103,7 +120,15 @@ fn execute(name: &str, options: &ArgMatches) -> Result<(String, u8), Error> {
         return Ok((text::simplified(&simplified), status(simplified.diagnostics())));
     }
     let inference = model.infer(&sizes)?;
+    let report = if let Some(name) = options.get_one::<String>("around") {
+        inference.to_dot_around(name, *options.get_one("steps").expect("it has a default"))?
+    } else if options.get_flag("dot") {
+        inference.to_dot()?
+    } else if options.get_flag("json") {
+        json::report(&inference, options.get_flag("all"))
+    } else {
+        text::report(&inference, options.get_flag("all"))
+    };
     output.map(|path| inference.save(path)).transpose()?;
-    let report = if options.get_flag("json") { json::report } else { text::report };
-    Ok((report(&inference, options.get_flag("all")), status(inference.diagnostics().iter())))
+    Ok((report, status(inference.diagnostics().iter())))
 }

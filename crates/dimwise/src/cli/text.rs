@@ -1,10 +1,8 @@
 //! Reports for people.
 
-use dimwise_onnx::{Element, ElementType, Entry, Inference, NodeLabel, Simplified, Value};
+use dimwise_onnx::{Entry, Inference, NodeLabel, Simplified};
 use dimwise_shape::printable;
 
-/// Longer contents are cut short.
-const SHOWN_ELEMENTS: usize = 12;
 /// A longer first column does not push the other rows' second columns to the right.
 const MAX_COLUMN: usize = 56;
 
@@ -23,24 +21,9 @@ fn section(title: &str, rows: impl Iterator<Item = (String, String)>) -> String 
     }
 }
 
-fn contents(value: &Value) -> String {
-    let Some(elements) = value.contents() else { return String::new() };
-    let show = |element: &Element| match (element, value.dtype()) {
-        (Element::Float(number), Some(ElementType::Float32)) => format!("{:?}", *number as f32),
-        _ => element.to_string(),
-    };
-    let mut shown: Vec<_> = elements.iter().take(SHOWN_ELEMENTS).map(show).collect();
-    shown.extend((elements.len() > SHOWN_ELEMENTS).then(|| "...".into()));
-    if value.shape() == Some(&[]) {
-        format!(" = {}", shown[0])
-    } else {
-        format!(" = [{}]", shown.join(", "))
-    }
-}
-
 fn row(entry: Entry<'_>) -> (String, String) {
     let name = format!("{}{}", "  ".repeat(entry.depth), printable(entry.name));
-    (name, format!("{}{}", entry.value.ty(), contents(entry.value)))
+    (name, entry.value.to_string())
 }
 
 pub fn report(inference: &Inference, lists_all: bool) -> String {

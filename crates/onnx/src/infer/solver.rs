@@ -78,13 +78,9 @@ impl<'m> Solver<'m> {
     }
 
     pub fn label(&self) -> Option<NodeLabel> {
-        let name =
-            |node: &&Node<'m>| match (node.name, node.outputs.iter().find(|id| id.is_present())) {
-                ("", Some(output)) => self.names[output.index()],
-                (name, _) => name,
-            };
         let node = self.node?;
-        let path: Vec<_> = self.callers.iter().chain([&node]).map(name).collect();
+        let path: Vec<_> =
+            self.callers.iter().chain([&node]).map(|it| it.label(self.names)).collect();
         Some(NodeLabel { name: path.join("/"), op: node.op.into() })
     }
 

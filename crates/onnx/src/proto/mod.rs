@@ -109,6 +109,14 @@ impl<'a> Node<'a> {
         self.op == op && self.domain.is_empty()
     }
 
+    /// Its name, or else that of its first output.
+    pub fn label(&self, names: &[&'a str]) -> &'a str {
+        match (self.name, self.outputs.iter().find(|id| id.is_present())) {
+            ("", Some(output)) => names[output.index()],
+            (name, _) => name,
+        }
+    }
+
     pub fn input(&self, index: usize) -> ValueId {
         self.inputs.get(index).copied().unwrap_or_default()
     }
@@ -118,11 +126,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn subgraphs(&self) -> impl Iterator<Item = &Graph<'a>> {
-        self.attributes.iter().flat_map(|attribute| match &attribute.value {
-            AttributeValue::Graph(graph) => std::slice::from_ref(&**graph),
-            AttributeValue::Graphs(graphs) => graphs,
-            _ => &[],
-        })
+        self.attributes.iter().flat_map(|attribute| attribute.value.graphs())
     }
 
     pub fn subgraphs_mut(&mut self) -> impl Iterator<Item = &mut Graph<'a>> {
@@ -167,6 +171,16 @@ pub enum AttributeValue<'a> {
     /// Stands for the calling node's attribute of this name.
     Reference(&'a str),
     Other,
+}
+
+impl<'a> AttributeValue<'a> {
+    pub fn graphs(&self) -> &[Graph<'a>] {
+        match self {
+            AttributeValue::Graph(graph) => std::slice::from_ref(graph),
+            AttributeValue::Graphs(graphs) => graphs,
+            _ => &[],
+        }
+    }
 }
 
 #[derive(Clone, Default)]
