@@ -11,7 +11,7 @@ PACKAGES_bench := scipy einops jax numba pytensor onnx onnxruntime onnxslim onnx
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test lint bench build clean
+.PHONY: demo test lint bench fuzz build clean
 .PRECIOUS: $(VENV)/has-%
 
 demo: build $(VENV)/has-demo
@@ -35,6 +35,15 @@ bench: build $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ONLY)
 	$(if $(ONLY),,cargo bench --quiet --package dimwise --bench calls)
 
+# `make fuzz ONLY=einops FUZZ_SECONDS=600` runs one target of fuzz/ for longer. It needs a C++ compiler.
+FUZZ_SECONDS := 60
+fuzz:
+	cargo fuzz --version || cargo install --locked cargo-fuzz
+	for target in $(or $(ONLY),$$(cargo fuzz list)); do \
+		cargo fuzz run --sanitizer none --codegen-units 16 --features $$target $$target -- \
+			-max_total_time=$(FUZZ_SECONDS) -timeout=10 $$(test -f fuzz/$$target.dict && echo -dict=fuzz/$$target.dict) || exit; \
+	done
+
 build: $(VENV)/has-build
 	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --quiet
 
@@ -53,4 +62,4 @@ $(BIN)/python:
 	exit 1
 
 clean:
-	rm -rf $(VENV) target python/dimwise/*.so
+	rm -rf $(VENV) target fuzz/target python/dimwise/*.so
