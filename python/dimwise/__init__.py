@@ -1,5 +1,8 @@
 """A tensor compiler that knows every dimension."""
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from dimwise import _methods, linalg, onnx, random, special  # noqa: F401 (_methods adds methods)
 from dimwise._compound import (
     allclose,
@@ -609,3 +612,11 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+if not _TYPE_CHECKING:  # Type checkers would take every name for valid.
+
+    def __getattr__(name: str) -> object:
+        """Loads a bridge to another package on first use."""
+        if name in ("dask", "pymc", "pytensor"):
+            return _import_module(f"dimwise.{name}")
+        raise AttributeError(f"module 'dimwise' has no attribute {name!r}")
