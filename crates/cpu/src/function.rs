@@ -1,6 +1,6 @@
 //! Compiled functions, and calls to them.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use dimwise_graph::rewrite::{self, Log, Optimize};
 use dimwise_graph::{
@@ -40,6 +40,9 @@ pub struct Function {
     pub(crate) log: Log,
     pub(crate) schedule: Schedule,
     outputs: Vec<Tensor>,
+    /// If the schedule holds for finite results alone, the function for all others. It is compiled
+    /// when it is first needed.
+    careful: Option<(Options, OnceLock<Result<Box<Function>>>)>,
     /// One for each call that has run at the same time.
     #[allow(
         clippy::vec_box,
@@ -93,18 +96,34 @@ impl Function {
         outputs: &[Tensor],
         options: Options,
     ) -> Result<Function> {
+        Function::compile(inputs, outputs, options, true)
+    }
+
+    fn compile(
+        inputs: &[Tensor],
+        outputs: &[Tensor],
+        options: Options,
+        may_assume_finite: bool,
+    ) -> Result<Function> {
         let graph = Graph::new(outputs);
         let contract = Contract::new(inputs, &graph)?;
         let mut log = Log::default();
-        let lowered = rewrite::lower(&graph, options.optimize, evaluate_constants, &mut log)?;
+        let lowered = rewrite::lower(
+            &graph,
+            options.optimize,
+            may_assume_finite,
+            evaluate_constants,
+            &mut log,
+        )?;
         let native =
             if options.optimize == Optimize::None { Use::Never } else { Use::LoopsAndRegions };
-        let schedule = Schedule::new(&lowered, options.level, native)?;
+        let schedule = Schedule::new(&lowered.graph, options.level, native)?;
         Ok(Function {
             contract,
             log,
             schedule,
             outputs: outputs.to_vec(),
+            careful: lowered.assumes_finite.then(|| (options, OnceLock::new())),
             workspaces: Mutex::default(),
         })
     }
@@ -223,8 +242,26 @@ impl Call<'_> {
     }
 
     /// Computes the outputs. The same `seed` gives the same draws, and `None` gives fresh ones.
-    #[allow(unsafe_code)]
     pub fn run(mut self, seed: Option<u64>) -> Result<Vec<Array>> {
+        let results = self.run_plan(seed)?;
+        match &self.function.careful {
+            Some((options, careful)) if !results.iter().all(Array::is_finite) => {
+                let Function { contract, outputs, .. } = self.function;
+                let compile =
+                    || Function::compile(contract.inputs(), outputs, *options, false).map(Box::new);
+                let careful = careful.get_or_init(compile).as_ref().map_err(Clone::clone)?;
+                let sizes = self.workspace.iter().flat_map(|workspace| &workspace.plans[0].sizes);
+                let sizes: Vec<_> = sizes.map(|(name, value)| (name.as_str(), *value)).collect();
+                let mut call = careful.prepare(self.arguments, &sizes)?;
+                call.interrupt = self.interrupt;
+                call.run(seed)
+            }
+            _ => Ok(results),
+        }
+    }
+
+    #[allow(unsafe_code)]
+    fn run_plan(&mut self, seed: Option<u64>) -> Result<Vec<Array>> {
         let Function { contract, schedule, .. } = self.function;
         let seed = match seed {
             None if schedule.graph.roots().any(Tensor::is_random) => getrandom::u64()

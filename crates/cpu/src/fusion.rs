@@ -28,8 +28,9 @@ pub(crate) enum Role {
 pub(crate) fn role(node: &Tensor) -> Role {
     match node.op() {
         Op::Select(_) if node.inputs().len() > 1 => Role::Elementwise,
+        Op::MatVec(product) if !product.transposed => Role::Elementwise,
         Op::Map(_) | Op::Check(_) | Op::Sample(_) => Role::Elementwise,
-        Op::Reduce(_) | Op::Concatenate(_) | Op::Scatter(_) => Role::Collected,
+        Op::Reduce(_) | Op::Concatenate(_) | Op::Scatter(_) | Op::MatVec(_) => Role::Collected,
         Op::Input(_)
         | Op::Constant(_)
         | Op::SizeValue(_)
@@ -126,7 +127,8 @@ impl Values {
     fn space_of_operand(&self, user: Value, at: usize) -> Option<Value> {
         match (self.nodes[user].op(), role(&self.nodes[user])) {
             (_, Role::Whole) => None,
-            (Op::Select(_) | Op::Scatter(_), _) if at == 0 => None,
+            (Op::Select(_) | Op::Scatter(_) | Op::MatVec(_), _) if at == 0 => None,
+            (Op::MatVec(_), Role::Elementwise) => None,
             (Op::Scatter(_), _) => Some(self.inputs[user][1]),
             (_, Role::Collected) => Some(self.inputs[user][at]),
             (_, Role::Elementwise) => Some(user),
@@ -196,7 +198,10 @@ impl Fusion {
                 (Op::Scatter(_), _) => {
                     [grouping.add(stage, inputs[1], Sink::Scatter(value))].into_iter().collect()
                 }
-                _ => [grouping.add(stage, inputs[0], Sink::Reduce(value))].into_iter().collect(),
+                _ => {
+                    let terms = inputs[inputs.len() - 1];
+                    [grouping.add(stage, terms, Sink::Reduce(value))].into_iter().collect()
+                }
             };
             for (at, &input) in inputs.iter().enumerate() {
                 match node.op() {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use dimwise_graph::ops::{Map, Op};
 use dimwise_graph::{Buffer, Error, Result, Tensor};
 use dimwise_kernels::{
-    Fault, Mover, Reducer, Runs, Spacing, add_scaled, ramp, run_chain, scatter_add,
+    Fault, Matrix, Mover, Reducer, Runs, Spacing, add_scaled, matmul, ramp, run_chain, scatter_add,
 };
 use dimwise_scalar::{DType, ScalarOp};
 use rayon::prelude::*;
@@ -31,7 +31,8 @@ pub(crate) fn run(program: &Program, nest: &Nest, memory: &mut Memory) -> Result
     // A reduction that folds the split level gets one partial result for each task.
     let mut partials = Vec::new();
     for instruction in &program.body {
-        if let Instruction::Accumulate { operand, reducer, .. } = instruction
+        if let Instruction::Accumulate { operand, reducer, .. }
+        | Instruction::Weigh { operand, reducer, .. } = instruction
             && let (Use::Reduce(count), 0) =
                 (nest.operands[*operand].usage, nest.levels[level].strides[*operand])
         {
@@ -274,6 +275,43 @@ impl Machine<'_> {
                         .map_err(|fault| explain_fault(node, tiles, fault))?;
                     self.registers[to.number] = out;
                 }
+                Instruction::Dots { to, matrix, vector, dtype } => {
+                    let (out, (rows, columns)) =
+                        (self.own_tile(to.number, to.width), self.rows(*matrix));
+                    let (shape, vector) = ([1, self.len, columns, 1], self.rows(*vector).0);
+                    let vector =
+                        Matrix { row_stride: vector.column_stride, column_stride: 1, ..vector };
+                    matmul(self.program.level, *dtype, shape, rows, vector, out.write(), false);
+                    self.registers[to.number] = out;
+                }
+                Instruction::Weigh { from, matrix, operand, reducer, dtype } => {
+                    let (rows, columns) = self.rows(*matrix);
+                    let weights = Matrix {
+                        bytes: self.read(*from),
+                        offset: 0,
+                        row_stride: 0,
+                        column_stride: 1,
+                        ..rows
+                    };
+                    let [sum, spare] = [
+                        self.cursors[*operand].region.unwrap_or(Region::EMPTY),
+                        self.storage.skip(self.program.registers * TILE_STRIDE),
+                    ]
+                    .map(|region| region.elements(0, columns, from.width));
+                    let out = if self.advanced == 0 { sum } else { spare };
+                    matmul(
+                        self.program.level,
+                        *dtype,
+                        [1, 1, self.len, columns],
+                        weights,
+                        rows,
+                        out.write(),
+                        false,
+                    );
+                    if self.advanced != 0 {
+                        reducer.accumulate(sum.write(), spare.read());
+                    }
+                }
                 Instruction::Check { holds, node } => {
                     if let (Op::Check(check), 0) =
                         (node.op(), self.read(*holds).iter().fold(1, |all, holds| all & holds))
@@ -329,6 +367,18 @@ impl Machine<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The current tile's rows of a matrix, and their length.
+    unsafe fn rows<'t>(&self, operand: usize) -> (Matrix<'t>, usize) {
+        let (Cursor { region, offset, stride, .. }, row) =
+            (self.cursors[operand], &self.nest.operands[operand].index_strides);
+        let bytes = region.unwrap_or(Region::EMPTY).read();
+        let (offset, column_stride) = (offset as usize, row[0] as isize);
+        (
+            Matrix { bytes, offset, batch_stride: 0, row_stride: stride, column_stride },
+            row[1] as usize,
+        )
     }
 
     /// Where a result goes: straight to the operand that stores it, if that is contiguous.

@@ -379,6 +379,11 @@ impl Pass<'_> {
         let value = match access {
             Access::Load(value) | Access::Gather(value) => value,
             Access::Write(sink) => return self.plan_sink(sink, is_empty),
+            Access::Rows(value) => {
+                let mut place = self.place(value).clone();
+                let last = place.strides.pop().zip(place.shape.pop()).unwrap_or_default();
+                return Ok((place, [last.0 as i64, last.1 as i64].into(), Use::Read));
+            }
         };
         let inputs = &self.schedule.values.inputs[value];
         let (place, index_strides) = match (access, self.schedule.values.nodes[value].op()) {
@@ -422,6 +427,11 @@ impl Pass<'_> {
                     place.strides.insert(axis, 0);
                 }
                 Use::Reduce(place.count())
+            }
+            (Sink::Reduce(_), _) => {
+                let columns = place.count();
+                (place.shape, place.strides) = Default::default();
+                Use::Reduce(columns)
             }
             _ => Use::Write,
         };

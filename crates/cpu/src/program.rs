@@ -30,6 +30,9 @@ pub(crate) enum Access {
     Load(Value),
     /// The source of this selection, as the selection sees it.
     Gather(Value),
+    /// A matrix or a vector whose last axis is not the loop's. Its `index_strides` are the stride and
+    /// the length of that axis.
+    Rows(Value),
     Write(Sink),
 }
 
@@ -93,6 +96,21 @@ pub(crate) enum Instruction {
         stored_in: Option<usize>,
         node: Tensor,
     },
+    /// The product of each row of a matrix with a vector.
+    Dots {
+        to: Register,
+        matrix: usize,
+        vector: usize,
+        dtype: DType,
+    },
+    /// Adds up the rows of a matrix, each times its weight.
+    Weigh {
+        from: Register,
+        matrix: usize,
+        operand: usize,
+        reducer: Reducer,
+        dtype: DType,
+    },
     Check {
         holds: Register,
         node: Tensor,
@@ -128,9 +146,9 @@ impl Instruction {
             indices.iter_mut().map(|index| &mut index.register)
         }
         match self {
-            Instruction::Load { to, .. } | Instruction::Point { to, .. } => {
-                (smallvec![], smallvec![to])
-            }
+            Instruction::Load { to, .. }
+            | Instruction::Point { to, .. }
+            | Instruction::Dots { to, .. } => (smallvec![], smallvec![to]),
             Instruction::Chain(Chain { inputs, outputs, .. }) => {
                 (inputs.iter_mut().collect(), outputs.iter_mut().map(|(to, _)| to).collect())
             }
@@ -139,6 +157,7 @@ impl Instruction {
                 (arguments.iter_mut().collect(), smallvec![to])
             }
             Instruction::Check { holds: from, .. }
+            | Instruction::Weigh { from, .. }
             | Instruction::Store { from, .. }
             | Instruction::Accumulate { from, .. } => (smallvec![from], smallvec![]),
             Instruction::Scatter { from, indices, .. } => {
@@ -270,6 +289,11 @@ pub(crate) fn kernel_of(node: &Tensor, level: Level) -> Option<(Kernel, usize)> 
     }
 }
 
+/// A guess at the time for one row of a product with a vector.
+fn cost_of_row(product: &Tensor) -> usize {
+    product.inputs()[0].axes()[1].size().as_int().map_or(1, |columns| columns as usize)
+}
+
 struct Assembler<'a> {
     values: &'a Values,
     program: Program,
@@ -283,7 +307,7 @@ impl Assembler<'_> {
         SmallVec::from_slice(match &sink {
             Sink::Store(value) => std::slice::from_ref(value),
             Sink::Piece(_, at) => &inputs[*at..=*at],
-            Sink::Reduce(_) => inputs,
+            Sink::Reduce(_) => &inputs[inputs.len() - 1..],
             Sink::Scatter(_) => &inputs[1..],
         })
     }
@@ -348,6 +372,13 @@ impl Assembler<'_> {
                 self.emit(8, Instruction::Gather { to, operand, mover, indices, runs });
                 return Ok(());
             }
+            Op::MatVec(_) => {
+                let [matrix, vector] =
+                    [0, 1].map(|at| self.new_operand(Access::Rows(inputs[at]), value).0);
+                let (to, dtype) = (self.new_register(value, None), node.dtype());
+                self.emit(cost_of_row(node), Instruction::Dots { to, matrix, vector, dtype });
+                return Ok(());
+            }
             Op::Check(_) => {
                 let (checked, holds) = (self.fetch(inputs[0]), self.fetch(inputs[1]).register);
                 self.emit(1, Instruction::Check { holds, node: node.clone() });
@@ -384,6 +415,13 @@ impl Assembler<'_> {
         };
         let instruction = match (sink, target.op()) {
             (Sink::Reduce(_), Op::Reduce(reduce)) => accumulate(reduce.reduction, true),
+            (Sink::Reduce(value), Op::MatVec(_)) => {
+                let (matrix, _) =
+                    self.new_operand(Access::Rows(self.values.inputs[value][0]), value);
+                let reducer = Reducer::new(self.program.level, Reduction::Sum, target.dtype());
+                self.program.cost += cost_of_row(target);
+                Instruction::Weigh { from, matrix, operand, reducer, dtype: target.dtype() }
+            }
             (Sink::Scatter(_), Op::Scatter(scatter)) if tiles.len() > 1 => {
                 let adds = (scatter.update == Update::Add).then_some(target.dtype());
                 let runs = adds

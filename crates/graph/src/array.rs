@@ -142,6 +142,20 @@ impl Array {
         }
     }
 
+    /// Whether no element is infinite or NaN.
+    pub fn is_finite(&self) -> bool {
+        // With no early exit, this is vectorised.
+        match self.dtype {
+            DType::F32 => bytemuck::cast_slice(&self.buffer)
+                .iter()
+                .fold(true, |all, x: &f32| all & x.is_finite()),
+            DType::F64 => bytemuck::cast_slice(&self.buffer)
+                .iter()
+                .fold(true, |all, x: &f64| all & x.is_finite()),
+            _ => true,
+        }
+    }
+
     /// The only element as a float, if there is just one.
     pub(crate) fn as_number(&self) -> Option<f64> {
         (self.buffer.len() == self.dtype.bytes()).then(|| match self.dtype {

@@ -219,6 +219,21 @@ impl Selection {
         self.map.coordinates.iter().zip(source).enumerate().all(stays)
     }
 
+    /// Whether this only moves and splits the axes of `source` and adds others, and so takes all of it.
+    pub(crate) fn covers(&self, source: &Tensor) -> bool {
+        let splits = |(coordinate, axis): (&Coordinate, &Axis)| {
+            let cover = |covered: Size, (variable, step): &(Variable, Size)| match variable {
+                Variable::Axis(place) if *step == covered => {
+                    Some(covered * self.axes[*place].size())
+                }
+                _ => None,
+            };
+            coordinate.steps.iter().rev().try_fold(Size::ONE, cover).as_ref() == Some(axis.size())
+        };
+        self.map.variables().count() == self.moving_axes().len()
+            && self.map.coordinates.iter().zip(source.axes()).all(splits)
+    }
+
     /// The axes of the result along which the position in the source changes.
     pub(crate) fn moving_axes(&self) -> AxisSet {
         let by_step = self.map.variables().filter_map(|variable| match variable {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use dimwise_graph::control::Body;
-use dimwise_graph::ops::{Cond, Map, Op, Scan, Steps, Update};
+use dimwise_graph::ops::{Cond, Map, Op, Scan, Steps, Update, combining};
 use dimwise_graph::{AxisSet, Bindings, IndexMap, Lengths, NodeMap, Tensor};
 use dimwise_kernels::Level;
 use dimwise_scalar::{DType, Reduction, ScalarOp};
@@ -126,15 +126,6 @@ fn offsets(place: &Place, shape: &[usize]) -> Option<Vec<isize>> {
         all.push(offset)
     });
     Some(all)
-}
-
-fn combining(reduction: Reduction) -> ScalarOp {
-    match reduction {
-        Reduction::Sum => ScalarOp::Add,
-        Reduction::Product => ScalarOp::Multiply,
-        Reduction::Max => ScalarOp::Maximum,
-        Reduction::Min => ScalarOp::Minimum,
-    }
 }
 
 struct Unroller<'a> {

@@ -60,6 +60,6 @@ impl Tensor {
     /// Whether this is a float constant with no NaN or infinity, or a view of one.
     pub(crate) fn is_finite_constant(&self) -> bool {
         let source = if matches!(self.op(), Op::Select(_)) { &self.inputs()[0] } else { self };
-        source.as_constant().is_some_and(|array| array.all_floats(f64::is_finite))
+        source.as_constant().is_some_and(|array| array.dtype().is_float() && array.is_finite())
     }
 }

@@ -254,7 +254,7 @@ impl Cotangent {
         };
         let used =
             summed.mask.clone().map_or_else(|| crate::build::ones(Axes::new(), DType::Bool), Ok)?;
-        let covers_all = summed.mask.is_none() && is_reshape(&selection, source);
+        let covers_all = summed.mask.is_none() && selection.covers(source);
         let mask = (!covers_all).then(|| scatter(&used)).transpose()?;
         Ok(Cotangent { value: scatter(&summed.cleaned_value()?)?, mask, is_clean: true, ..summed })
     }
@@ -298,22 +298,4 @@ fn invert(selection: &Selection, source: &Tensor) -> Option<Selection> {
     let coordinates =
         coordinates.into_iter().map(|coordinate| coordinate.unwrap_or(Coordinate::at(0)));
     selection.indices.is_empty().then(|| Selection::affine(coordinates, source.ty().axes.clone()))
-}
-
-/// Whether a selection only splits axes, and so takes every element once.
-fn is_reshape(selection: &Selection, source: &Tensor) -> bool {
-    let splits = |(coordinate, axis): (&Coordinate, &dimwise_shape::Axis)| {
-        let covered = coordinate.steps.iter().rev().try_fold(
-            dimwise_shape::Size::ONE,
-            |covered, (variable, step)| match variable {
-                Variable::Axis(place) if *step == covered => {
-                    Some(covered * selection.axes[*place].size())
-                }
-                _ => None,
-            },
-        );
-        covered.as_ref() == Some(axis.size())
-    };
-    selection.map.variables().count() == selection.moving_axes().len()
-        && selection.map.coordinates.iter().zip(source.axes()).all(splits)
 }

@@ -76,6 +76,7 @@ ops! {
     search_sorted::SearchSorted,
     nonzero::Nonzero,
     matmul::MatMul,
+    matvec::MatVec,
     cholesky::Cholesky,
     solve::Solve,
     determinant::Determinant,
@@ -95,6 +96,7 @@ ops! {
 pub use decompose::{Basis, Decomposition};
 pub(crate) use key::Owner;
 pub(crate) use output::no_value;
+pub use reduce::combining;
 pub use scan::Steps;
 pub use scatter::Update;
 

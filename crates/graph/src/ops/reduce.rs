@@ -1,4 +1,4 @@
-use dimwise_scalar::Reduction;
+use dimwise_scalar::{Reduction, ScalarOp};
 use dimwise_shape::{Axis, Requirements};
 use smallvec::smallvec;
 
@@ -31,6 +31,16 @@ impl Reduce {
         }
         let ty = Type::new(x.dtype(), self.axes.others(x.rank()).map(|axis| &x.axes()[axis]));
         Tensor::new(self, [x.clone()], ty, needs)
+    }
+}
+
+/// The op by which `reduction` combines two elements.
+pub fn combining(reduction: Reduction) -> ScalarOp {
+    match reduction {
+        Reduction::Sum => ScalarOp::Add,
+        Reduction::Product => ScalarOp::Multiply,
+        Reduction::Max => ScalarOp::Maximum,
+        Reduction::Min => ScalarOp::Minimum,
     }
 }
 

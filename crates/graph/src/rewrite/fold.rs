@@ -66,17 +66,30 @@ pub(super) fn run(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<O
             _ => needed.extend(node.inputs().iter().map(Tensor::id)),
         }
     }
-    // What fails here is left in the graph, to fail at the call as it would without rewrites.
-    let Some(Ok(values)) = (!targets.is_empty()).then(|| evaluate(&targets)) else {
+    let folded = store(graph, &targets, evaluate)?;
+    targets.iter().filter(|_| folded.is_some()).for_each(|_| log.count("fold constants"));
+    Ok(folded)
+}
+
+/// The graph with constants in place of `targets`, or `None` if there are none.
+pub(super) fn store(
+    graph: &Graph,
+    targets: &[Tensor],
+    evaluate: Evaluator,
+) -> Result<Option<Graph>> {
+    let Some(values) = constants(targets, evaluate)? else { return Ok(None) };
+    substitute(graph, &targets.iter().map(Tensor::id).zip(values).collect()).map(Some)
+}
+
+/// The values of `targets`. What fails is left in its graph, to fail at the call as it would have.
+pub(super) fn constants(targets: &[Tensor], evaluate: Evaluator) -> Result<Option<Vec<Tensor>>> {
+    let Some(Ok(values)) = (!targets.is_empty()).then(|| evaluate(targets)) else {
         return Ok(None);
     };
-    let mut replacements = NodeMap::default();
-    for (node, value) in targets.iter().zip(values) {
-        let fold = || {
+    let fold = |(node, value): (&Tensor, Array)| {
+        node.site().clone().enter(|| {
             Tensor::new(Constant(Arc::new(value)), [], node.ty().clone(), Requirements::default())
-        };
-        replacements.insert(node.id(), node.site().clone().enter(fold)?);
-        log.count("fold constants");
-    }
-    substitute(graph, &replacements).map(Some)
+        })
+    };
+    targets.iter().zip(values).map(fold).collect::<Result<_>>().map(Some)
 }

@@ -14,10 +14,10 @@ mod linalg;
 mod log;
 mod marginal;
 mod regions;
-mod segments;
 mod simplify;
 mod stabilize;
 mod structure;
+mod summary;
 
 pub(crate) use driver::{Outcome, replacement, transform};
 pub(crate) use expand::spell_out;
@@ -90,15 +90,31 @@ pub(crate) fn stabilize(graph: &Graph, log: &mut Log) -> Result<Graph> {
     driver::run(graph, &[stabilize::rules, linalg::rules, simplify::rules, broadcasts::rules], log)
 }
 
+/// A graph that a back end can run.
+pub struct Lowered {
+    /// The rewritten graph.
+    pub graph: Graph,
+    /// Whether its results count only if every float among them is finite. If one is not, the graph
+    /// that is lowered without that assumption has the right results.
+    pub assumes_finite: bool,
+}
+
 /// Rewrites `graph`, and spells out the ops that a back end does not run as they are.
-pub fn lower(graph: &Graph, level: Optimize, evaluate: Evaluator, log: &mut Log) -> Result<Graph> {
+pub fn lower(
+    graph: &Graph,
+    level: Optimize,
+    may_assume_finite: bool,
+    evaluate: Evaluator,
+    log: &mut Log,
+) -> Result<Lowered> {
     let graph = optimize(graph, level, evaluate, log)?;
     let quiet = &mut Log::default();
     let graph = expand::run(&graph)?
         .map_or(Ok(graph), |expanded| optimize(&expanded, level, evaluate, quiet))?;
-    let sorted = if level == Optimize::None { None } else { segments::run(&graph, log)? };
-    // The lift takes the new order up to the constants, and folding applies it to them.
-    sorted.map_or(Ok(graph), |sorted| optimize(&sorted, level, evaluate, quiet))
+    match level {
+        Optimize::Full => summary::run(graph, may_assume_finite, evaluate, log),
+        _ => Ok(Lowered { graph, assumes_finite: false }),
+    }
 }
 
 /// The outputs of `rewritten`, with the types and all the requirements of those of `original`.

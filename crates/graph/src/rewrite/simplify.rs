@@ -4,7 +4,7 @@ use dimwise_scalar::{DType, ScalarOp};
 use dimwise_shape::Requirements;
 
 use super::driver::{Rule, has_same_type, list};
-use crate::build::zeros;
+use crate::build::{where_, zeros};
 use crate::ops::{Map, Op, Reshape, SizeValue};
 use crate::{Result, Selection, Tensor};
 
@@ -23,7 +23,9 @@ pub(super) fn rules(op: &Op) -> &'static [Rule] {
         }
         Op::Map(Map(Power)) => list![expand_power "expand constant powers"],
         Op::Map(Map(LogAddExp)) => list![use_softplus "use softplus"],
-        Op::Map(Map(Where)) => list![decide_where "decide constant conditions"],
+        Op::Map(Map(Where)) => {
+            list![decide_where "decide constant conditions", choose_operand "choose before computing"]
+        }
         Op::Map(Map(Cast(_))) => list![skip_widening "skip widening casts"],
         Op::Map(_) | Op::Reduce(_) => list![fold_size "fold sizes"],
         Op::Check(_) => list![drop_passed_check "drop checks that pass"],
@@ -116,6 +118,32 @@ fn use_softplus(node: &Tensor) -> Result<Option<Tensor>> {
 fn decide_where(node: &Tensor) -> Result<Option<Tensor>> {
     let [condition, if_true, if_false] = node.inputs() else { return Ok(None) };
     Ok(condition.uniform_truth().map(|holds| if holds { if_true } else { if_false }.clone()))
+}
+
+/// A choice between `f(a)` and `f(b)` needs `f` just once, and one between `x` and `-x` is a sign.
+fn choose_operand(node: &Tensor) -> Result<Option<Tensor>> {
+    let ([condition, a, b], true) = (node.inputs(), node.dtype().is_float()) else {
+        return Ok(None);
+    };
+    let is_opposite = |a: &Tensor, b: &Tensor| {
+        a.operands_of(ScalarOp::Negative).is_some_and(|[x]| x.id() == b.id())
+    };
+    let signed = |x: &Tensor, sign: f64| {
+        x.multiply(where_(condition, sign, -sign)?.astype(x.dtype())?).map(Some)
+    };
+    match (a.op(), a.inputs(), b.inputs()) {
+        _ if is_opposite(b, a) => signed(a, 1.0),
+        _ if is_opposite(a, b) => signed(b, -1.0),
+        (Op::Map(map), [x], [y])
+            if a.op() == b.op()
+                && has_same_type(x, y)
+                && x.dtype().is_float()
+                && has_same_type(a, node) =>
+        {
+            map.clone().apply([where_(condition, x, y)?].into_iter().collect()).map(Some)
+        }
+        _ => Ok(None),
+    }
 }
 
 /// A cast from a wider copy of `x` is a cast from `x`.

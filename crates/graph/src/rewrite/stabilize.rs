@@ -166,7 +166,7 @@ fn one_plus(sum: &Tensor) -> Found {
 }
 
 /// Bounds on the elements of a float tensor that are not NaN.
-fn range(x: &Tensor, depth: u32) -> (f64, f64) {
+pub(super) fn range(x: &Tensor, depth: u32) -> (f64, f64) {
     const ANY: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
     const NONNEGATIVE: (f64, f64) = (0.0, f64::INFINITY);
     if let Some(value) = x.uniform_value() {

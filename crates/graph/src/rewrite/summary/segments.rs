@@ -5,9 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Log;
-use super::driver::substitute;
 use crate::ops::{Constant, Op, Scatter, Update};
+use crate::rewrite::Log;
+use crate::rewrite::driver::substitute;
 use crate::{Array, Graph, NodeMap, NodeSet, Result, Selection, Tensor};
 
 /// Shorter vectors, or groups that are smaller on average, gain nothing.
@@ -67,7 +67,7 @@ fn is_sum_by_group(node: &Tensor) -> bool {
 }
 
 /// Whether the positions depend on constant indices alone.
-fn is_constant_lookup(map: &crate::IndexMap, indices: &[Tensor]) -> bool {
+pub(super) fn is_constant_lookup(map: &crate::IndexMap, indices: &[Tensor]) -> bool {
     map.variables().all(|variable| matches!(variable, crate::Variable::Index(_)))
         && indices.iter().all(|index| index.as_constant().is_some())
 }

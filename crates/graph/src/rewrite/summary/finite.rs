@@ -1,0 +1,180 @@
+//! What follows from all results being finite.
+//!
+//! A log-density is full of `where(valid, x, -inf)`, and its gradient of masks that come from those.
+//! If the total is finite, each such condition held. So one guard tests them all, and the rest of the
+//! graph takes them for true.
+
+use dimwise_scalar::{DType, Reduction, ScalarOp};
+
+use super::is_total;
+use crate::build::{full, where_};
+use crate::ops::{Map, Op, Scatter, Update};
+use crate::rewrite::Log;
+use crate::rewrite::stabilize::range;
+use crate::{Graph, NodeMap, Result, Selection, Tensor};
+
+/// How deep to look for the bounds of a value.
+const DEPTH: u32 = 16;
+
+/// What holds of every element of a node.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fact {
+    NotNan,
+    Finite,
+    Is(bool),
+}
+
+/// What must hold if the float outputs of a graph are all finite.
+pub(super) struct Facts(NodeMap<Fact>);
+
+impl Facts {
+    pub fn of(graph: &Graph) -> Facts {
+        let mut facts = Facts(NodeMap::default());
+        let floats = graph.outputs().iter().filter(|output| output.dtype().is_float());
+        floats.for_each(|output| facts.learn(output, Fact::Finite));
+        for node in graph.nodes().iter().rev() {
+            // An operand that is stretched to no elements at all is not seen.
+            let is_seen = |x: &Tensor| node.size().bounds().min > 0 || x.size() == node.size();
+            let Some(&fact) = facts.0.get(&node.id()) else { continue };
+            for (operand, fact) in deduce(node, fact) {
+                if is_seen(operand) || matches!(node.op(), Op::Reduce(_)) {
+                    facts.learn(operand, fact);
+                }
+            }
+        }
+        facts
+    }
+
+    fn learn(&mut self, node: &Tensor, fact: Fact) {
+        if node.dtype().is_float() != matches!(fact, Fact::Is(_)) {
+            let known = self.0.entry(node.id()).or_insert(fact);
+            *known = fact.max(*known);
+        }
+    }
+
+    pub fn is_finite(&self, x: &Tensor) -> bool {
+        self.0.get(&x.id()) == Some(&Fact::Finite) || x.is_finite_constant()
+    }
+
+    fn is_number(&self, x: &Tensor, depth: u32) -> bool {
+        use ScalarOp::{Abs, Exp, Expit, Ndtr, Negative, Softplus};
+        let keeps_numbers = matches!(
+            x.op(),
+            Op::Map(Map(Abs | Exp | Expit | Ndtr | Negative | Softplus)) | Op::Select(_)
+        );
+        self.0.contains_key(&x.id())
+            || x.is_finite_constant()
+            || (keeps_numbers && depth > 0 && self.is_number(&x.inputs()[0], depth - 1))
+    }
+
+    /// The value of a test that the facts about its operands decide.
+    fn decide(&self, test: &Tensor) -> Option<bool> {
+        let (Op::Map(Map(op)), operands) = (test.op(), test.inputs()) else { return None };
+        let is_at_most = |low, high| {
+            operands.iter().all(|x| x.dtype().is_float() && self.is_number(x, DEPTH))
+                && range(low, DEPTH).1 <= range(high, DEPTH).0
+        };
+        match (op, operands) {
+            (ScalarOp::IsFinite, [x]) => self.is_finite(x).then_some(true),
+            (ScalarOp::IsInf, [x]) => self.is_finite(x).then_some(false),
+            (ScalarOp::IsNan, [x]) => self.is_number(x, DEPTH).then_some(false),
+            (ScalarOp::LessEqual, [low, high]) | (ScalarOp::GreaterEqual, [high, low]) => {
+                is_at_most(low, high).then_some(true)
+            }
+            (ScalarOp::Greater, [low, high]) | (ScalarOp::Less, [high, low]) => {
+                is_at_most(low, high).then_some(false)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What `fact` about `node` says of its operands. For a mask, that is also all that it takes.
+fn deduce(node: &Tensor, fact: Fact) -> Vec<(&Tensor, Fact)> {
+    use ScalarOp as S;
+    let inputs = node.inputs();
+    let first = |count: usize, fact| inputs.iter().take(count).map(|x| (x, fact)).collect();
+    let is_infinite = |x: &Tensor| x.uniform_value().is_some_and(|value| !value.is_finite());
+    match (node.op(), fact) {
+        (Op::Reshape(_), _) => first(1, fact),
+        (Op::Concatenate(_), _) => first(inputs.len(), fact),
+        (Op::Select(_), _) if Selection::of(node).is_some_and(|(x, view)| view.covers(x)) => {
+            first(1, fact)
+        }
+        (Op::Reduce(reduce), Fact::Is(truth)) => {
+            let is_all = matches!(reduce.reduction, Reduction::Min | Reduction::Product);
+            first(usize::from(is_all == truth), fact)
+        }
+        (Op::Map(Map(op)), Fact::Is(truth)) => match (op, truth) {
+            (S::BitwiseAnd, true) | (S::BitwiseOr, false) => first(2, fact),
+            (S::Invert, _) => first(1, Fact::Is(!truth)),
+            _ => Vec::new(),
+        },
+        (_, Fact::Is(_)) => Vec::new(),
+        (Op::Reduce(reduce), _) if reduce.reduction == Reduction::Sum => first(1, fact),
+        (Op::Reduce(_), _) => first(1, Fact::NotNan),
+        (Op::Scatter(Scatter { update: Update::Add, .. }), _) => first(2, fact),
+        (Op::Map(Map(op)), _) => match op {
+            S::Add | S::Subtract | S::Multiply | S::Negative | S::Abs | S::Cast(_) => {
+                first(2, fact)
+            }
+            S::Sqrt | S::Log | S::Log1p | S::GammaLn => first(1, fact),
+            S::Divide => vec![(&inputs[0], fact), (&inputs[1], Fact::NotNan)],
+            S::Exp | S::Expm1 | S::Expit | S::Softplus | S::LogAddExp | S::LogNdtr | S::Tanh => {
+                first(2, Fact::NotNan)
+            }
+            S::Where if fact == Fact::Finite && is_infinite(&inputs[2]) => {
+                vec![(&inputs[0], Fact::Is(true)), (&inputs[1], fact)]
+            }
+            S::Where if fact == Fact::Finite && is_infinite(&inputs[1]) => {
+                vec![(&inputs[0], Fact::Is(false)), (&inputs[2], fact)]
+            }
+            _ => Vec::new(),
+        },
+        _ => Vec::new(),
+    }
+}
+
+/// The graph with the tests that the facts decide left out, or `None` if that would save nothing.
+pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
+    let facts = Facts::of(graph);
+    let (mut rebuilt, mut guards) = (NodeMap::<Tensor>::default(), Vec::new());
+    let mut decided = 0;
+    for node in graph.nodes() {
+        let mut new =
+            node.with_inputs(node.inputs().iter().map(|x| rebuilt[&x.id()].clone()).collect());
+        let mut truth = facts.decide(node);
+        if let (None, Some(&Fact::Is(assumed))) = (truth, facts.0.get(&node.id())) {
+            if deduce(node, Fact::Is(assumed)).is_empty() {
+                guards.push(if assumed { new.clone() } else { new.invert()? }.all(..)?);
+            }
+            truth = Some(assumed);
+        } else if let (Some(truth), Some(&Fact::Is(assumed))) = (truth, facts.0.get(&node.id()))
+            && truth != assumed
+        {
+            return Ok(None);
+        }
+        if let Some(truth) = truth {
+            new = node.site().clone().enter(|| full(node.ty().axes.clone(), truth, DType::Bool))?;
+            decided += 1;
+        }
+        rebuilt.insert(node.id(), new);
+    }
+    if decided == 0 || graph.outputs().len() == 1 && decided == guards.len() {
+        return Ok(None);
+    }
+    log.count("leave out masks unless a result is not finite");
+    guarded(&graph.map_roots(|root| rebuilt[&root.id()].clone()), &guards).map(Some)
+}
+
+/// `graph`, with a total that is NaN unless all the `guards` hold.
+pub(super) fn guarded(graph: &Graph, guards: &[Tensor]) -> Result<Graph> {
+    let (Some((first, rest)), Some(total)) =
+        (guards.split_first(), graph.outputs().iter().find(|output| is_total(output)))
+    else {
+        return Ok(graph.clone());
+    };
+    let holds = rest.iter().try_fold(first.clone(), |all, guard| all.bitwise_and(guard))?;
+    let spoiled = where_(holds, total, f64::NAN)?;
+    Ok(graph.map_roots(|root| if root.id() == total.id() { &spoiled } else { root }.clone()))
+}
