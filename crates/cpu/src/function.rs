@@ -15,6 +15,7 @@ use crate::native::Use;
 use crate::place::{Place, check_view};
 use crate::plan::Output;
 use crate::schedule::Schedule;
+use crate::steady::has_named_axis;
 
 /// How many sets of shapes keep their plan.
 const MAX_PLANS: usize = 8;
@@ -97,9 +98,13 @@ impl Function {
         let contract = Contract::new(inputs, &graph)?;
         let mut log = Log::default();
         let lowered = rewrite::lower(&graph, options.optimize, evaluate_constants, &mut log)?;
-        let native =
-            if options.optimize == Optimize::None { Use::Never } else { Use::LoopsAndRegions };
-        let schedule = Schedule::new(&lowered, options.level, native)?;
+        let is_steady = options.optimize == Optimize::SameDraws && has_named_axis(outputs);
+        let native = match options.optimize {
+            Optimize::None => Use::Never,
+            _ if is_steady => Use::Loops,
+            _ => Use::LoopsAndRegions,
+        };
+        let schedule = Schedule::new(&lowered, options.level, native, is_steady)?;
         Ok(Function {
             contract,
             log,

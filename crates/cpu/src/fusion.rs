@@ -11,6 +11,8 @@ use dimwise_shape::{Axis, Size};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::steady::Order;
+
 /// A node's position in the graph's order.
 pub(crate) type Value = usize;
 
@@ -96,12 +98,14 @@ pub(crate) struct Group {
 pub(crate) struct Values {
     pub nodes: Vec<Tensor>,
     pub inputs: Vec<SmallVec<[Value; 3]>>,
+    /// Whether sums take the [steady](crate::steady) order.
+    pub is_steady: bool,
     numbers: NodeMap<Value>,
     users: Vec<usize>,
 }
 
 impl Values {
-    pub fn new(graph: &Graph) -> Values {
+    pub fn new(graph: &Graph, is_steady: bool) -> Values {
         let nodes = graph.nodes().to_vec();
         let numbers: NodeMap<Value> = nodes.iter().map(Tensor::id).zip(0..).collect();
         let inputs =
@@ -109,7 +113,7 @@ impl Values {
         let (inputs, mut users) = (inputs.collect::<Vec<SmallVec<_>>>(), vec![0; nodes.len()]);
         let roots = graph.roots().map(|root| &numbers[&root.id()]);
         inputs.iter().flatten().chain(roots).for_each(|&used| users[used] += 1);
-        Values { inputs, nodes, numbers, users }
+        Values { inputs, nodes, is_steady, numbers, users }
     }
 
     pub fn number(&self, node: &Tensor) -> Value {
@@ -143,7 +147,7 @@ impl Values {
     /// Whether `value` adds in place to what another scatter adds to, so neither need wait.
     pub fn joins_sum(&self, value: Value) -> bool {
         let adds = |value: Value| matches!(self.nodes[value].op(), Op::Scatter(scatter) if scatter.update == Update::Add);
-        self.is_in_place(value) && adds(value) && adds(self.inputs[value][0])
+        !self.is_steady && self.is_in_place(value) && adds(value) && adds(self.inputs[value][0])
     }
 
     /// Whether `user` can compute its operand number `at` in its own loop without repeating work.
@@ -266,7 +270,7 @@ fn stages_from(graph: &Graph, values: &Values, floor: impl Fn(Value) -> usize) -
 struct Grouping<'a> {
     values: &'a Values,
     groups: Vec<Group>,
-    by_key: FxHashMap<(usize, bool, SmallVec<[Size; 3]>), usize>,
+    by_key: FxHashMap<(usize, bool, Order, SmallVec<[Size; 3]>), usize>,
 }
 
 impl Grouping<'_> {
@@ -274,9 +278,10 @@ impl Grouping<'_> {
     /// the checks on their parameters, which may fold rows.
     fn add(&mut self, stage: usize, space: Value, sink: Sink) -> usize {
         let shape = self.values.nodes[space].ty().sizes().skip_while(|size| size.is(1));
+        let order = Order::of(sink, self.values);
         let group = *self
             .by_key
-            .entry((stage, self.values.nodes[space].is_random(), shape.cloned().collect()))
+            .entry((stage, self.values.nodes[space].is_random(), order, shape.cloned().collect()))
             .or_insert_with(|| {
                 self.groups.push(Group { stage, space, members: Vec::new(), sinks: Vec::new() });
                 self.groups.len() - 1

@@ -24,6 +24,7 @@ mod pool;
 mod program;
 mod routine;
 mod schedule;
+mod steady;
 mod threads;
 
 pub use dimwise_kernels::Level;

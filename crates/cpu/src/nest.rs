@@ -18,6 +18,10 @@ const DISPATCH_COST: usize = 60;
 const STRIDED_COST: usize = 5;
 const CACHE_LINE: usize = 64;
 const MAX_CHUNKS: usize = 128;
+/// A steady fold takes up to this many terms one after another. More go in tiles of a fixed length,
+/// which every program has room for.
+const MAX_STEADY_CHAIN: usize = 32;
+const STEADY_TILE: usize = 256;
 
 /// What a loop does with an operand.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,31 +83,57 @@ impl Nest {
         program: &Program,
         shape: &[usize],
         ordered: &[bool],
+        operands: Vec<Operand>,
+        strides: &[Strides],
+    ) -> Nest {
+        let mut levels = arranged(runs(shape, ordered, strides), &operands);
+        let axis = best_tile_axis(program, &levels)
+            .map(|axis| keep_cache_lines(&mut levels, axis, &operands));
+        let mut nest = Nest::tiled(program, shape, levels, axis, program.tile, operands);
+        nest.split = best_split(&nest.levels, &nest.operands, count(shape), nest.work);
+        nest
+    }
+
+    /// Plans a loop whose folds take their terms in an order that the folded lengths alone decide.
+    pub fn steady(
+        program: &Program,
+        shape: &[usize],
         mut operands: Vec<Operand>,
         strides: &[Strides],
     ) -> Nest {
-        let run = |axis: usize| Run {
-            length: shape[axis],
-            strides: strides.iter().map(|strides| strides[axis]).collect(),
-            is_ordered: ordered[axis],
+        let is_fold = |operand: &Operand| matches!(operand.usage, Use::Reduce(_));
+        let fold = operands.iter().position(is_fold).unwrap_or_default();
+        let all = runs(shape, &vec![false; shape.len()], strides);
+        let (folded, kept): (Vec<_>, _) = all.into_iter().partition(|run| run.strides[fold] == 0);
+        let mut levels = arranged(kept, &operands);
+        let terms = folded.iter().fold(1usize, |count, run| count.saturating_mul(run.length));
+        let (axis, tile) = if terms <= MAX_STEADY_CHAIN {
+            (best_tile_axis(program, &levels), program.tile)
+        } else {
+            let longest = (0..folded.len()).max_by_key(|&at| folded[at].length);
+            (longest.map(|at| levels.len() + at), STEADY_TILE.min(program.tile))
         };
-        let mut levels: Vec<Run> =
-            (0..shape.len()).filter(|&axis| shape[axis] > 1).map(run).collect();
-        if levels.iter().filter(|run| run.is_ordered).count() < 2 {
-            let span = |run: &Run| {
-                run.strides.iter().zip(&operands).fold(0usize, |sum, (stride, operand)| {
-                    sum.saturating_add(stride.unsigned_abs().saturating_mul(operand.width))
-                })
-            };
-            levels.sort_by_cached_key(|run| std::cmp::Reverse(span(run)));
-        }
-        levels.dedup_by(merge_into_outer);
+        // A tile of one element must not pass for one that runs along the terms.
+        operands.iter_mut().filter(|x| is_fold(x)).for_each(|fold| fold.lane_stride = 1);
+        levels.extend(folded);
+        let mut nest = Nest::tiled(program, shape, levels, axis, tile, operands);
+        let kept = nest.levels.iter().take_while(|level| level.strides[fold] != 0).count();
+        nest.split = best_split(&nest.levels[..kept], &nest.operands, count(shape), nest.work);
+        nest
+    }
 
-        let count = shape.iter().fold(1usize, |count, &length| count.saturating_mul(length));
+    /// The nest, not yet split, whose tiles take up to `longest` elements along level `axis`.
+    fn tiled(
+        program: &Program,
+        shape: &[usize],
+        mut levels: Vec<Run>,
+        axis: Option<usize>,
+        longest: usize,
+        mut operands: Vec<Operand>,
+    ) -> Nest {
         let (mut lanes, mut tile, mut tile_level) = (1, 1, None);
-        if let Some(mut axis) = best_tile_axis(program, &levels) {
-            axis = keep_cache_lines(&mut levels, axis, &operands);
-            (lanes, tile) = (levels[axis].length, levels[axis].length.min(program.tile));
+        if let Some(axis) = axis {
+            (lanes, tile) = (levels[axis].length, levels[axis].length.min(longest));
             for (operand, stride) in operands.iter_mut().zip(&mut levels[axis].strides) {
                 operand.lane_stride = *stride;
                 *stride *= tile as isize;
@@ -119,10 +149,37 @@ impl Nest {
             let still = levels.iter().enumerate().filter(|(_, level)| level.strides[at] == 0);
             operand.still_levels = still.map(|(level, _)| 1 << level).sum();
         }
-        let work = count.saturating_mul(program.cost);
-        let split = best_split(&levels, &operands, count, work);
-        Nest { operands, levels, tile_level, lanes, tile, split, work }
+        let work = count(shape).saturating_mul(program.cost);
+        Nest { operands, levels, tile_level, lanes, tile, split: None, work }
     }
+}
+
+fn count(shape: &[usize]) -> usize {
+    shape.iter().fold(1, |count, &length| count.saturating_mul(length))
+}
+
+/// The axes that are longer than 1.
+fn runs(shape: &[usize], ordered: &[bool], strides: &[Strides]) -> Vec<Run> {
+    let run = |axis: usize| Run {
+        length: shape[axis],
+        strides: strides.iter().map(|strides| strides[axis]).collect(),
+        is_ordered: ordered[axis],
+    };
+    (0..shape.len()).filter(|&axis| shape[axis] > 1).map(run).collect()
+}
+
+/// The axes in the order of memory, where that is allowed, and merged where they can be.
+fn arranged(mut levels: Vec<Run>, operands: &[Operand]) -> Vec<Run> {
+    if levels.iter().filter(|run| run.is_ordered).count() < 2 {
+        let span = |run: &Run| {
+            run.strides.iter().zip(operands).fold(0usize, |sum, (stride, operand)| {
+                sum.saturating_add(stride.unsigned_abs().saturating_mul(operand.width))
+            })
+        };
+        levels.sort_by_cached_key(|run| std::cmp::Reverse(span(run)));
+    }
+    levels.dedup_by(merge_into_outer);
+    levels
 }
 
 /// Merges two axes along which every operand moves evenly.

@@ -21,6 +21,7 @@ use crate::pool::Pool;
 use crate::program::{Access, Program};
 use crate::routine::{Routine, takes_strides};
 use crate::schedule::{Schedule, Step};
+use crate::steady::Order;
 
 /// A region that the call must allocate.
 #[derive(Clone, Copy)]
@@ -244,14 +245,16 @@ impl Pass<'_> {
                 return Err(Error::value("this op must be spelled out before it is scheduled"));
             }
             op => {
-                let operands =
-                    inputs.iter().map(|&input| self.in_memory(input, !takes_strides(op)));
+                let is_steady = self.schedule.values.is_steady && node.dtype().is_float();
+                let packs = !takes_strides(op) || (is_steady && matches!(op, Op::Solve(_)));
+                let operands = inputs.iter().map(|&input| self.in_memory(input, packs));
                 let operands = operands.collect::<Result<_>>()?;
                 self.allocate(value)?;
                 self.actions.push(Action::Routine(Routine {
                     node: node.clone(),
                     operands,
                     result: self.place(value).clone(),
+                    is_steady,
                 }));
             }
         }
@@ -328,7 +331,8 @@ impl Pass<'_> {
         let shape = self.lengths(group.space)?;
         Array::bytes_needed(DType::U8, &shape)
             .map_err(|error| error.at(values.nodes[group.space].site()))?;
-        let mut ordered = vec![false; shape.len()];
+        let order = Order::of_loop(group, values);
+        let mut ordered = vec![matches!(order, Order::Adding(_)); shape.len()];
         let (mut operands, mut strides) = (Vec::new(), Vec::<Strides>::new());
         for &access in &program.operands {
             let (place, index_strides, usage) = self.plan_access(access, shape.contains(&0))?;
@@ -356,7 +360,12 @@ impl Pass<'_> {
                 }
             }
         }
-        if let ([Sink::Reduce(result)], false) = (&group.sinks[..], shape.contains(&0))
+        if let (Order::Folding(_), false) = (order, shape.contains(&0)) {
+            self.actions.push(Action::Loop(
+                program.clone(),
+                Nest::steady(program, &shape, operands, &strides),
+            ));
+        } else if let ([Sink::Reduce(result)], false) = (&group.sinks[..], shape.contains(&0))
             && let Some(pool) =
                 Pool::of(program, &values.nodes[*result], &shape, &operands, &strides)
         {

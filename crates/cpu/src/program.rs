@@ -194,6 +194,9 @@ impl Program {
         }
         let mut program = assembler.program;
         program.body = chains::join(program.body, program.registers);
+        if values.is_steady {
+            program.make_steady();
+        }
         program.skip_needless_splats();
         program.share_registers();
         let scalars =

@@ -7,6 +7,7 @@ use dimwise_kernels::{self as kernels, Factors, Level, Matrix, Strided};
 
 use crate::memory::Memory;
 use crate::place::{Place, for_each_offset};
+use crate::steady;
 use crate::threads::with_threads;
 
 /// One such op, with the places of its operands and its contiguous result.
@@ -14,6 +15,8 @@ pub(crate) struct Routine {
     pub node: Tensor,
     pub operands: Vec<Place>,
     pub result: Place,
+    /// Whether it must round in the [steady](crate::steady) way.
+    pub is_steady: bool,
 }
 
 /// Whether the op's kernel takes any strides. The others get contiguous copies where need be.
@@ -125,7 +128,11 @@ impl Routine {
                 self.compute_stack(level, count, matrices, out, parallel);
             });
         };
-        let batches = Batches::new(&batch, strides.clone());
+        let mut batches = Batches::new(&batch, strides.clone());
+        if self.is_steady && steady::solves_alone(&self.node, shape[batch.len()]) {
+            batches.break_run();
+            return run(batches, out);
+        }
         let shared = usize::from(matches!(self.node.op(), Op::MatMul(_)));
         // Sharing saves more the larger the matrix is, and a long run is worth keeping.
         let is_better = |&axis: &usize| {
@@ -170,6 +177,9 @@ impl Routine {
         let ([m, n], packed @ [_, k]) = (last_two(&self.operands[0]), last_two(&self.result));
         let dtype = self.node.dtype();
         match self.node.op() {
+            Op::MatMul(_) if self.is_steady => {
+                steady::multiply(level, dtype, [batch, m, n, k], [a, b], out, parallel)
+            }
             Op::MatMul(_) => kernels::matmul(level, dtype, [batch, m, n, k], a, b, out, parallel),
             Op::Cholesky(op) => {
                 kernels::cholesky(level, dtype, [batch, n], a, out, op.semidefinite, parallel)

@@ -44,10 +44,10 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(graph: &Graph, level: Level, native: Use) -> Result<Schedule> {
+    pub fn new(graph: &Graph, level: Level, native: Use, is_steady: bool) -> Result<Schedule> {
         let graph =
             &if native == Use::LoopsAndRegions { with_regions(graph)? } else { graph.clone() };
-        let values = Values::new(graph);
+        let values = Values::new(graph, is_steady);
         let Fusion { stages, groups } = Fusion::new(graph, &values);
 
         // Within a stage, loops come last, and the rest keep the graph's order.
@@ -134,11 +134,12 @@ fn compile_controls(
         let is_region = matches!(node.op(), Op::Scan(scan) if scan.is_region());
         let native = if is_region && native != Use::Never { Use::Loops } else { native };
         for body in node.op().bodies() {
-            controls
-                .entry(value)
-                .or_default()
-                .bodies
-                .push(Arc::new(Compiled::new(body, level, native)?));
+            controls.entry(value).or_default().bodies.push(Arc::new(Compiled::new(
+                body,
+                level,
+                native,
+                values.is_steady,
+            )?));
         }
     }
     Ok(controls)

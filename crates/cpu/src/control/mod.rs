@@ -16,9 +16,9 @@ pub(crate) use looping::Looping;
 
 use crate::frame::{Context, Frame, Stages};
 use crate::memory::{Memory, Region};
-use crate::native;
 use crate::place::Place;
 use crate::schedule::Schedule;
+use crate::{native, steady};
 
 /// What an action costs however little it does, and what planning one costs, in additions.
 const ACTION_COST: usize = 150;
@@ -33,9 +33,16 @@ pub(crate) struct Compiled {
 }
 
 impl Compiled {
-    pub fn new(body: &Body, level: Level, native: native::Use) -> Result<Compiled> {
-        let schedule = Schedule::new(body.graph(), level, native)?;
-        let may_unroll = native != native::Use::Never && native::may_unroll(body);
+    pub fn new(
+        body: &Body,
+        level: Level,
+        native: native::Use,
+        is_steady: bool,
+    ) -> Result<Compiled> {
+        let schedule = Schedule::new(body.graph(), level, native, is_steady)?;
+        let may_unroll = native != native::Use::Never
+            && native::may_unroll(body)
+            && !(is_steady && steady::needs_plan(body));
         Ok(Compiled {
             body: body.clone(),
             schedule,
