@@ -43,7 +43,7 @@ pub struct Function {
     outputs: Vec<Tensor>,
     /// If the schedule holds for finite results alone, the function for all others. It is compiled
     /// when it is first needed.
-    careful: Option<(Options, OnceLock<Result<Box<Function>>>)>,
+    careful: Option<(Options, OnceLock<Box<Function>>)>,
     /// One for each call that has run at the same time.
     #[allow(
         clippy::vec_box,
@@ -252,9 +252,15 @@ impl Call<'_> {
         match &self.function.careful {
             Some((options, careful)) if !results.iter().all(Array::is_finite) => {
                 let Function { contract, outputs, .. } = self.function;
-                let compile =
-                    || Function::compile(contract.inputs(), outputs, *options, false).map(Box::new);
-                let careful = careful.get_or_init(compile).as_ref().map_err(Clone::clone)?;
+                // Nothing is locked while it compiles, which a forked child would wait on for ever.
+                let careful = match careful.get() {
+                    Some(compiled) => compiled,
+                    None => {
+                        let compiled =
+                            Function::compile(contract.inputs(), outputs, *options, false)?;
+                        careful.get_or_init(|| compiled.into())
+                    }
+                };
                 let sizes = self.workspace.iter().flat_map(|workspace| &workspace.plans[0].sizes);
                 let sizes: Vec<_> = sizes.map(|(name, value)| (name.as_str(), *value)).collect();
                 let mut call = careful.prepare(self.arguments, &sizes)?;

@@ -1,9 +1,11 @@
 //! Decides which nodes share a loop, and which are stored in between.
 //!
 //! Work runs in numbered stages, and what one stage stores the next may load. Whatever leaves a
-//! loop (a stored value, a reduction, a scatter) is a sink. Sinks run as early as they can, and those
-//! of one stage and shape share a loop. Elementwise nodes run as late as they can, in the first loop
+//! loop (a stored value, a reduction, a scatter) is a sink. Those of one stage and shape share a loop, and
+//! they run as early as they can, unless a short wait lets them join one. Elementwise nodes run as late as they can, in the first loop
 //! that needs them, so that they seldom touch memory.
+
+use std::ops::RangeInclusive;
 
 use dimwise_graph::ops::{Op, Update};
 use dimwise_graph::{Graph, NodeMap, Tensor};
@@ -15,6 +17,9 @@ use crate::steady::Order;
 
 /// A node's position in the graph's order.
 pub(crate) type Value = usize;
+
+/// The most stages that a sink waits to join a loop. Its operands stay in memory meanwhile.
+const MAX_WAIT: usize = 2;
 
 /// How the back end treats an op.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -184,30 +189,41 @@ impl Fusion {
         let stages = earliest_stages(graph, values);
         let mut is_loaded = vec![false; values.nodes.len()];
         graph.roots().for_each(|root| is_loaded[values.number(root)] = true);
+        // The first stage that loads each node. Sizes are read as soon as they can be.
+        let last = if graph.measures().is_empty() { usize::MAX } else { 0 };
+        let mut deadlines = vec![last; values.nodes.len()];
         let mut wanted_by: Vec<SmallVec<[usize; 2]>> = vec![SmallVec::new(); values.nodes.len()];
 
         for (value, node) in values.nodes.iter().enumerate().rev() {
-            let (stage, inputs) = (stages[value], &values.inputs[value]);
+            let inputs = &values.inputs[value];
+            let own_stage = stages[value];
+            let stages = stages[value]..=stages[value].max(deadlines[value].saturating_sub(1));
             let homes: SmallVec<[usize; 2]> = match (node.op(), role(node)) {
                 (_, Role::Whole) => SmallVec::new(),
                 (_, Role::Elementwise) => grouping.place(
                     value,
-                    stage,
+                    stages,
                     is_loaded[value],
                     std::mem::take(&mut wanted_by[value]),
                 ),
                 (Op::Concatenate(_), _) => (inputs.iter().enumerate())
-                    .map(|(at, &piece)| grouping.add(stage, piece, Sink::Piece(value, at)))
+                    .map(|(at, &piece)| grouping.add(stages.clone(), piece, Sink::Piece(value, at)))
                     .collect(),
                 (Op::Scatter(_), _) => {
-                    [grouping.add(stage, inputs[1], Sink::Scatter(value))].into_iter().collect()
+                    [grouping.add(stages, inputs[1], Sink::Scatter(value))].into_iter().collect()
                 }
                 _ => {
                     let terms = inputs[inputs.len() - 1];
-                    [grouping.add(stage, terms, Sink::Reduce(value))].into_iter().collect()
+                    [grouping.add(stages, terms, Sink::Reduce(value))].into_iter().collect()
                 }
             };
+            let first = homes.iter().map(|&home| grouping.groups[home].stage).min();
             for (at, &input) in inputs.iter().enumerate() {
+                if !values.fuses(value, at) {
+                    let read = first.unwrap_or(own_stage)
+                        + usize::from(at == 0 && values.joins_sum(value));
+                    deadlines[input] = deadlines[input].min(read);
+                }
                 match node.op() {
                     _ if !values.fuses(value, at) => is_loaded[input] = true,
                     Op::Concatenate(_) => wanted_by[input].push(homes[at]),
@@ -279,18 +295,23 @@ struct Grouping<'a> {
 }
 
 impl Grouping<'_> {
-    /// Adds `sink` to the loop of this stage that has the shape of `space`. Draws get a loop apart from
-    /// the checks on their parameters, which may fold rows.
-    fn add(&mut self, stage: usize, space: Value, sink: Sink) -> usize {
+    /// Adds `sink` to a loop that has the shape of `space`, in one of these stages. Draws get a loop apart
+    /// from the checks on their parameters, which may fold rows.
+    fn add(&mut self, stages: RangeInclusive<usize>, space: Value, sink: Sink) -> usize {
         let shape = self.values.nodes[space].ty().sizes().skip_while(|size| size.is(1));
-        let order = Order::of(sink, self.values);
-        let group = *self
-            .by_key
-            .entry((stage, self.values.nodes[space].is_random(), order, shape.cloned().collect()))
-            .or_insert_with(|| {
-                self.groups.push(Group { stage, space, members: Vec::new(), sinks: Vec::new() });
-                self.groups.len() - 1
-            });
+        let (stage, order) = (*stages.start(), Order::of(sink, self.values));
+        let mut key =
+            (stage, self.values.nodes[space].is_random(), order, shape.cloned().collect());
+        let mut find = |stage| {
+            key.0 = stage;
+            self.by_key.get(&key).copied()
+        };
+        let found = (stage..=(stage + MAX_WAIT).min(*stages.end())).rev().find_map(&mut find);
+        let group = found.unwrap_or_else(|| {
+            self.groups.push(Group { stage, space, members: Vec::new(), sinks: Vec::new() });
+            self.by_key.insert(key, self.groups.len() - 1);
+            self.groups.len() - 1
+        });
         self.groups[group].sinks.push(sink);
         group
     }
@@ -299,12 +320,14 @@ impl Grouping<'_> {
     fn place(
         &mut self,
         value: Value,
-        stage: usize,
+        stages: RangeInclusive<usize>,
         is_loaded: bool,
         mut wanted_by: SmallVec<[usize; 2]>,
     ) -> SmallVec<[usize; 2]> {
         if is_loaded {
-            wanted_by.push(self.add(stage, value, Sink::Store(value)));
+            let needed = wanted_by.iter().map(|&group| self.groups[group].stage);
+            let last = needed.fold(*stages.end(), usize::min);
+            wanted_by.push(self.add(*stages.start()..=last, value, Sink::Store(value)));
         }
         wanted_by.sort_unstable();
         wanted_by.dedup();

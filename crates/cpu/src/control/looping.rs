@@ -1,18 +1,17 @@
 //! Scans and `while` loops, as machine code or with one run of the body's plan for each step.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::sync::Arc;
 
 use dimwise_graph::ops::{Scan, Steps};
 use dimwise_graph::{Bindings, Result};
-use smallvec::SmallVec;
 
 use super::{Compiled, Invocation, region_of};
 use crate::frame::{Context, WORK_BETWEEN_POLLS};
 use crate::memory::{Memory, Region};
-use crate::native::{Cursor, Flag, Interface, Role, Versions};
+use crate::native::{Code, Cursor, Flag, Interface, Role, Versions};
 use crate::place::Place;
 
 /// Runs a loop. Its carries live where their last values belong, and start there too.
@@ -29,7 +28,13 @@ pub(crate) struct Looping {
     stacks: Vec<Option<Place>>,
     /// The current element of each sequence that is a range of positions, and so is not in memory.
     numbers: Box<[Cell<i64>]>,
+    /// One of each for each parameter and then each stack of the machine code.
+    tracks: Vec<Track>,
+    cursors: RefCell<Vec<Cursor>>,
 }
+
+/// A region, the byte in it at the first step, and the bytes that it moves at each.
+type Track = (Option<usize>, isize, isize);
 
 /// The first axis of a place: its stride, and how far below its first position its lowest is.
 fn first_axis(place: &Place) -> (isize, isize) {
@@ -65,11 +70,15 @@ impl Looping {
             numbers: sequences.iter().map(|_| Cell::new(0)).collect(),
             sequences,
             stacks,
+            tracks: Vec::new(),
+            cursors: RefCell::default(),
         };
         if let Some(cache) = &compiled.native
             && length != Some(0)
             && looping.step.check(bindings).is_ok()
         {
+            looping.tracks = looping.find_tracks();
+            looping.cursors.get_mut().resize_with(looping.tracks.len(), Cursor::default);
             looping.code =
                 cache.get(&compiled.body, looping.interface(), bindings, compiled.schedule.level);
         }
@@ -120,9 +129,9 @@ impl Looping {
                 Some(_) => (general, done.max(1)),
                 None => (general, length),
             };
-            let count = (length - done).min(most).min(WORK_BETWEEN_POLLS / code.work);
-            // SAFETY: the code was made for these layouts, and the steps are within the stacks.
-            match unsafe { code.run(&self.cursors(done, memory), count) } {
+            let count = (length - done).min(most);
+            let count = if count > 1 { count.min(WORK_BETWEEN_POLLS / code.work) } else { count };
+            match self.run_code(code, done, count, memory) {
                 Some(taken) => context.spend(taken * code.work)?,
                 // The carries are as they were. The plan finds the fault again, and can explain it.
                 None => self.run_plan(done..done + count, context, memory)?,
@@ -147,22 +156,28 @@ impl Looping {
         self.length.filter(|_| self.reverse).map_or(step, |length| length - 1 - step) as isize
     }
 
-    /// Where each parameter and then each stack is at a step, and how it moves from there.
-    fn cursors(&self, step: usize, memory: &Memory) -> SmallVec<[Cursor; 32]> {
+    /// Runs `count` steps of machine code from `step` on, and gives how many ran.
+    fn run_code(&self, code: &Code, step: usize, count: usize, memory: &Memory) -> Option<usize> {
+        let mut cursors = self.cursors.borrow_mut();
+        for (cursor, &(region, offset, stride)) in cursors.iter_mut().zip(&self.tracks) {
+            let base = region.map_or(0, |region| memory.region(region).address());
+            let offset = offset.wrapping_add(stride.wrapping_mul(step as isize));
+            *cursor = Cursor { start: base.wrapping_add_signed(offset), stride };
+        }
+        // SAFETY: the code was made for these layouts, and the steps are within the stacks.
+        unsafe { code.run(&cursors, count) }
+    }
+
+    fn find_tracks(&self) -> Vec<Track> {
         let direction = if self.reverse { -1 } else { 1 };
         let cursor = |place: &Place, stride: isize| {
-            let (base, width) = place
-                .region
-                .map_or((0, 1), |at| (memory.region(at).address(), place.width as isize));
-            let offset = place.offset.wrapping_add(stride.wrapping_mul(self.position(step)));
-            Cursor {
-                start: base.wrapping_add_signed(offset * width),
-                stride: stride * width * direction,
-            }
+            let width = if place.region.is_some() { place.width as isize } else { 1 };
+            let offset = place.offset.wrapping_add(stride.wrapping_mul(self.position(0)));
+            (place.region, offset * width, stride * width * direction)
         };
         let moving = |place: &Place| cursor(place, first_axis(place).0);
         let (carries, rest) = self.step.layouts.split_at(self.carries);
-        let mut cursors: SmallVec<_> = carries.iter().map(|place| cursor(place, 0)).collect();
+        let mut cursors: Vec<_> = carries.iter().map(|place| cursor(place, 0)).collect();
         cursors.extend(self.sequences.iter().map(moving));
         cursors.extend(rest[self.sequences.len()..].iter().map(|place| cursor(place, 0)));
         cursors.extend(self.stacks.iter().flatten().map(moving));

@@ -26,6 +26,7 @@ const STEP_COST: usize = 8;
 const CALL_COST: usize = 100;
 
 /// The address of a parameter or a stack at the first step, and the bytes that it moves at each.
+#[derive(Default)]
 #[repr(C)]
 pub(crate) struct Cursor {
     pub start: usize,

@@ -17,15 +17,17 @@ use dimwise_graph::rewrite::gather_regions;
 use dimwise_graph::{Bindings, Graph, Lengths, Result, Strides, Tensor};
 use dimwise_kernels::Level;
 use dimwise_scalar::DType;
-use emit::Code;
-pub(crate) use emit::Cursor;
+pub(crate) use emit::{Code, Cursor};
 
 /// How many sets of shapes keep the code of one body.
 const MAX_CACHED: usize = 8;
 /// The most elements in a node of a region. Longer vectors fill the tile machine's registers.
 const MAX_REGION_ELEMENTS: i64 = 16;
 /// A region with less work than this many nodes saves less than calling it costs.
-const MIN_REGION_NODES: usize = 24;
+const MIN_REGION_NODES: usize = 6;
+/// Each region takes a while to compile, so a larger graph asks more of them.
+const NODES_PER_REGION_NODE: usize = 256;
+const MAX_ASKED_NODES: usize = 24;
 
 /// Which parts of a graph may become machine code.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -162,8 +164,9 @@ pub(crate) fn with_regions(graph: &Graph) -> Result<Graph> {
             && node.inputs().iter().chain([node]).all(is_tiny)
             && node.fresh_symbols().is_empty()
     };
-    let is_worth = |members: &[Tensor]| {
-        members.iter().filter(|node| !is_view(node)).count() >= MIN_REGION_NODES
-    };
+    let least =
+        (graph.nodes().len() / NODES_PER_REGION_NODE).clamp(MIN_REGION_NODES, MAX_ASKED_NODES);
+    let is_worth =
+        |members: &[Tensor]| members.iter().filter(|node| !is_view(node)).count() >= least;
     gather_regions(graph, may_join, is_worth)
 }

@@ -15,7 +15,7 @@ pub(super) fn rules(op: &Op) -> &'static [Rule] {
     };
     match op {
         Op::Map(Map(Add | Subtract | Multiply | Divide)) => {
-            list![drop_neutral_operand "drop neutral operands", fold_size "fold sizes"]
+            list![drop_neutral_operand "drop neutral operands", fold_size "fold sizes", absorb_sign "absorb signs"]
         }
         Op::Map(Map(Negative | Invert)) => list![cancel_involution "cancel double negations"],
         Op::Map(Map(ScalarOp::BitwiseAnd | ScalarOp::BitwiseOr)) => {
@@ -86,6 +86,24 @@ fn drop_neutral_operand(node: &Tensor) -> Result<Option<Tensor>> {
         |x: &Tensor| x.uniform_value().is_some_and(|value| value.to_bits() == neutral.to_bits());
     let commutes = matches!(op, ScalarOp::Add | ScalarOp::Multiply);
     Ok(if is_neutral(b) { Some(a) } else { (commutes && is_neutral(a)).then_some(b) }.cloned())
+}
+
+/// A negated operand of a sum or of a product with a scalar costs nothing, with the same result.
+fn absorb_sign(node: &Tensor) -> Result<Option<Tensor>> {
+    use ScalarOp::{Add, Divide, Multiply, Subtract};
+    let (Op::Map(Map(op)), [a, b]) = (node.op(), node.inputs()) else { return Ok(None) };
+    let [x, y] = [a, b].map(|x| x.operands_of(ScalarOp::Negative).map(|[inner]| inner));
+    let apply = |op, a: &Tensor, b: &Tensor| Map(op).apply([a.clone(), b.clone()].into()).map(Some);
+    match (*op, x, y) {
+        _ if !node.dtype().is_float() => Ok(None),
+        (Add, _, Some(y)) => apply(Subtract, a, y),
+        (Add, Some(x), _) => apply(Subtract, b, x),
+        (Subtract, _, Some(y)) => apply(Add, a, y),
+        (Multiply | Divide, Some(x), Some(y)) => apply(*op, x, y),
+        (Multiply | Divide, Some(x), _) if b.rank() < a.rank() => apply(*op, x, &b.negative()?),
+        (Multiply | Divide, _, Some(y)) if a.rank() < b.rank() => apply(*op, &a.negative()?, y),
+        _ => Ok(None),
+    }
 }
 
 fn cancel_involution(node: &Tensor) -> Result<Option<Tensor>> {

@@ -3,7 +3,7 @@
 use super::lengths;
 use crate::ops::{MatVec, Op};
 use crate::rewrite::driver::{replacement, substitute};
-use crate::rewrite::{Evaluator, Log, driver, fold, simplify};
+use crate::rewrite::{Evaluator, Log, fold};
 use crate::{Graph, NodeMap, NodeSet, Result, Tensor};
 
 /// Rows shorter than this leave a tile mostly empty.
@@ -33,10 +33,7 @@ pub(super) fn run(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<O
             replacements.insert(node.id(), new);
         }
     }
-    // Views around those ops would keep them out of their neighbours' loops, so they are merged away.
-    let tidy =
-        || driver::run(&substitute(graph, &replacements)?, &[simplify::rules], &mut Log::default());
-    (!replacements.is_empty()).then(tidy).transpose()
+    (!replacements.is_empty()).then(|| substitute(graph, &replacements)).transpose()
 }
 
 /// The constant `x` as a view of its transpose.

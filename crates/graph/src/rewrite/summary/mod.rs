@@ -7,12 +7,13 @@ mod columns;
 mod finite;
 mod layout;
 mod moments;
+mod pieces;
 mod segments;
 mod statistics;
 
 use dimwise_scalar::ScalarOp;
 
-use super::{Evaluator, Log, Lowered, Optimize, optimize};
+use super::{Evaluator, Log, Lowered, Optimize, driver, optimize, simplify};
 use crate::ops::{Map, Op};
 use crate::{Graph, NodeSet, Result, Tensor};
 
@@ -49,7 +50,12 @@ pub(super) fn run(
     let changed = segments::run(&graph, log)?;
     tidy(&mut graph, changed)?;
     if is_summary {
-        graph = layout::run(&graph, evaluate, log)?.unwrap_or(graph);
+        let joined = pieces::run(&graph, log)?;
+        let laid_out = layout::run(joined.as_ref().unwrap_or(&graph), evaluate, log)?;
+        // Views around the new nodes would keep them out of their neighbours' loops.
+        if let Some(changed) = laid_out.or(joined) {
+            graph = driver::run(&changed, &[simplify::rules], &mut Log::default())?;
+        }
     }
     Ok(Lowered { graph, assumes_finite })
 }
