@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use dimwise_scalar::{DType, Reduction, ScalarOp};
-use dimwise_shape::{Bounds, Size, Symbol};
+use dimwise_shape::{Bounds, Condition, Size, Symbol};
 
 use crate::ops::{Map, Op};
 use crate::tensor::release;
@@ -102,11 +102,11 @@ impl Tensor {
     }
 }
 
-/// The elements of a short integer vector or scalar, as sizes.
+/// The elements of a short integer vector or scalar, as sizes. A truth value must be decided.
 fn trace(tensor: &Tensor, fuel: &mut usize) -> Option<Vec<Size>> {
     let count = usize::try_from(tensor.size().as_int()?).ok()?;
     *fuel = fuel.checked_sub(count.max(1))?;
-    if tensor.rank() > 1 || !tensor.demands().is_empty() || !tensor.dtype().is_integer() {
+    if tensor.rank() > 1 || !tensor.demands().is_empty() || tensor.dtype().is_float() {
         return None;
     }
     if let Some(constant) = tensor.as_constant() {
@@ -116,18 +116,26 @@ fn trace(tensor: &Tensor, fuel: &mut usize) -> Option<Vec<Size>> {
             .collect();
     }
     // Narrower integers wrap around, which sizes do not.
-    if tensor.dtype() != DType::I64 {
+    let is_truth = tensor.dtype() == DType::Bool;
+    if tensor.dtype() != DType::I64 && !is_truth {
         return None;
     }
     let inputs: Vec<_> = tensor.inputs().iter().map(|x| trace(x, fuel)).collect::<Option<_>>()?;
     match tensor.op() {
         Op::SizeValue(value) => Some(vec![value.0.clone()]),
         Op::Concatenate(_) => Some(inputs.concat()),
-        Op::Reduce(reduce) if reduce.reduction == Reduction::Sum => {
-            Some(vec![inputs[0].iter().sum()])
+        Op::Check(_) if inputs[1].iter().all(|holds| holds.is(1)) && inputs[0].len() == count => {
+            inputs.into_iter().next()
         }
-        Op::Reduce(reduce) if reduce.reduction == Reduction::Product => {
-            Some(vec![inputs[0].iter().product()])
+        Op::Reduce(reduce) if tensor.rank() == 0 => {
+            let all = inputs[0].iter();
+            Some(vec![match reduce.reduction {
+                Reduction::Sum if is_truth => all.fold(Size::ZERO, |a, b| a.max(b)),
+                Reduction::Sum => all.sum(),
+                Reduction::Product => all.product(),
+                Reduction::Max => all.cloned().reduce(|a, b| a.max(&b))?,
+                Reduction::Min => all.cloned().reduce(|a, b| a.min(&b))?,
+            }])
         }
         Op::Select(select) if inputs.len() == 1 => (0..count as i64)
             .map(|at| {
@@ -142,9 +150,33 @@ fn trace(tensor: &Tensor, fuel: &mut usize) -> Option<Vec<Size>> {
         Op::Map(map) => (0..count)
             .map(|at| {
                 let operand = |n: usize| inputs[n].get(at).or(inputs[n].first());
-                size_arithmetic(map.0, operand(0)?, operand(inputs.len() - 1)?)
+                let (first, last) = (operand(0)?, operand(inputs.len() - 1)?);
+                match map.0 {
+                    ScalarOp::Where => Some(if first.is(1) { operand(1)? } else { last }.clone()),
+                    op if is_truth => decide(op, first, last).map(|holds| i64::from(holds).into()),
+                    op => size_arithmetic(op, first, last),
+                }
             })
             .collect(),
+        _ => None,
+    }
+}
+
+/// The truth value that `op` gives, if it is the same for all sizes.
+fn decide(op: ScalarOp, a: &Size, b: &Size) -> Option<bool> {
+    let at_most = |a: &Size, b: &Size| Condition::AtMost(a.clone(), b.clone()).decide();
+    let equal = |b: &Size| Condition::Equal(a.clone(), b.clone()).decide();
+    match op {
+        ScalarOp::Equal => equal(b),
+        ScalarOp::NotEqual => equal(b).map(|holds| !holds),
+        ScalarOp::Cast(_) => equal(&Size::ZERO).map(|holds| !holds),
+        ScalarOp::LessEqual => at_most(a, b),
+        ScalarOp::GreaterEqual => at_most(b, a),
+        ScalarOp::Less => at_most(b, a).map(|holds| !holds),
+        ScalarOp::Greater => at_most(a, b).map(|holds| !holds),
+        ScalarOp::BitwiseAnd => Some(a.is(1) && b.is(1)),
+        ScalarOp::BitwiseOr => Some(a.is(1) || b.is(1)),
+        ScalarOp::Invert => Some(a.is(0)),
         _ => None,
     }
 }
