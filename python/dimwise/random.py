@@ -1,7 +1,10 @@
 """Random draws, of which only the part that is used gets computed."""
 
-from dimwise._core import Streams
+from typing import Self
+
+from dimwise._core import Streams, Tensor
 from dimwise._multivariate import MultivariateDraws
+from dimwise._typing import TensorLike
 from dimwise._univariate import UnivariateDraws
 
 
@@ -21,3 +24,14 @@ class Generator(UnivariateDraws, MultivariateDraws):
                 f"a Generator takes a name, not {name!r}; pass seed= when you call the function"
             )
         self._streams = Streams(name)
+
+    @classmethod
+    def from_key(cls, key: TensorLike) -> Self:
+        """A generator whose numbers depend on the `uint64` scalar `key` alone, not on the seed."""
+        generator = cls.__new__(cls)
+        generator._streams = Streams.from_key(key)
+        return generator
+
+    def key(self) -> Tensor:
+        """Takes the next stream, and gives its key."""
+        return self._streams.key()

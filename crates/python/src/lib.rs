@@ -40,7 +40,7 @@ mod _core {
     #[pymodule_export]
     use crate::random::Streams;
     #[pymodule_export]
-    use crate::size::{PySize, size};
+    use crate::size::{PySize, size, to_size};
     #[pymodule_export]
     use crate::tensor::{PyTensor, PyType, Updater};
 }

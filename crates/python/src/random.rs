@@ -26,6 +26,17 @@ impl Streams {
         Streams(Generator::named(name))
     }
 
+    /// Streams that depend on `key` in place of the seed.
+    #[staticmethod]
+    fn from_key(key: &Bound<PyAny>) -> Outcome<Streams> {
+        at_user_line(key.py(), "from_key", || Ok(Streams(Generator::from_key(&convert(key)?)?)))
+    }
+
+    /// Takes the next stream, and gives its key.
+    fn key(&self, py: Python) -> Outcome<PyTensor> {
+        at_user_line(py, "key", || Ok(PyTensor(self.0.key()?)))
+    }
+
     /// Draws from the family of this name.
     fn draw(
         &self,

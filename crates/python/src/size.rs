@@ -160,3 +160,9 @@ size_methods! {
         size_to_python(py, self.0.substitute(&value_of))
     }
 }
+
+/// An integer scalar as a length: an `int` if it is known, and else a size.
+#[pyfunction]
+pub fn to_size<'py>(value: &Object<'py>) -> Outcome<Object<'py>> {
+    size_to_python(value.py(), crate::site::at_user_line(value.py(), "size", || convert(value))?)
+}

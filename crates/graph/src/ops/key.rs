@@ -25,6 +25,13 @@ pub struct Key {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Owner(Arc<AtomicU64>);
 
+impl Owner {
+    /// The number of a stream that has not been taken yet.
+    pub(crate) fn next_stream(&self) -> u64 {
+        self.0.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
 impl PartialEq for Owner {
     fn eq(&self, other: &Owner) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
@@ -41,7 +48,7 @@ impl Hash for Owner {
 impl Key {
     /// The key of the next stream of a generator.
     pub(crate) fn next(generator: &Arc<str>, owner: &Owner) -> Result<Tensor> {
-        let stream = owner.0.fetch_add(1, Ordering::Relaxed);
+        let stream = owner.next_stream();
         let key = Key { generator: generator.clone(), stream, owner: owner.clone() };
         Tensor::new(key, [], Type::scalar(DType::U64), Requirements::default())
     }

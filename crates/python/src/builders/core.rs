@@ -8,6 +8,7 @@ super::builders! {
     tensor(name: String, axes: Axes, dtype: DType, indexes: Option<Dim>) => dimwise::input(&name, Type { dtype, axes, indexes });
     asarray(x: Operand, dtype: Option<DType>) => dtype.map_or_else(|| x.to_tensor(), |dtype| x.to_dtype(dtype));
     astype(x: Tensor, dtype: DType) => x.astype(dtype);
+    check(x: Tensor, holds: Tensor, message: String) => x.check(&holds, &message);
     full(axes: Axes, value: Operand, dtype: Option<DType>) => dimwise::full(axes, &value, dtype.unwrap_or(value.dtype()));
     arange(start: Operand, stop: Operand, step: Operand) => dimwise::arange(start, stop, step);
 
