@@ -1,0 +1,23 @@
+"""PyTensor graphs on dimwise. Importing this registers `mode="DIMWISE"`."""
+
+try:
+    import pytensor  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "dimwise.pytensor needs PyTensor: pip install 'dimwise[pymc]'", name=error.name
+    ) from error
+
+from dimwise.pytensor import (  # noqa: F401 (each adds its rules)
+    _checks,
+    _control,
+    _indexing,
+    _linalg,
+    _random,
+    _scalar,
+    _scan,
+    _tensor,
+)
+from dimwise.pytensor._fallback import FallbackWarning
+from dimwise.pytensor._translator import Translator
+
+__all__ = ["FallbackWarning", "Translator"]
