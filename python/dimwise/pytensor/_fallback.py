@@ -83,7 +83,9 @@ def pullback(t: "Translator", node: Apply, inputs: Sequence[Any]) -> Callable[..
         )
         gradients = {x: grad for x, grad in zip(wrt, pulled, strict=True) if grad is not None}
         given = dict(zip([*roots, *outputs], [*values, *results], strict=False))
-        given |= {seeds[x]: seed for x, seed in zip(outputs, cotangents, strict=False) if x in seeds}
+        given |= {
+            seeds[x]: seed for x, seed in zip(outputs, cotangents, strict=False) if x in seeds
+        }
         # An undefined gradient matters only if it is used, and then its NaN shows.
         defined = {x: g for x, g in gradients.items() if not isinstance(g.type, NullType)}
         found = dict(zip(defined, t.inline(given, given.values(), defined.values()), strict=True))

@@ -111,7 +111,9 @@ _DERIVED: dict[type | str, Rule] = {
         lower, upper, size, endpoint=True
     ),
 }
-for _kind, _sample in ({k: _method(name) for k, name in _SAME_PARAMETERS.items()} | _DERIVED).items():
+for _kind, _sample in (
+    {k: _method(name) for k, name in _SAME_PARAMETERS.items()} | _DERIVED
+).items():
     _sampler(_kind)(_sample)
 
 

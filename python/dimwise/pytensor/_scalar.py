@@ -175,8 +175,6 @@ def _scalar_node(t: Translator, node: Apply, *inputs: Tensor) -> Any:
     return apply_scalar(t, node.op, node.outputs[0].type.dtype, inputs)
 
 
-
-
 @rule(Elemwise)
 def _elemwise(t: Translator, node: Apply, *inputs: Tensor) -> Any:
     operands = list(inputs)

@@ -74,7 +74,9 @@ class _Loop:
         depths = [-min(taps) for taps in self.taps]
         windows = list(map(_first_rows, itertools.repeat(t), variables, spans + depths))
         self.start = (windows[: len(spans)], windows[len(spans) :], untraced)
-        self.sources = [(x, 0) for x in sequences] + list(zip(self.wide_buffers, spans, strict=True))
+        self.sources = [(x, 0) for x in sequences] + list(
+            zip(self.wide_buffers, spans, strict=True)
+        )
 
     def step(self, state: Any, rows: list[Tensor]) -> tuple[Any, Any, Tensor | None]:
         """The next state, the rows that leave it or are stacked, and whether the loop ends."""
@@ -150,5 +152,7 @@ def _scan(t: Translator, node: Apply, *inputs: Any) -> list[Tensor]:
         outputs.append(_fitted(history, buffer.shape[0] - unused))
         if outputs[-1] is history:
             t.last_rows[history] = (len(first), end[-1])
-    outputs += [_fitted(x, count - unused) for x, count in zip(stacked, loop.stack_lengths, strict=True)]
+    outputs += [
+        _fitted(x, count - unused) for x, count in zip(stacked, loop.stack_lengths, strict=True)
+    ]
     return outputs + untraced

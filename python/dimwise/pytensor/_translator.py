@@ -153,7 +153,9 @@ class Translator:
         self.values[variable] = value
 
     def _root(self, variable: Variable) -> object:
-        if isinstance(variable.type, RandomType) and isinstance(variable, SharedVariable | Constant):
+        if isinstance(variable.type, RandomType) and isinstance(
+            variable, SharedVariable | Constant
+        ):
             if variable not in self._root_keys:
                 key = self.rng.key()
                 self._root_keys[variable] = dw.stop_gradient(key) if self._derives_keys else key

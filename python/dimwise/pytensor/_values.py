@@ -74,5 +74,3 @@ def shape_vector(shape: Sequence[Length]) -> Tensor:
 def checked(x: Tensor, holds: Tensor, message: str) -> Tensor:
     """`x`, but a call that uses an element for which `holds` is false raises a `ValueError`."""
     return build("check", x, holds, message)
-
-
