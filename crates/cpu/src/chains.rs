@@ -3,27 +3,44 @@
 use dimwise_graph::ops::{Map, Op};
 use dimwise_kernels::{Link, Term};
 use dimwise_scalar::{DType, ScalarOp};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::program::{Chain, Instruction, Register};
 
 /// All that a chain reads and writes is live at once, so a longer one would crowd the cache.
-const MAX_OPS: usize = 16;
+const MAX_OPS: usize = 48;
 
+/// An op. An addition with three arguments adds the product of the last two to the first.
 struct Step {
     op: ScalarOp,
     to: Register,
     arguments: SmallVec<[Register; 3]>,
     stored_in: Option<usize>,
+    /// Where the sum of the result goes, if that is wanted.
+    sum: Option<Register>,
 }
 
-/// `body` with its arithmetic in chains. Each of its `registers` is written once.
-pub(crate) fn join(mut body: Vec<Instruction>, registers: usize) -> Vec<Instruction> {
-    let mut reads = vec![0; registers];
+impl Step {
+    /// Which arguments come from the accumulator, if that holds the register `held`.
+    fn taken(&self, held: Option<usize>) -> std::ops::Range<usize> {
+        let is_held =
+            |at: usize| self.arguments.get(at).map(|x| x.number) == held && held.is_some();
+        match (is_held(0), is_held(1) && self.arguments.len() == 2) {
+            (true, true) if self.op == ScalarOp::Multiply => 0..2,
+            (true, _) => 0..1,
+            (false, true) => 1..2,
+            (false, false) => 0..0,
+        }
+    }
+}
+
+/// `body` with its arithmetic in chains. Each of its `registers` is written once, and sums add more.
+pub(crate) fn join(mut body: Vec<Instruction>, registers: &mut usize) -> Vec<Instruction> {
+    let mut reads = vec![0; *registers];
     body.iter_mut()
         .flat_map(|instruction| instruction.registers().0)
         .for_each(|register| reads[register.number] += 1);
-    let is_loose = find_standardised(&mut body, registers);
+    let is_loose = find_standardised(&mut body, *registers);
     let mut joiner = Joiner {
         reads,
         is_loose,
@@ -34,6 +51,7 @@ pub(crate) fn join(mut body: Vec<Instruction>, registers: usize) -> Vec<Instruct
     };
     body.into_iter().for_each(|instruction| joiner.push(instruction));
     joiner.close();
+    *registers = joiner.reads.len();
     joiner.done
 }
 
@@ -104,12 +122,20 @@ impl Joiner {
                 self.close();
             }
             self.dtype = node.dtype();
-            return self.open.push(Step {
-                op,
-                to: *to,
-                arguments: arguments.clone(),
-                stored_in: *stored_in,
-            });
+            let (to, arguments, stored_in) = (*to, arguments.clone(), *stored_in);
+            let step = self.with_product(Step { op, to, arguments, stored_in, sum: None });
+            return self.open.push(step);
+        }
+        if let Instruction::Accumulate { from, is_total: true, .. } = &mut instruction
+            && let Some(step) = self
+                .open
+                .iter_mut()
+                .find(|step| step.to.number == from.number && step.sum.is_none())
+        {
+            self.reads[from.number] -= 1;
+            *from = Register { number: self.reads.len(), is_sum: true, ..*from };
+            self.reads.push(1);
+            step.sum = Some(*from);
         }
         let (read, written) = instruction.registers();
         let needs_chain = read
@@ -126,73 +152,130 @@ impl Joiner {
         self.done.push(instruction);
     }
 
+    /// `step`, which takes in the last one if it adds that product to the one before.
+    fn with_product(&mut self, step: Step) -> Step {
+        let ([.., sum, product], ScalarOp::Add) = (&self.open[..], step.op) else { return step };
+        let is_read = |other: &Step| step.arguments.iter().any(|x| x.number == other.to.number);
+        if product.op != ScalarOp::Multiply
+            || !is_read(sum)
+            || !is_read(product)
+            || self.reads[product.to.number] > 1
+            || product.sum.is_some()
+            || product.arguments.iter().all(|x| x.is_uniform)
+        {
+            return step;
+        }
+        let first = usize::from(product.arguments[0].is_uniform);
+        let arguments = smallvec![sum.to, product.arguments[first], product.arguments[1 - first]];
+        self.open.pop();
+        Step { arguments, ..step }
+    }
+
     fn close(&mut self) {
         let steps = std::mem::take(&mut self.open);
-        let mut chain = Chain {
+        let chain = Chain {
             dtype: self.dtype,
             links: Vec::new(),
             inputs: SmallVec::new(),
             outputs: SmallVec::new(),
+            slots: 0,
         };
-        let mut held = None;
+        let mut linker = Linker { chain, slots: Vec::new() };
+        let held_at = |at: usize| at.checked_sub(1).map(|before| steps[before].to.number);
         for (at, step) in steps.iter().enumerate() {
-            let (a, b) = (step.arguments[0], step.arguments[step.arguments.len() - 1]);
-            let is_swapped = held != Some(a.number) && held == Some(b.number);
-            if held != Some(a.number) && !is_swapped {
-                let term = chain.term(a);
-                chain.links.push(Link::Load(term));
+            linker.compute(step, held_at(at), self.is_loose[step.to.number]);
+            let (mut inside, mut from_memory) = (0, 0);
+            for (later, user) in steps.iter().enumerate().skip(at + 1) {
+                let count = user.arguments.iter().filter(|x| x.number == step.to.number).count();
+                inside += count;
+                from_memory +=
+                    count - if later == at + 1 { user.taken(held_at(later)).len() } else { 0 };
             }
-            let link = match (step.op, is_swapped) {
-                (ScalarOp::Negative, _) => Link::Negate,
-                (ScalarOp::Multiply, _) if a.number == b.number => Link::Square,
-                (ScalarOp::Add, _) => Link::Add(chain.term(if is_swapped { a } else { b })),
-                (ScalarOp::Multiply, _) => {
-                    Link::Multiply(chain.term(if is_swapped { a } else { b }))
-                }
-                (ScalarOp::Subtract, false) => Link::Subtract(chain.term(b)),
-                (ScalarOp::Subtract, true) => Link::SubtractFrom(chain.term(a)),
-                (_, false) => match chain.term(b) {
-                    Term::Scalar(number) if self.is_loose[step.to.number] => Link::Shrink(number),
-                    term => Link::Divide(term),
-                },
-                (_, true) => Link::DivideInto(chain.term(a)),
-            };
-            chain.links.push(link);
-            held = Some(step.to.number);
-
-            let from_accumulator = steps.get(at + 1).map_or(0, |next| {
-                let count = next
-                    .arguments
-                    .iter()
-                    .filter(|argument| argument.number == step.to.number)
-                    .count();
-                if next.op == ScalarOp::Multiply { count } else { count.min(1) }
-            });
-            if self.reads[step.to.number] > from_accumulator || at + 1 == steps.len() {
-                chain.links.push(Link::Store(chain.outputs.len() as u8));
-                chain.outputs.push((step.to, step.stored_in));
+            if from_memory > 0 {
+                linker.keep(step.to, from_memory);
+            }
+            if self.reads[step.to.number] > inside {
+                let output = linker.output(step.to, step.stored_in);
+                linker.chain.links.push(Link::Store(output));
+            }
+            if let Some(sum) = step.sum {
+                let (output, slot) = (linker.output(sum, None), linker.slots.len() as u8);
+                linker.slots.push((sum.number, usize::MAX));
+                linker.chain.links.push(Link::Sum { output, slot });
             }
         }
+        let chain = Chain { slots: linker.slots.len(), ..linker.chain };
         self.done.extend((!steps.is_empty()).then_some(Instruction::Chain(chain)));
         self.done.append(&mut self.waiting);
     }
 }
 
-impl Chain {
-    /// How a link reads `register`, which becomes an input if the chain did not store it.
+/// Writes the links of one chain.
+struct Linker {
+    chain: Chain,
+    /// The register that each slot stands for, and how often it is still to be read.
+    slots: Vec<(usize, usize)>,
+}
+
+impl Linker {
+    /// Adds the links that leave the result of `step` in the accumulator, which holds `held`.
+    fn compute(&mut self, step: &Step, held: Option<usize>, is_loose: bool) {
+        let (arguments, taken) = (&step.arguments[..], step.taken(held));
+        let (a, b, is_swapped) = (arguments[0], arguments[arguments.len() - 1], taken.start == 1);
+        let is_square = step.op == ScalarOp::Multiply && a.number == b.number;
+        if taken.is_empty() {
+            let term = self.term(a);
+            self.chain.links.push(Link::Load(term));
+            if is_square {
+                self.term(b);
+            }
+        }
+        let other = if is_swapped { a } else { b };
+        let link = match (step.op, is_swapped) {
+            (ScalarOp::Negative, _) => Link::Negate,
+            _ if is_square => Link::Square,
+            (ScalarOp::Add, _) if arguments.len() == 3 => {
+                Link::AddProduct(self.term(arguments[1]), self.term(b))
+            }
+            (ScalarOp::Add, _) => Link::Add(self.term(other)),
+            (ScalarOp::Multiply, _) => Link::Multiply(self.term(other)),
+            (ScalarOp::Subtract, false) => Link::Subtract(self.term(other)),
+            (ScalarOp::Subtract, true) => Link::SubtractFrom(self.term(other)),
+            (_, false) => match self.term(other) {
+                Term::Scalar(number) if is_loose => Link::Shrink(number),
+                term => Link::Divide(term),
+            },
+            (_, true) => Link::DivideInto(self.term(other)),
+        };
+        self.chain.links.push(link);
+    }
+
+    fn keep(&mut self, register: Register, reads: usize) {
+        let slot = self.slots.iter().position(|&(_, left)| left == 0).unwrap_or(self.slots.len());
+        self.slots.resize(self.slots.len().max(slot + 1), (0, 0));
+        self.slots[slot] = (register.number, reads);
+        self.chain.links.push(Link::Keep(slot as u8));
+    }
+
+    fn output(&mut self, register: Register, stored_in: Option<usize>) -> u8 {
+        self.chain.outputs.push((register, stored_in));
+        self.chain.outputs.len() as u8 - 1
+    }
+
+    /// How a link reads `register`, which becomes an input if the chain did not keep it.
     fn term(&mut self, register: Register) -> Term {
         if let Some(at) =
-            self.outputs.iter().position(|(stored, _)| stored.number == register.number)
+            self.slots.iter().position(|&(kept, left)| kept == register.number && left > 0)
         {
-            return Term::Stored(at as u8);
+            self.slots[at].1 -= 1;
+            return Term::Kept(at as u8);
         }
+        let inputs = &mut self.chain.inputs;
         let at =
-            self.inputs.iter().position(|input| input.number == register.number).unwrap_or_else(
-                || {
-                    self.inputs.push(register);
-                    self.inputs.len() - 1
-                },
-            );
+            inputs.iter().position(|input| input.number == register.number).unwrap_or_else(|| {
+                inputs.push(register);
+                inputs.len() - 1
+            });
         if register.is_uniform { Term::Scalar(at as u8) } else { Term::Tile(at as u8) }
     }
 }

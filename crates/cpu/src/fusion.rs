@@ -7,8 +7,9 @@
 
 use std::ops::RangeInclusive;
 
-use dimwise_graph::ops::{Op, Update};
+use dimwise_graph::ops::{Map, Op, Update};
 use dimwise_graph::{Graph, NodeMap, Tensor};
+use dimwise_scalar::ScalarOp;
 use dimwise_shape::{Axis, Size};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -55,6 +56,7 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::Nonzero(_)
         | Op::MatMul(_)
         | Op::Cholesky(_)
+        | Op::CholeskyInverse(_)
         | Op::Scan(_)
         | Op::Cond(_)
         | Op::Callback(_)
@@ -142,6 +144,14 @@ impl Values {
             (_, Role::Collected) => Some(self.inputs[user][at]),
             (_, Role::Elementwise) => Some(user),
         }
+    }
+
+    /// The `x` of `softplus` or `expit` of `x` or of `-x`.
+    pub fn logistic_argument(&self, value: Value) -> Option<Value> {
+        let is = |value: Value, op| *self.nodes[value].op() == Op::Map(Map(op));
+        let x = (is(value, ScalarOp::Softplus) || is(value, ScalarOp::Expit))
+            .then(|| self.inputs[value][0])?;
+        Some(if is(x, ScalarOp::Negative) { self.inputs[x][0] } else { x })
     }
 
     /// Whether `value` is a scatter that may write into its target, which nothing else reads.

@@ -7,7 +7,8 @@ use std::ops::Range;
 use dimwise_graph::ops::{Map, Op};
 use dimwise_graph::{Buffer, Error, Result, Tensor};
 use dimwise_kernels::{
-    Fault, Matrix, Mover, Reducer, Runs, Spacing, add_scaled, matmul, ramp, run_chain, scatter_add,
+    Fault, Matrix, Mover, Reducer, Runs, Spacing, Tiles, add_scaled, matmul, ramp, run_chain,
+    scatter_add,
 };
 use dimwise_scalar::{DType, ScalarOp};
 use rayon::prelude::*;
@@ -138,16 +139,26 @@ fn run_task(
             tiles += usize::from(matches!(operand.usage, Use::Reduce(_) | Use::Scatter));
         }
         partials.iter().for_each(|&(operand, region)| cursors[operand].region = Some(region));
+        let (tiled, bytes) =
+            (tiles * TILE_STRIDE, tiles * TILE_STRIDE + program.slots * Tiles::SLOT);
         let storage = match storage {
-            Some(storage) if storage.len() >= tiles * TILE_STRIDE => storage,
-            _ => storage.insert(Buffer::new(tiles * TILE_STRIDE)?),
+            Some(storage) if storage.len() >= bytes => storage,
+            _ => storage.insert(Buffer::new(bytes)?),
         };
         if registers.len() < program.registers {
             registers.resize(program.registers, Region::EMPTY);
         }
         let storage = Region::writing(storage);
-        let mut machine =
-            Machine { program, nest, storage, registers, cursors, len: nest.tile, advanced: 0 };
+        let mut machine = Machine {
+            program,
+            nest,
+            storage,
+            slots: storage.slice(tiled..bytes),
+            registers,
+            cursors,
+            len: nest.tile,
+            advanced: 0,
+        };
         // SAFETY: `memory` is alive, the storage is this thread's own, and `Nest` splits a loop only
         // where the ranges that its tasks write stay apart.
         unsafe { machine.run(range) }
@@ -158,6 +169,8 @@ struct Machine<'a> {
     program: &'a Program,
     nest: &'a Nest,
     storage: Region,
+    /// The part of the storage that chains keep their values in.
+    slots: Region,
     /// Where each register's tile is: in the storage, or in an operand that is contiguous.
     registers: &'a mut [Region],
     cursors: &'a mut [Cursor],
@@ -239,7 +252,8 @@ impl Machine<'_> {
 
     #[inline]
     unsafe fn read<'t>(&self, register: Register) -> &'t [u8] {
-        self.registers[register.number].slice(0..self.len * register.width).read()
+        let len = if register.is_sum { 1 } else { self.len };
+        self.registers[register.number].slice(0..len * register.width).read()
     }
 
     /// The memory that the current tile of an operand spans, and where in it the tile starts.
@@ -392,9 +406,9 @@ impl Machine<'_> {
     }
 
     #[inline]
-    unsafe fn run_chain(&mut self, Chain { dtype, links, inputs, outputs }: &Chain) {
+    unsafe fn run_chain(&mut self, Chain { dtype, links, inputs, outputs, .. }: &Chain) {
         let (mut sources, mut results) =
-            (SmallVec::<[&[u8]; 32]>::new(), SmallVec::<[&mut [u8]; 16]>::new());
+            (SmallVec::<[&[u8]; 64]>::new(), SmallVec::<[&mut [u8]; 32]>::new());
         for input in inputs {
             let len = if input.is_uniform { 1 } else { self.len };
             sources.push(self.registers[input.number].slice(0..len * input.width).read());
@@ -404,7 +418,13 @@ impl Machine<'_> {
             self.registers[to.number] = out;
             results.push(out.write());
         }
-        run_chain(self.program.level, *dtype, links, &sources, &mut results);
+        let (len, slots) = (self.len * dtype.bytes(), self.slots.write());
+        run_chain(
+            self.program.level,
+            *dtype,
+            links,
+            &mut Tiles { len, inputs: &sources, outputs: &mut results, slots },
+        );
     }
 
     /// The runs of an index, where the current tile starts in it, and the spacing of what it picks,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use dimwise_graph::ops::{Map, Op, Update};
 use dimwise_graph::{Error, Result, Tensor};
-use dimwise_kernels::{Kernel, Level, Link, Mover, Reducer, Runs};
-use dimwise_scalar::{DType, Reduction};
+use dimwise_kernels::{Kernel, Level, Link, Logistic, Mover, Reducer, Runs};
+use dimwise_scalar::{DType, Reduction, ScalarOp};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -21,7 +21,7 @@ const MANY_REGISTERS: usize = 10;
 pub(crate) const TILE_STRIDE: usize = TILE_BYTES + 5 * 64;
 
 /// The most scalars that keep a register for the whole loop. Others are splatted for each tile.
-const MAX_PINNED: usize = 32;
+const MAX_PINNED: usize = 64;
 
 /// The memory that one operand of a loop stands for.
 #[derive(Clone, Copy)]
@@ -43,6 +43,8 @@ pub(crate) struct Register {
     pub width: usize,
     /// Whether it is loaded from a scalar.
     pub is_uniform: bool,
+    /// Whether it holds one element, the sum of a tile.
+    pub is_sum: bool,
 }
 
 /// An index tensor of a gather or a scatter.
@@ -62,6 +64,7 @@ pub(crate) struct Chain {
     pub inputs: SmallVec<[Register; 4]>,
     /// Each with the operand that it goes straight to, where that is contiguous.
     pub outputs: SmallVec<[(Register, Option<usize>); 2]>,
+    pub slots: usize,
 }
 
 /// The runs of a gather's or a scatter's one constant index, and the float dtype that it moves.
@@ -127,6 +130,8 @@ pub(crate) enum Instruction {
         mover: Mover,
         reducer: Reducer,
         is_sum: bool,
+        /// Whether it is a sum of the whole loop, which a chain may start.
+        is_total: bool,
         starts_empty: bool,
     },
     Scatter {
@@ -174,6 +179,8 @@ pub(crate) struct Program {
     pub prologue: Vec<Instruction>,
     pub body: Vec<Instruction>,
     pub registers: usize,
+    /// The most slots that a chain needs.
+    pub slots: usize,
     /// The most elements in a tile.
     pub tile: usize,
     /// A guess at the time for one element, in units of one addition.
@@ -188,11 +195,21 @@ impl Program {
             prologue: Vec::new(),
             body: Vec::new(),
             registers: 0,
+            slots: 0,
             tile: TILE_BYTES,
             cost: 0,
         };
-        let mut assembler =
-            Assembler { values, program, held: FxHashMap::default(), runs: FxHashMap::default() };
+        let mut assembler = Assembler {
+            values,
+            program,
+            held: FxHashMap::default(),
+            runs: FxHashMap::default(),
+            logistic: FxHashMap::default(),
+        };
+        for argument in group.members.iter().filter_map(|&member| values.logistic_argument(member))
+        {
+            assembler.logistic.entry(argument).or_default().users += 1;
+        }
         // Each sink follows the last value that it needs, which frees that register early.
         let mut sinks_after: FxHashMap<Option<Value>, Vec<Sink>> = FxHashMap::default();
         for &sink in &group.sinks {
@@ -212,7 +229,12 @@ impl Program {
                 .for_each(|sink| assembler.write(sink));
         }
         let mut program = assembler.program;
-        program.body = chains::join(program.body, program.registers);
+        program.body = chains::join(program.body, &mut program.registers);
+        for instruction in &program.body {
+            if let Instruction::Chain(chain) = instruction {
+                program.slots = program.slots.max(chain.slots);
+            }
+        }
         if values.is_steady {
             program.make_steady();
         }
@@ -302,6 +324,15 @@ struct Assembler<'a> {
     program: Program,
     held: FxHashMap<Value, IndexTile>,
     runs: FxHashMap<Value, Option<Arc<Runs>>>,
+    logistic: FxHashMap<Value, Shared>,
+}
+
+/// What `softplus` and `expit` of one value, or of its negative, have in common.
+#[derive(Clone, Copy, Default)]
+struct Shared {
+    users: usize,
+    decay: Option<Register>,
+    excess: Option<Register>,
 }
 
 impl Assembler<'_> {
@@ -319,7 +350,8 @@ impl Assembler<'_> {
         let width = self.values.nodes[value].dtype().bytes();
         let is_uniform =
             operand.is_some() && self.values.nodes[value].ty().sizes().all(|size| size.is(1));
-        let register = Register { number: self.program.registers, width, is_uniform };
+        let register =
+            Register { number: self.program.registers, width, is_uniform, is_sum: false };
         self.program.registers += 1;
         self.program.tile = self.program.tile.min(TILE_BYTES / width);
         self.held.insert(value, IndexTile { register, operand });
@@ -390,6 +422,12 @@ impl Assembler<'_> {
             }
             _ => {}
         }
+        if let Some(argument) =
+            self.values.logistic_argument(value).filter(|x| self.logistic[x].users > 1)
+        {
+            self.compute_logistic(value, argument);
+            return Ok(());
+        }
         let (kernel, cost) = kernel_of(node, level)
             .ok_or_else(|| Error::dtype(format!("there is no kernel for {node:?}")))?;
         let arguments = self.fetch_all(inputs).iter().map(|tile| tile.register).collect();
@@ -399,6 +437,27 @@ impl Assembler<'_> {
             Instruction::Apply { to, kernel, arguments, stored_in: None, node: node.clone() },
         );
         Ok(())
+    }
+
+    fn compute_logistic(&mut self, value: Value, argument: Value) {
+        let (node, mut shared) = (&self.values.nodes[value], self.logistic[&argument]);
+        let x = self.fetch(self.values.inputs[value][0]).register;
+        // Each part stands for `value` until the next does.
+        let mut apply = |part, arguments: &[Register]| {
+            let kernel = Kernel::logistic(self.program.level, part, node.dtype());
+            let (to, arguments, node) =
+                (self.new_register(value, None), arguments.into(), node.clone());
+            self.emit(4, Instruction::Apply { to, kernel, arguments, stored_in: None, node });
+            to
+        };
+        let decay = *shared.decay.get_or_insert_with(|| apply(Logistic::Decay, &[x]));
+        if *node.op() == Op::Map(Map(ScalarOp::Expit)) {
+            apply(Logistic::Expit, &[x, decay]);
+        } else {
+            let excess = *shared.excess.get_or_insert_with(|| apply(Logistic::Excess, &[decay]));
+            apply(Logistic::Softplus, &[x, excess]);
+        }
+        self.logistic.insert(argument, shared);
     }
 
     fn write(&mut self, sink: Sink) {
@@ -413,6 +472,9 @@ impl Assembler<'_> {
                 mover,
                 reducer,
                 is_sum: reduction == Reduction::Sum,
+                is_total: reduction == Reduction::Sum
+                    && target.rank() == 0
+                    && !self.values.is_steady,
                 starts_empty,
             }
         };

@@ -21,7 +21,15 @@ pub(crate) struct Routine {
 
 /// Whether the op's kernel takes any strides. The others get contiguous copies where need be.
 pub(crate) fn takes_strides(op: &Op) -> bool {
-    matches!(op, Op::MatMul(_) | Op::Cholesky(_) | Op::Solve(_) | Op::Lu(_) | Op::Decompose(_))
+    matches!(
+        op,
+        Op::MatMul(_)
+            | Op::Cholesky(_)
+            | Op::CholeskyInverse(_)
+            | Op::Solve(_)
+            | Op::Lu(_)
+            | Op::Decompose(_)
+    )
 }
 
 impl Routine {
@@ -184,6 +192,7 @@ impl Routine {
             Op::Cholesky(op) => {
                 kernels::cholesky(level, dtype, [batch, n], a, out, op.semidefinite, parallel)
             }
+            Op::CholeskyInverse(_) => kernels::cholesky_inverse(dtype, n, a, out),
             Op::Lu(_) => kernels::lu(level, dtype, [batch, n], a, out, parallel),
             Op::Decompose(op) => {
                 let kind = match op.kind {

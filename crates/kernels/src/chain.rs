@@ -8,9 +8,10 @@ use dimwise_scalar::DType;
 use fearless_simd::prelude::*;
 
 use crate::Level;
-use crate::element::{Float, cast, cast_mut, typed};
+use crate::element::{Float, typed};
 use crate::level::dispatch;
-use crate::simd::{load, register_bytes, store};
+use crate::reduce::{Sum, fold_registers};
+use crate::simd::{LINE, byte_numbers, load, register_bytes, store};
 
 /// What a [`Link`] reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,11 +20,11 @@ pub enum Term {
     Tile(u8),
     /// The first element of the input of this number, in every lane.
     Scalar(u8),
-    /// What an earlier link stored in the output of this number.
-    Stored(u8),
+    /// What an earlier link kept in this slot.
+    Kept(u8),
 }
 
-/// One step of a chain. All but [`Link::Shrink`] round as the op on its own would.
+/// One step of a chain. All but [`Link::Shrink`] round as the ops on their own would.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Link {
     /// `acc = term`.
@@ -43,109 +44,146 @@ pub enum Link {
     Shrink(u8),
     /// `acc = term / acc`.
     DivideInto(Term),
+    /// `acc = acc + first * second`, where the first is not a scalar.
+    AddProduct(Term, Term),
     /// `acc = acc * acc`.
     Square,
     /// `acc = -acc`.
     Negate,
+    /// Keeps `acc` in this slot, for later links.
+    Keep(u8),
     /// Writes `acc` to the output of this number.
     Store(u8),
+    /// Writes the sum of `acc` over the tile to an output of one element, in an order that only the
+    /// tile's length decides.
+    Sum {
+        /// The number of the output.
+        output: u8,
+        /// Holds the sum so far, and must have no other use.
+        slot: u8,
+    },
 }
 
-/// Runs `links` over tiles of a float `dtype`. The outputs, of which there is at least one, are
-/// equally long.
-pub fn run_chain(
-    level: Level,
-    dtype: DType,
-    links: &[Link],
-    inputs: &[&[u8]],
-    outputs: &mut [&mut [u8]],
-) {
-    typed!(float dtype, T => dispatch!(level, simd => run::<_, T>(simd, links, inputs, outputs)));
+/// What a chain works on.
+pub struct Tiles<'a, 'b> {
+    /// The bytes in a tile.
+    pub len: usize,
+    /// Tiles and scalars.
+    pub inputs: &'a [&'b [u8]],
+    /// Tiles and sums.
+    pub outputs: &'a mut [&'b mut [u8]],
+    /// Room for each slot.
+    pub slots: &'a mut [u8],
 }
 
-/// How much of its registers a block fills.
-const WHOLE: u8 = 0;
-const PART: u8 = 1;
-const ONE_LANE: u8 = 2;
+impl Tiles<'_, '_> {
+    /// The bytes in a slot, which holds the longest block.
+    pub const SLOT: usize = 16 * LINE;
+}
 
-#[inline(always)]
-fn run<S: Simd, T: Float>(simd: S, links: &[Link], inputs: &[&[u8]], outputs: &mut [&mut [u8]]) {
-    let (len, register, mut at) = (outputs[0].len(), register_bytes::<S>(), 0);
-    if len == size_of::<T>() {
-        return block::<S, T, 1, ONE_LANE>(simd, links, inputs, outputs, 0);
-    }
+/// Runs `links` over tiles of a float `dtype`.
+pub fn run_chain(level: Level, dtype: DType, links: &[Link], tiles: &mut Tiles) {
+    typed!(float dtype, T => run::<T>(level, links, tiles));
+}
+
+fn run<T: Float>(level: Level, links: &[Link], tiles: &mut Tiles) {
     // AVX-512 has 32 registers, and the others can spare 8.
-    while register == 64 && at + 16 * register <= len {
-        block::<S, T, 16, WHOLE>(simd, links, inputs, outputs, at);
-        at += 16 * register;
-    }
-    while at + 8 * register <= len {
-        block::<S, T, 8, WHOLE>(simd, links, inputs, outputs, at);
-        at += 8 * register;
-    }
-    if at + 4 * register <= len {
-        block::<S, T, 4, WHOLE>(simd, links, inputs, outputs, at);
-        at += 4 * register;
-    }
-    while at < len {
-        block::<S, T, 2, PART>(simd, links, inputs, outputs, at);
-        at += 2 * register;
+    let shift = level.register_bytes().ilog2();
+    let (most, mut at) = (if level.register_bytes() == LINE { 16 } else { 8 }, 0);
+    while at < tiles.len {
+        let count = (((tiles.len - at - 1) >> shift) + 1).min(most);
+        let end = tiles.len.min(at + (count << shift));
+        macro_rules! with_registers {
+            ($($n:literal)*) => {
+                match count {
+                    $($n => dispatch!(level, simd => block::<_, T, $n>(simd, links, tiles, at, end)),)*
+                    _ => unreachable!("a block has 1 to 16 registers"),
+                }
+            };
+        }
+        with_registers!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+        at = end;
     }
 }
 
-/// Runs the chain on `N` registers' worth of elements, from the byte `at` on.
+/// Register number `i` of a block of `N`. Only the last may be short.
 #[inline(always)]
-fn block<S: Simd, T: Float, const N: usize, const FILL: u8>(
+fn register<S: Simd, T: Float, const N: usize>(simd: S, block: &[u8], i: usize) -> T::Floats<S> {
+    let (whole, last) = block.split_at((N - 1) * register_bytes::<S>());
+    Bytes::from_bytes(if i + 1 < N {
+        S::u8s::from_slice(simd, &whole[i * register_bytes::<S>()..][..register_bytes::<S>()])
+    } else {
+        load::<S, S::u8s>(simd, last)
+    })
+}
+
+#[inline(always)]
+fn write<S: Simd, T: Float, const N: usize>(values: &[T::Floats<S>; N], block: &mut [u8]) {
+    let (whole, last) = block.split_at_mut((N - 1) * register_bytes::<S>());
+    for i in 0..N - 1 {
+        values[i]
+            .to_bytes()
+            .store_slice(&mut whole[i * register_bytes::<S>()..][..register_bytes::<S>()]);
+    }
+    store::<S, S::u8s>(values[N - 1].to_bytes(), last);
+}
+
+/// Runs the chain on the bytes from `at` to `end`, which take `N` registers.
+#[inline(always)]
+fn block<S: Simd, T: Float, const N: usize>(
     simd: S,
     links: &[Link],
-    inputs: &[&[u8]],
-    outputs: &mut [&mut [u8]],
+    tiles: &mut Tiles,
     at: usize,
+    end: usize,
 ) {
-    let lanes = T::Floats::<S>::LEN;
-    let span =
-        |len: usize| if FILL == WHOLE { at..at + N * register_bytes::<S>() } else { at..len };
-    let mut acc = [T::Floats::<S>::splat(simd, T::ZERO); N];
+    if N > 8 && register_bytes::<S>() < LINE {
+        return;
+    }
+    let Tiles { len, inputs, outputs, slots } = tiles;
+    let slot = |number: u8| {
+        usize::from(number) * Tiles::SLOT
+            ..usize::from(number) * Tiles::SLOT + N * register_bytes::<S>()
+    };
+    let scalar = |number: u8| {
+        bytemuck::pod_read_unaligned::<T>(&inputs[usize::from(number)][..size_of::<T>()])
+    };
+    let zero = T::Floats::<S>::splat(simd, T::ZERO);
+    let mut acc = [zero; N];
+    macro_rules! elements {
+        ($term:expr) => {
+            match $term {
+                Term::Tile(number) | Term::Scalar(number) => &inputs[usize::from(number)][at..end],
+                Term::Kept(number) => &slots[slot(number)],
+            }
+        };
+    }
     macro_rules! update {
-        ($term:expr, |$a:pat_param, $x:ident| $new:expr) => {{
-            let bytes: &[u8] = match $term {
-                Term::Tile(number) | Term::Scalar(number) => inputs[usize::from(number)],
-                Term::Stored(number) => outputs[usize::from(number)],
-            };
-            if FILL == ONE_LANE || matches!($term, Term::Scalar(_)) {
-                let $x = T::Floats::<S>::splat(
-                    simd,
-                    bytemuck::pod_read_unaligned::<T>(&bytes[..size_of::<T>()]),
-                );
-                for i in 0..N {
-                    let $a = acc[i];
-                    acc[i] = $new;
+        ($term:expr, |$i:ident, $x:ident| $new:expr) => {{
+            if let Term::Scalar(number) = $term {
+                let $x = T::Floats::<S>::splat(simd, scalar(number));
+                for $i in 0..N {
+                    acc[$i] = $new;
                 }
             } else {
-                let elements = cast::<T>(&bytes[span(bytes.len())]);
-                for i in 0..N {
-                    let ($a, $x) = (
-                        acc[i],
-                        load::<S, T::Floats<S>>(simd, &elements[elements.len().min(i * lanes)..]),
-                    );
-                    acc[i] = $new;
+                let elements = elements!($term);
+                for $i in 0..N {
+                    let $x = register::<S, T, N>(simd, elements, $i);
+                    acc[$i] = $new;
                 }
             }
         }};
     }
     for link in links {
         match *link {
-            Link::Load(term) => update!(term, |_, x| x),
-            Link::Add(term) => update!(term, |a, x| a + x),
-            Link::Subtract(term) => update!(term, |a, x| a - x),
-            Link::SubtractFrom(term) => update!(term, |a, x| x - a),
-            Link::Multiply(term) => update!(term, |a, x| a * x),
-            Link::Divide(term) => update!(term, |a, x| a / x),
+            Link::Load(term) => update!(term, |i, x| x),
+            Link::Add(term) => update!(term, |i, x| acc[i] + x),
+            Link::Subtract(term) => update!(term, |i, x| acc[i] - x),
+            Link::SubtractFrom(term) => update!(term, |i, x| x - acc[i]),
+            Link::Multiply(term) => update!(term, |i, x| acc[i] * x),
+            Link::Divide(term) => update!(term, |i, x| acc[i] / x),
             Link::Shrink(number) => {
-                let divisor = bytemuck::pod_read_unaligned::<T>(
-                    &inputs[usize::from(number)][..size_of::<T>()],
-                )
-                .widen();
+                let divisor = scalar(number).widen();
                 // Narrow enough for either precision.
                 if (1e-30..1e30).contains(&divisor.abs()) {
                     let reciprocal = T::Floats::<S>::splat(simd, T::narrow(divisor.recip()));
@@ -153,10 +191,14 @@ fn block<S: Simd, T: Float, const N: usize, const FILL: u8>(
                         *a *= reciprocal;
                     }
                 } else {
-                    update!(Term::Scalar(number), |a, x| a / x);
+                    update!(Term::Scalar(number), |i, x| acc[i] / x);
                 }
             }
-            Link::DivideInto(term) => update!(term, |a, x| x / a),
+            Link::DivideInto(term) => update!(term, |i, x| x / acc[i]),
+            Link::AddProduct(first, second) => {
+                let first = elements!(first);
+                update!(second, |i, x| acc[i] + register::<S, T, N>(simd, first, i) * x);
+            }
             Link::Square => {
                 for a in &mut acc {
                     *a = *a * *a;
@@ -167,17 +209,37 @@ fn block<S: Simd, T: Float, const N: usize, const FILL: u8>(
                     *a = -*a;
                 }
             }
+            Link::Keep(number) => write::<S, T, N>(&acc, &mut slots[slot(number)]),
             Link::Store(number) => {
-                let bytes = &mut *outputs[usize::from(number)];
-                let span = span(bytes.len());
-                let elements = cast_mut::<T>(&mut bytes[span]);
-                if FILL == ONE_LANE {
-                    elements[0] = acc[0].as_slice()[0];
-                    continue;
+                write::<S, T, N>(&acc, &mut outputs[usize::from(number)][at..end])
+            }
+            Link::Sum { output, slot } => {
+                // Two cache lines of running sums, whatever the registers' width.
+                let (width, count) = (register_bytes::<S>(), 2 * LINE / register_bytes::<S>());
+                let kept = &mut slots[usize::from(slot) * Tiles::SLOT..][..2 * LINE];
+                let mut sums = [zero; 8];
+                for i in 0..if at > 0 { count } else { 0 } {
+                    sums[i] =
+                        Bytes::from_bytes(S::u8s::from_slice(simd, &kept[i * width..][..width]));
                 }
-                for (i, &a) in acc.iter().enumerate() {
-                    let start = elements.len().min(i * lanes);
-                    store::<S, _>(a, &mut elements[start..]);
+                let is_present = byte_numbers(simd).simd_lt((end - at - (N - 1) * width) as u8);
+                let last =
+                    Bytes::from_bytes(is_present.select(acc[N - 1].to_bytes(), zero.to_bytes()));
+                for i in 0..N {
+                    sums[i % count] += if i + 1 < N { acc[i] } else { last };
+                }
+                if end < *len {
+                    for i in 0..count {
+                        sums[i].to_bytes().store_slice(&mut kept[i * width..][..width]);
+                    }
+                } else {
+                    let mut registers = [T::Register::<S>::splat(simd, T::ZERO); 8];
+                    for i in 0..count {
+                        registers[i] = Bytes::from_bytes(sums[i].to_bytes());
+                    }
+                    let total = fold_registers::<S, T, Sum>(registers, count);
+                    outputs[usize::from(output)][..size_of::<T>()]
+                        .copy_from_slice(bytemuck::bytes_of(&total));
                 }
             }
         }

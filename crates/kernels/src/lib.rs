@@ -32,12 +32,14 @@ mod runs;
 mod simd;
 mod windows;
 
-pub use chain::{Link, Term, run_chain};
+pub use chain::{Link, Term, Tiles, run_chain};
 pub use copy::{Strided, copy_strided};
 pub use lanes::{arg_extreme, argsort, cumulate, nonzero, recur, search_sorted, sort};
 pub use level::Level;
-pub use linalg::{Decomposition, Factors, Matrix, cholesky, decompose, lu, matmul, solve};
-pub use map::{Fault, Kernel};
+pub use linalg::{
+    Decomposition, Factors, Matrix, cholesky, cholesky_inverse, decompose, lu, matmul, solve,
+};
+pub use map::{Fault, Kernel, Logistic};
 pub use mover::{Mover, add_scaled, ramp, scatter_add};
 pub use random::{Categorizer, Share, partition, shuffle, stream_key};
 pub use reduce::Reducer;

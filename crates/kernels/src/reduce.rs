@@ -160,7 +160,7 @@ pub(crate) fn fold<T: Element, F: Fold<T>>(level: Level, tile: &[T]) -> T {
 #[inline(always)]
 fn fold_in_order<S: Simd, T: Element, F: Fold<T>>(simd: S, tile: &[T]) -> T {
     let lanes = T::Register::<S>::LEN;
-    let mut count = 2 * LINE / size_of::<T>() / lanes;
+    let count = 2 * LINE / size_of::<T>() / lanes;
     let identity = T::Register::<S>::splat(simd, F::IDENTITY);
     let mut acc = [identity; 8];
     let mut nan = identity.simd_ne(identity);
@@ -182,13 +182,22 @@ fn fold_in_order<S: Simd, T: Element, F: Fold<T>>(simd: S, tile: &[T]) -> T {
     if F::SELECTS && nan.any_true() {
         return tile.iter().copied().find(|x| x.is_nan()).unwrap_or(F::IDENTITY);
     }
+    fold_registers::<S, T, F>(acc, count)
+}
+
+/// Folds the first `count` registers to one element, by halves.
+#[inline(always)]
+pub(crate) fn fold_registers<S: Simd, T: Element, F: Fold<T>>(
+    mut acc: [T::Register<S>; 8],
+    mut count: usize,
+) -> T {
     while count > 1 {
         count /= 2;
         for i in 0..count {
             acc[i] = F::many::<S>(acc[i], acc[i + count]);
         }
     }
-    let (last, mut count) = (acc[0].as_mut_slice(), lanes);
+    let (last, mut count) = (acc[0].as_mut_slice(), T::Register::<S>::LEN);
     while count > 1 {
         count /= 2;
         for i in 0..count {

@@ -5,6 +5,7 @@
 
 mod cotangent;
 pub(crate) mod decompose;
+mod gaussian;
 pub(crate) mod matrix;
 pub(crate) mod scalar;
 mod special;
@@ -296,6 +297,7 @@ pub(crate) fn pull_back(
     };
     let active = active_nodes(&graph, &|node| variable_of(node).is_some());
 
+    let shortcuts = gaussian::Shortcuts::find(&graph, &active);
     let mut cotangents: NodeMap<Cotangent> = NodeMap::default();
     let deposit = |cotangents: &mut NodeMap<Cotangent>, node: &Tensor, more: Cotangent| {
         let more = more.fitted(node)?;
@@ -330,12 +332,13 @@ pub(crate) fn pull_back(
         }
         // What goes wrong in a derivative belongs to the line that it is the derivative of.
         node.site().clone().around(|| {
-            let pulled = node.op().primitive().backward(&Backward {
-                node,
-                cotangent: &cotangent,
-                results: &results,
-                active: &active,
-            })?;
+            let step = Backward { node, cotangent: &cotangent, results: &results, active: &active };
+            if let Some(pulled) = shortcuts.pull(&step)? {
+                return pulled
+                    .into_iter()
+                    .try_for_each(|(x, more)| deposit(&mut cotangents, &x, more));
+            }
+            let pulled = node.op().primitive().backward(&step)?;
             pulled
                 .into_iter()
                 .try_for_each(|(at, more)| deposit(&mut cotangents, &node.inputs()[at], more))

@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LN_10, TAU};
 use dimwise_scalar::ScalarOp;
 
 use super::{Backward, Cotangent, special};
-use crate::build::{elementwise, where_};
+use crate::build::{Operand, elementwise, where_};
 use crate::{Result, Tensor};
 
 const SQRT_2_PI: f64 = 2.506_628_274_631_000_7;
@@ -26,6 +26,10 @@ pub(crate) fn pull_back(op: ScalarOp, step: &Backward, at: usize) -> Result<Opti
         }
         (S::Subtract | S::Negative, _) => cotangent.negated().map(Some),
         (S::Cast(_), _) => cotangent.converted(|value| value.astype(x.dtype())).map(Some),
+        (S::Multiply, 0) if a.id() == b.id() => {
+            cotangent.times(x)?.times(&Operand::from(2).to_dtype(x.dtype())?).map(Some)
+        }
+        (S::Multiply, _) if a.id() == b.id() => Ok(None),
         (S::Multiply, _) => times(Ok(other.clone())),
         (S::Divide, 0) => over(Ok(b.clone())),
         (S::Divide, _) => cotangent.over(b)?.times(y)?.negated().map(Some),

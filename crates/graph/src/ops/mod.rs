@@ -78,6 +78,7 @@ ops! {
     matmul::MatMul,
     matvec::MatVec,
     cholesky::Cholesky,
+    cholesky_inverse::CholeskyInverse,
     solve::Solve,
     determinant::Determinant,
     lu::Lu,

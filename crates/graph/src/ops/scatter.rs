@@ -5,7 +5,7 @@ use super::select::subscript;
 use crate::{IndexMap, Result, Selection, Signature, Tensor};
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
-use super::Positions;
+use super::{Op, Positions};
 use crate::build::{Operand, full};
 
 /// How a new value meets the one that is there.
@@ -28,6 +28,13 @@ pub struct Scatter {
 }
 
 impl Scatter {
+    /// How and where `node` writes, if it is a scatter.
+    pub(crate) fn places(node: &Tensor) -> Option<(Update, Selection)> {
+        let (Op::Scatter(scatter), [_, values, indices @ ..]) = (node.op(), node.inputs()) else { return None };
+        let (map, axes) = (scatter.map.clone(), values.ty().axes.clone());
+        Some((scatter.update, Selection { map, indices: indices.to_vec(), axes }))
+    }
+
     /// `values` has the dtype of `target`, and broadcasts to the selection's axes.
     pub(crate) fn apply(
         update: Update,

@@ -65,6 +65,24 @@ impl Solve {
         }
     }
 
+    /// The derivative, in which that for `a` is a product with `solution`.
+    pub(crate) fn pull_back(self, step: &Backward, solution: &Tensor) -> Result<Pulled> {
+        let a = &step.node.inputs()[0];
+        // Each right-hand side is a system of its own, which may go unused.
+        let used = step.cotangent.mask().map(|mask| mask.any(Along::keeping(-2))).transpose()?;
+        let clean = |x: &Tensor| used.as_ref().map_or(Ok(x.clone()), |used| where_(used, x, 0));
+        let for_b = self.transposed().apply(&a.matrix_transpose()?, &step.cotangent.cleaned()?)?;
+        step.each(|at| {
+            if at == 1 {
+                return Ok(Some(Cotangent::within(for_b.clone(), used.clone())));
+            }
+            let (left, right) = (clean(&for_b)?.negative()?, clean(solution)?.matrix_transpose()?);
+            let used = used.as_ref().map(|used| used.any(Along::keeping(-1))).transpose()?;
+            let for_a = summed_product([&left, &right], used, a)?;
+            self.read_part(a)?.map_or(Ok(for_a.clone()), |read| for_a.masked(&read)).map(Some)
+        })
+    }
+
     /// Which elements of `a` are read, unless its cotangent may as well be taken for all.
     fn read_part(self, a: &Tensor) -> Result<Option<Tensor>> {
         let Solve::Triangular { lower, unit } = self else { return Ok(None) };
@@ -107,20 +125,7 @@ impl Primitive for Solve {
         if let Solve::Factored { .. } = self {
             return step.no_derivative();
         }
-        let a = &step.node.inputs()[0];
-        // Each right-hand side is a system of its own, which may go unused.
-        let used = step.cotangent.mask().map(|mask| mask.any(Along::keeping(-2))).transpose()?;
-        let clean = |x: &Tensor| used.as_ref().map_or(Ok(x.clone()), |used| where_(used, x, 0));
-        let for_b = self.transposed().apply(&a.matrix_transpose()?, &step.cotangent.cleaned()?)?;
-        step.each(|at| {
-            if at == 1 {
-                return Ok(Some(Cotangent::within(for_b.clone(), used.clone())));
-            }
-            let (left, right) = (clean(&for_b)?.negative()?, clean(step.node)?.matrix_transpose()?);
-            let used = used.as_ref().map(|used| used.any(Along::keeping(-1))).transpose()?;
-            let for_a = summed_product([&left, &right], used, a)?;
-            self.read_part(a)?.map_or(Ok(for_a.clone()), |read| for_a.masked(&read)).map(Some)
-        })
+        self.pull_back(step, step.node)
     }
 
     fn batch(&self, step: &Batch) -> Result<Option<Tensor>> {

@@ -17,6 +17,9 @@ pub(super) fn rules(op: &Op) -> &'static [Rule] {
     match op {
         // These fail on some operands, which an axis of length 0 must keep from being looked at.
         Op::Map(Map(ScalarOp::WrapIndex | ScalarOp::Power)) => &[],
+        Op::Map(Map(op)) if op.arity() > 1 => {
+            list![compute_before_broadcasting "compute before broadcasting", use_scalars "compute before broadcasting"]
+        }
         Op::Map(Map(op)) if op.arity() == 1 && !op.domain().contains(DType::I64) => {
             list![compute_before_broadcasting "compute before broadcasting", compute_before_gathering "compute before gathering"]
         }
@@ -78,6 +81,15 @@ fn compute_before_broadcasting(node: &Tensor) -> Result<Option<Tensor>> {
         }
     }
     is_changed.then(|| with_other_batches(node, &signature, operands)).transpose()
+}
+
+/// An operand of one element is a scalar, which derivatives can keep out of their sums.
+fn use_scalars(node: &Tensor) -> Result<Option<Tensor>> {
+    let is_boxed = |x: &Tensor| x.rank() > 0 && x.size().is(1);
+    let (Op::Map(map), false) = (node.op(), node.is_random()) else { return Ok(None) };
+    let unboxed = |x: &Tensor| if is_boxed(x) { x.arrange([]) } else { Ok(x.clone()) };
+    let apply = || map.clone().apply(node.inputs().iter().map(unboxed).collect::<Result<_>>()?);
+    node.inputs().iter().any(is_boxed).then(apply).transpose()
 }
 
 /// Costly work on a few values that a long index repeats, such as a covariance for each group, is

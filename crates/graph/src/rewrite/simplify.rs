@@ -55,6 +55,12 @@ impl Tensor {
         rest.iter().all(|other| other == first).then_some(*first != 0)
     }
 
+    /// Whether this is a constant whose elements are all zero, or a broadcast of one.
+    pub(super) fn is_zero(&self) -> bool {
+        self.uniform_value() == Some(0.0)
+            || self.as_constant().is_some_and(|all| all.all_floats(|x| x == 0.0))
+    }
+
     /// The one value of a constant scalar, or of a broadcast of one.
     pub(crate) fn uniform_value(&self) -> Option<f64> {
         match (self.op(), self.inputs()) {
@@ -120,6 +126,7 @@ fn expand_power(node: &Tensor) -> Result<Option<Tensor>> {
         Some(2.0) => x.multiply(x)?,
         Some(3.0) => x.multiply(x)?.multiply(x)?,
         Some(-1.0) if is_float => x.reciprocal()?,
+        Some(-2.0) if is_float => x.reciprocal()?.power(2)?,
         _ => return Ok(None),
     }))
 }

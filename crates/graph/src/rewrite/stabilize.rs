@@ -191,6 +191,7 @@ pub(super) fn range(x: &Tensor, depth: u32) -> (f64, f64) {
             | ScalarOp::I0e
             | ScalarOp::Kv
             | ScalarOp::Kve => NONNEGATIVE,
+            ScalarOp::Reciprocal if is_positive(x) => NONNEGATIVE,
             ScalarOp::Iv | ScalarOp::Ive if of(0).0 >= -1.0 && of(1).0 >= 0.0 => NONNEGATIVE,
             ScalarOp::Cast(_) => match x.inputs()[0].dtype().integer_range() {
                 Some((min, max)) => (min as f64, max as f64),
@@ -505,6 +506,7 @@ fn has_smooth_log(x: &Tensor, depth: u32) -> bool {
 
 /// Whether a tensor is above zero wherever what it comes from is finite.
 fn is_positive(x: &Tensor) -> bool {
+    let x = x.operands_of(ScalarOp::Reciprocal).map_or(x, |[inner]| inner);
     let source = if matches!(x.op(), Op::Select(_)) { &x.inputs()[0] } else { x };
     matches!(
         source.op(),

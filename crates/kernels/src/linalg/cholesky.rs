@@ -54,6 +54,13 @@ pub fn cholesky(
     });
 }
 
+/// Writes the inverses of matrices of order `n`, given their lower Cholesky factors.
+pub fn cholesky_inverse(dtype: DType, n: usize, factors: Matrix, out: &mut [u8]) {
+    typed!(float dtype, T => for (i, out) in cast_mut::<T>(out).chunks_exact_mut(n * n).enumerate() {
+        large::cholesky_inverse(n, factors.starting_at(i, 0, 0), out);
+    });
+}
+
 /// Factors as many matrices at once as a register has lanes.
 #[inline(always)]
 fn factor_across<S: Simd, T: Float>(simd: S, n: usize, a: Matrix, out: &mut [T]) {

@@ -2,6 +2,7 @@
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::cholesky::llt::inverse::{inverse, inverse_scratch};
 use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::linalg::householder;
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
@@ -50,6 +51,16 @@ pub(super) fn cholesky<T: Float + RealField>(n: usize, matrix: &mut [T]) -> bool
     let matrix = MatMut::from_column_major_slice_mut(matrix, n, n);
     let stack = MemStack::new(&mut scratch);
     cholesky_in_place(matrix, Default::default(), Par::Seq, stack, Default::default()).is_ok()
+}
+
+/// Writes the inverse of the matrix whose lower Cholesky factor is the first of `factor`.
+pub(super) fn cholesky_inverse<T: Float + RealField>(n: usize, factor: Matrix, out: &mut [T]) {
+    let mut scratch = MemBuffer::new(inverse_scratch::<T>(n, Par::Seq));
+    let mut out = MatMut::from_column_major_slice_mut(out, n, n);
+    inverse(out.as_mut(), view(factor, n, n), Par::Seq, MemStack::new(&mut scratch));
+    for column in 1..n {
+        (0..column).for_each(|row| out[(row, column)] = out[(column, row)]);
+    }
 }
 
 /// Replaces a column-major matrix with its LU factors. Gives the old number of each row.

@@ -12,7 +12,7 @@ mod semidefinite;
 mod solve;
 mod vectors;
 
-pub use cholesky::cholesky;
+pub use cholesky::{cholesky, cholesky_inverse};
 pub use decompose::{Decomposition, decompose};
 pub use lu::lu;
 pub use matmul::matmul;

@@ -2,10 +2,13 @@
 
 mod cast;
 mod division;
+mod logistic;
 mod table;
 
 use bytemuck::Pod;
 use dimwise_scalar::{DType, Sampler, ScalarOp};
+
+pub use logistic::Logistic;
 
 use crate::Level;
 use crate::element::{self, cast_mut};
@@ -31,6 +34,11 @@ impl Kernel {
     /// The kernel of `op` whose last operand is of `dtype`, if that is in the op's domain.
     pub fn map(level: Level, op: ScalarOp, dtype: DType) -> Option<Kernel> {
         op.domain().contains(dtype).then(|| Kernel { level, function: table::function(op, dtype) })
+    }
+
+    /// The kernel of `part` for a float `dtype`.
+    pub fn logistic(level: Level, part: Logistic, dtype: DType) -> Kernel {
+        Kernel { level, function: logistic::function(part, dtype) }
     }
 
     /// The variates of `sampler`, from `uint64` keys, `int64` positions and its parameters. They

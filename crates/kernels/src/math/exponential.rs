@@ -108,19 +108,37 @@ pub(crate) fn tanh<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
 }
 
 #[inline(always)]
+pub(crate) fn decay<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
+    exp_bounded_above(-x.abs())
+}
+
+#[inline(always)]
 pub(crate) fn expit<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
-    let (one, small) = (x.constant(1.0), exp_bounded_above(-x.abs()));
+    expit_from(x, decay(x))
+}
+
+#[inline(always)]
+pub(crate) fn expit_from<S: Simd, T: Float>(x: Vector<S, T>, small: Vector<S, T>) -> Vector<S, T> {
+    let one = x.constant(1.0);
     Pair::exact(one.unless(x.lt(0.0), small)).over(Pair::ordered_sum(one, small)).rounded()
 }
 
 #[inline(always)]
 pub(crate) fn softplus<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
-    x.at_least(0.0) + log1p_of_fraction(exp_bounded_above(-x.abs()))
+    softplus_from(x, log1p_of_fraction(decay(x)))
+}
+
+#[inline(always)]
+pub(crate) fn softplus_from<S: Simd, T: Float>(
+    x: Vector<S, T>,
+    excess: Vector<S, T>,
+) -> Vector<S, T> {
+    x.at_least(0.0) + excess
 }
 
 #[inline(always)]
 pub(crate) fn logaddexp<S: Simd, T: Float>(a: Vector<S, T>, b: Vector<S, T>) -> Vector<S, T> {
-    a.at_least(b) + log1p_of_fraction(exp_bounded_above(-(a - b).abs()))
+    a.at_least(b) + log1p_of_fraction(decay(a - b))
 }
 
 #[inline(always)]

@@ -28,7 +28,7 @@ fn beyond_linear<S: Simd, T: Float>(f: Vector<S, T>, extra: Vector<S, T>) -> Vec
 
 /// `log1p(f)` for `f` from 0 to 1.
 #[inline(always)]
-pub(super) fn log1p_of_fraction<S: Simd, T: Float>(f: Vector<S, T>) -> Vector<S, T> {
+pub(crate) fn log1p_of_fraction<S: Simd, T: Float>(f: Vector<S, T>) -> Vector<S, T> {
     let s = f / (f + 2.0);
     let z = s * s;
     s.fma(z.fma(z.through(&LOG_WIDE), -f), f)

@@ -175,10 +175,9 @@ impl Splitter {
                 let rows = combine(combining(*reduction), columns.into_iter().map(Ok))?;
                 if axes.len() == 2 { fold.apply(&rows) } else { Ok(rows) }
             }
-            Op::Scatter(Scatter { map, .. }) => {
+            _ if let Some((_, whole)) = Scatter::places(node) => {
                 let (mut sum, values) = (self.rebuilt[&inputs[0].id()].clone(), &inputs[1]);
-                let axes = values.ty().axes.clone();
-                let whole = Selection { map: map.clone(), indices: inputs[2..].to_vec(), axes };
+
                 let Some(short) = Short::of(values) else { return Ok(sum) };
                 for (column, at) in self.columns_of(values)?.iter().zip(0..) {
                     let selection = self.through(whole.clone(), values, short, at)?;

@@ -2,11 +2,11 @@
 //!
 //! A log-density is full of `where(valid, x, -inf)`, and its gradient of masks that come from those.
 //! If the total is finite, each such condition held. So one guard tests them all, and the rest of the
-//! graph takes them for true.
+//! graph takes them for true. The guard also takes in tests for corner cases that next to never occur.
 
 use dimwise_scalar::{DType, Reduction, ScalarOp};
 
-use super::is_total;
+use super::least_output;
 use crate::build::{full, where_};
 use crate::ops::{Map, Op, Scatter, Update};
 use crate::rewrite::Log;
@@ -15,6 +15,8 @@ use crate::{Graph, NodeMap, Result, Selection, Tensor};
 
 /// How deep to look for the bounds of a value.
 const DEPTH: u32 = 16;
+/// A scale that is compared with this much or more is tested for a limiting case.
+const HUGE: f64 = 1e9;
 
 /// What holds of every element of a node.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +37,12 @@ impl Facts {
         for node in graph.nodes().iter().rev() {
             // An operand that is stretched to no elements at all is not seen.
             let is_seen = |x: &Tensor| node.size().bounds().min > 0 || x.size() == node.size();
+            if let Some(truth) = guess(node, 0) {
+                facts.0.entry(node.id()).or_insert(Fact::Is(truth));
+            }
+            if let Some((condition, truth)) = validity(node).filter(|(test, _)| test.size().is(1)) {
+                facts.learn(condition, Fact::Is(truth));
+            }
             let Some(&fact) = facts.0.get(&node.id()) else { continue };
             for (operand, fact) in deduce(node, fact) {
                 if is_seen(operand) || matches!(node.op(), Op::Reduce(_)) {
@@ -77,6 +85,7 @@ impl Facts {
         match (op, operands) {
             (ScalarOp::IsFinite, [x]) => self.is_finite(x).then_some(true),
             (ScalarOp::IsInf, [x]) => self.is_finite(x).then_some(false),
+            (ScalarOp::Equal, [x, y]) => (is_infinite(y) && self.is_finite(x)).then_some(false),
             (ScalarOp::IsNan, [x]) => self.is_number(x, DEPTH).then_some(false),
             (ScalarOp::LessEqual, [low, high]) | (ScalarOp::GreaterEqual, [high, low]) => {
                 is_at_most(low, high).then_some(true)
@@ -89,12 +98,56 @@ impl Facts {
     }
 }
 
+fn is_infinite(x: &Tensor) -> bool {
+    x.uniform_value().is_some_and(|value| !value.is_finite())
+}
+
+/// The condition of a choice with a branch that is not finite, and its value where the other is taken.
+fn validity(node: &Tensor) -> Option<(&Tensor, bool)> {
+    let [condition, a, b] = node.operands_of(ScalarOp::Where)?;
+    (is_infinite(a) != is_infinite(b)).then(|| (condition, is_infinite(b)))
+}
+
+/// The value that a test for a corner case next to always has. With a `depth`, it may be part of `test`.
+fn guess(test: &Tensor, depth: u32) -> Option<bool> {
+    let (Op::Map(Map(op)), operands) = (test.op(), test.inputs()) else { return None };
+    let inner = |x| depth.checked_sub(1).and_then(|depth| guess(x, depth));
+    let is_computed = |x: &Tensor| {
+        let source = if let (Op::Select(_), [source]) = (x.op(), x.inputs()) { source } else { x };
+        x.dtype().is_float() && matches!(source.op(), Op::Map(_) | Op::Reduce(_))
+    };
+    let is_scale = |x: &Tensor| x.size().is(1) && is_computed(x) && range(x, DEPTH).0 >= 0.0;
+    match (op, operands) {
+        (ScalarOp::Equal, [x, y]) if is_computed(x) && is_infinite(y) => Some(false),
+        (ScalarOp::Equal | ScalarOp::LessEqual, [x, y])
+            if y.uniform_value() == Some(0.0) && is_scale(x) =>
+        {
+            Some(false)
+        }
+        (ScalarOp::Greater, [x, y]) if y.uniform_value() >= Some(HUGE) && is_scale(x) => {
+            Some(false)
+        }
+        (ScalarOp::IsFinite, [x]) if is_peak(x) => Some(true),
+        (ScalarOp::BitwiseAnd, [a, b]) => {
+            (inner(a) == Some(false) || inner(b) == Some(false)).then_some(false)
+        }
+        (ScalarOp::Invert, [x]) => inner(x).map(|truth| !truth),
+        _ => None,
+    }
+}
+
+/// Whether `x` is a maximum, as the shift of a `logsumexp` is.
+fn is_peak(x: &Tensor) -> bool {
+    let source = if let (Op::Select(_), [source]) = (x.op(), x.inputs()) { source } else { x };
+    matches!(source.op(), Op::Reduce(reduce) if reduce.reduction == Reduction::Max)
+}
+
 /// What `fact` about `node` says of its operands. For a mask, that is also all that it takes.
 fn deduce(node: &Tensor, fact: Fact) -> Vec<(&Tensor, Fact)> {
     use ScalarOp as S;
     let inputs = node.inputs();
     let first = |count: usize, fact| inputs.iter().take(count).map(|x| (x, fact)).collect();
-    let is_infinite = |x: &Tensor| x.uniform_value().is_some_and(|value| !value.is_finite());
+    let branch = |truth: bool| (&inputs[if truth { 1 } else { 2 }], fact);
     match (node.op(), fact) {
         (Op::Reshape(_), _) => first(1, fact),
         (Op::Concatenate(_), _) => first(inputs.len(), fact),
@@ -123,12 +176,10 @@ fn deduce(node: &Tensor, fact: Fact) -> Vec<(&Tensor, Fact)> {
             S::Exp | S::Expm1 | S::Expit | S::Softplus | S::LogAddExp | S::LogNdtr | S::Tanh => {
                 first(2, Fact::NotNan)
             }
-            S::Where if fact == Fact::Finite && is_infinite(&inputs[2]) => {
-                vec![(&inputs[0], Fact::Is(true)), (&inputs[1], fact)]
-            }
-            S::Where if fact == Fact::Finite && is_infinite(&inputs[1]) => {
-                vec![(&inputs[0], Fact::Is(false)), (&inputs[2], fact)]
-            }
+            S::Where => match validity(node).filter(|_| fact == Fact::Finite) {
+                Some((condition, truth)) => vec![(condition, Fact::Is(truth)), branch(truth)],
+                None => guess(&inputs[0], 2).map(branch).into_iter().collect(),
+            },
             _ => Vec::new(),
         },
         _ => Vec::new(),
@@ -146,7 +197,7 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
         let mut truth = facts.decide(node);
         if let (None, Some(&Fact::Is(assumed))) = (truth, facts.0.get(&node.id())) {
             if deduce(node, Fact::Is(assumed)).is_empty() {
-                guards.push(if assumed { new.clone() } else { new.invert()? }.all(..)?);
+                guards.push(if assumed { new.all(..)? } else { new.any(..)?.invert()? });
             }
             truth = Some(assumed);
         } else if let (Some(truth), Some(&Fact::Is(assumed))) = (truth, facts.0.get(&node.id()))
@@ -157,6 +208,14 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
         if let Some(truth) = truth {
             new = node.site().clone().enter(|| full(node.ty().axes.clone(), truth, DType::Bool))?;
             decided += 1;
+        }
+        if let Some([x]) = new
+            .clone()
+            .operands_of(ScalarOp::Sign)
+            .filter(|[x]| x.operands_of::<1>(ScalarOp::Exp).is_some())
+        {
+            guards.push(x.greater(0)?.all(..)?);
+            (new, decided) = (node.full_like(1, node.dtype())?, decided + 1);
         }
         rebuilt.insert(node.id(), new);
     }
@@ -169,9 +228,7 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
 
 /// `graph`, with a total that is NaN unless all the `guards` hold.
 pub(super) fn guarded(graph: &Graph, guards: &[Tensor]) -> Result<Graph> {
-    let (Some((first, rest)), Some(total)) =
-        (guards.split_first(), graph.outputs().iter().find(|output| is_total(output)))
-    else {
+    let (Some((first, rest)), Some(total)) = (guards.split_first(), least_output(graph)) else {
         return Ok(graph.clone());
     };
     let holds = rest.iter().try_fold(first.clone(), |all, guard| all.bitwise_and(guard))?;

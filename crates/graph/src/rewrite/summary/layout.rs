@@ -1,13 +1,16 @@
 //! Last changes, which let a back end go over large data once and in the order of memory.
 
 use super::lengths;
-use crate::ops::{MatVec, Op};
+use crate::ops::{CholeskyInverse, MatVec, Op, Solve};
 use crate::rewrite::driver::{replacement, substitute};
+use crate::rewrite::structure::is_identity;
 use crate::rewrite::{Evaluator, Log, fold};
 use crate::{Graph, NodeMap, NodeSet, Result, Tensor};
 
 /// Rows shorter than this leave a tile mostly empty.
 const SHORT_ROW: i64 = 64;
+/// Smaller systems are solved in registers.
+const LARGE_ORDER: i64 = 33;
 
 pub(super) fn run(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<Option<Graph>> {
     let mut elsewhere: NodeSet = graph.roots().map(Tensor::id).collect();
@@ -25,6 +28,8 @@ pub(super) fn run(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<O
                     "store short rows as long columns",
                     replacement(node, "store", |x| by_columns(x, evaluate))?,
                 )
+            } else if let Op::Solve(_) = node.op() {
+                ("invert from the Cholesky factor", replacement(node, "invert", from_factor)?)
             } else {
                 ("fuse products with a vector", replacement(node, "fuse", with_vector)?)
             };
@@ -34,6 +39,18 @@ pub(super) fn run(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<O
         }
     }
     (!replacements.is_empty()).then(|| substitute(graph, &replacements)).transpose()
+}
+
+/// Two solves that invert `L @ L.T`, as one op.
+fn from_factor(node: &Tensor) -> Result<Option<Tensor>> {
+    let solves = |x: &Tensor, lower| *x.op() == Op::Solve(Solve::Triangular { lower, unit: false });
+    let ([upper, inner], true) = (node.inputs(), solves(node, false)) else { return Ok(None) };
+    let ([lower, identity], true) = (inner.inputs(), solves(inner, true)) else { return Ok(None) };
+    let is_large = lower.length(-1)?.as_int().is_none_or(|order| order >= LARGE_ORDER);
+    let is_pair = upper.transpose_source().is_some_and(|source| source.id() == lower.id());
+    (is_large && is_pair && is_identity(identity))
+        .then(|| CholeskyInverse::apply(lower))
+        .transpose()
 }
 
 /// The constant `x` as a view of its transpose.

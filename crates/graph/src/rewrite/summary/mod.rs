@@ -8,14 +8,21 @@ mod finite;
 mod layout;
 mod moments;
 mod pieces;
+mod repeats;
+mod rules;
 mod segments;
 mod statistics;
 
 use dimwise_scalar::ScalarOp;
 
-use super::{Evaluator, Log, Lowered, Optimize, driver, optimize, simplify};
+use super::{
+    Evaluator, Log, Lowered, Optimize, broadcasts, driver, fold, optimize, simplify, stabilize,
+};
 use crate::ops::{Map, Op};
 use crate::{Graph, NodeSet, Result, Tensor};
+
+/// Data must have this many times the elements of each output, unless one of those is a scalar.
+const MIN_SHRINKAGE: i64 = 4;
 
 pub(super) fn run(
     mut graph: Graph,
@@ -23,45 +30,63 @@ pub(super) fn run(
     evaluate: Evaluator,
     log: &mut Log,
 ) -> Result<Lowered> {
-    let tidy = |graph: &mut Graph, changed: Option<Graph>| {
-        let Some(changed) = changed else { return Ok(false) };
-        *graph = optimize(&changed, Optimize::Full, evaluate, &mut Log::default())?;
-        Result::Ok(true)
-    };
-    let is_summary = graph.outputs().iter().any(is_total) && graph.measures().is_empty();
-    let may_assume_finite = may_assume_finite
-        && is_summary
-        && !graph.outputs().iter().any(Tensor::is_random)
-        && can_run_twice(&graph);
+    let (is_summary, quiet) = (is_summary(&graph), &mut Log::default());
     let mut assumes_finite = false;
-    if may_assume_finite {
-        let changed = finite::run(&graph, log)?;
-        assumes_finite |= tidy(&mut graph, changed)?;
-    }
     if is_summary {
-        let changed = columns::run(&graph, evaluate, log)?;
-        tidy(&mut graph, changed)?;
-    }
-    if may_assume_finite {
-        let changed = moments::run(&graph, log)?;
-        assumes_finite |= tidy(&mut graph, changed)?;
+        let is_random = graph.outputs().iter().any(Tensor::is_random);
+        let may_assume_finite = may_assume_finite && !is_random && can_run_twice(&graph);
+        if may_assume_finite && let Some(changed) = finite::run(&graph, log)? {
+            (graph, assumes_finite) = (changed, true);
+        }
+        graph = tidy(&graph, evaluate)?;
+        if let Some(changed) = columns::run(&graph, evaluate, log)? {
+            graph = tidy(&changed, evaluate)?;
+        }
+        if may_assume_finite && let Some(changed) = moments::run(&graph, log)? {
+            (graph, assumes_finite) = (tidy(&changed, evaluate)?, true);
+        }
+        if let Some(changed) = repeats::run(&graph, log)? {
+            graph = tidy(&changed, evaluate)?;
+        }
     }
     // The lift takes the new order up to the constants, and folding applies it to them.
-    let changed = segments::run(&graph, log)?;
-    tidy(&mut graph, changed)?;
+    if let Some(sorted) = segments::run(&graph, log)? {
+        graph = optimize(&sorted, Optimize::Full, evaluate, quiet)?;
+    }
     if is_summary {
         let joined = pieces::run(&graph, log)?;
         let laid_out = layout::run(joined.as_ref().unwrap_or(&graph), evaluate, log)?;
-        // Views around the new nodes would keep them out of their neighbours' loops.
         if let Some(changed) = laid_out.or(joined) {
-            graph = driver::run(&changed, &[simplify::rules], &mut Log::default())?;
+            graph = driver::run(&changed, &[simplify::rules, rules::rules], quiet)?;
         }
     }
     Ok(Lowered { graph, assumes_finite })
 }
 
-fn is_total(output: &Tensor) -> bool {
-    output.rank() == 0 && output.dtype().is_float()
+fn tidy(graph: &Graph, evaluate: Evaluator) -> Result<Graph> {
+    let (tables, quiet) =
+        ([stabilize::rules, simplify::rules, broadcasts::rules, rules::rules], &mut Log::default());
+    let graph = driver::run(graph, &tables, quiet)?;
+    fold::run(&graph, evaluate, quiet)?
+        .map_or(Ok(graph), |folded| driver::run(&folded, &tables, quiet))
+}
+
+fn is_summary(graph: &Graph) -> bool {
+    let constants = graph.nodes().iter().filter(|node| node.as_constant().is_some());
+    let data = constants.filter_map(|constant| constant.size().as_int()).max().unwrap_or(0);
+    let is_small =
+        |output: &Tensor| output.size().as_int().is_some_and(|count| count <= data / MIN_SHRINKAGE);
+    graph.measures().is_empty()
+        && least_output(graph)
+            .is_some_and(|least| least.rank() == 0 || graph.outputs().iter().all(is_small))
+}
+
+/// The smallest float output that surely has an element.
+fn least_output(graph: &Graph) -> Option<&Tensor> {
+    let floats = graph.outputs().iter().filter(|output| output.dtype().is_float());
+    floats
+        .filter(|output| output.size().as_int() > Some(0))
+        .min_by_key(|output| (output.size().as_int(), output.rank()))
 }
 
 /// Whether a call may run twice, the first time with wrong floats: nobody sees it, it ends, and no

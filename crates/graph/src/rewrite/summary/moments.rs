@@ -269,9 +269,8 @@ impl<'a> Analysis<'a> {
             return Ok(None);
         };
         let (mut index, mut target) = (value.index.clone(), None);
-        if let Op::Scatter(Scatter { map, .. }) = sink.op() {
-            let (indices, axes) = (sink.inputs()[2..].to_vec(), terms.ty().axes.clone());
-            let Some((own, once)) = by_group(&Selection { map: map.clone(), indices, axes }) else {
+        if let Some((_, places)) = Scatter::places(sink) {
+            let Some((own, once)) = by_group(&places) else {
                 return Ok(None);
             };
             let Ok(both) = shared([Some(&own), index.as_ref()].into_iter()) else {

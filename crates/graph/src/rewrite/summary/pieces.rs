@@ -72,10 +72,10 @@ fn join(pile: &[&Tensor]) -> Result<Option<Tensor>> {
         parts.insert((start, count), sum);
     }
     let (Some([length]), false) = (lengths(base), parts.is_empty()) else { return Ok(None) };
-    let mut runs: Vec<(i64, i64, Vec<Tensor>)> = Vec::new();
+    let (mut runs, mut overlapping) = (Vec::<(i64, i64, Vec<Tensor>)>::new(), Vec::new());
     for ((start, count), values) in parts {
         match runs.last_mut() {
-            Some((_, end, _)) if *end > start => return Ok(None),
+            Some((_, end, _)) if *end > start => overlapping.push((start, values)),
             Some((first, end, run)) if *end == start && start + count - *first <= TINY => {
                 *end += count;
                 run.push(values);
@@ -84,9 +84,7 @@ fn join(pile: &[&Tensor]) -> Result<Option<Tensor>> {
         }
     }
     let (mut sum, mut pieces, mut filled) = (base.clone(), Vec::new(), 0);
-    let is_empty = base
-        .as_constant()
-        .map_or(base.uniform_value() == Some(0.0), |all| all.all_floats(|x| x == 0.0));
+    let is_empty = base.is_zero();
     let gap = |count: i64| zeros([Axis::from(count)].into_iter().collect(), base.dtype());
     for (start, end, run) in runs {
         let values = concatenate(&run, 0)?;
@@ -94,16 +92,19 @@ fn join(pile: &[&Tensor]) -> Result<Option<Tensor>> {
             pieces.extend([gap(start - filled)?, values]);
             filled = end;
         } else {
-            let slice = Selection::affine(
-                [Coordinate::stepping(start.into(), 0, 1.into())],
-                values.ty().axes.clone(),
-            );
-            sum = Scatter::apply(Update::Add, &sum, slice, &values, Requirements::default())?;
+            overlapping.push((start, values));
         }
     }
     if is_empty {
         pieces.push(gap(length - filled)?);
         sum = concatenate(&pieces, 0)?;
+    }
+    for (start, values) in overlapping {
+        let slice = Selection::affine(
+            [Coordinate::stepping(start.into(), 0, 1.into())],
+            values.ty().axes.clone(),
+        );
+        sum = Scatter::apply(Update::Add, &sum, slice, &values, Requirements::default())?;
     }
     let add = |sum: Tensor, node: &Tensor| {
         node.with_inputs([sum].into_iter().chain(node.inputs()[1..].iter().cloned()).collect())
