@@ -30,10 +30,10 @@ lint: build $(VENV)/has-lint
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest dimwise._core --mypy-config-file pyproject.toml
 
-# `make bench ONLY=einops` runs the benchmarks whose file name holds that word.
+# Rewrites the tables and the chart of docs/performance.md, or with AVX2=1 of docs/performance-avx2.md.
+# ONLY=einops runs the benchmarks whose file name holds that word.
 bench: build $(VENV)/has-bench
-	$(BIN)/python -m benchmarks $(ONLY)
-	$(if $(ONLY),,cargo bench --quiet --package dimwise --bench calls)
+	$(BIN)/python -m benchmarks --write $(if $(AVX2),--avx2) $(ONLY)
 
 # `make fuzz ONLY=einops FUZZ_SECONDS=600` runs one target of fuzz/ for longer. It needs a C++ compiler.
 FUZZ_SECONDS := 60

@@ -2,33 +2,46 @@
 
 import argparse
 import importlib
-import os
+import io
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
+from benchmarks import machine, page
 
-def use_one_thread() -> None:
-    """Must run before any peer is imported."""
-    for name in ["DIMWISE_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"]:
-        os.environ[name] = "1"
-    # These pin OpenBLAS to older, slower kernels.
-    for name in ["OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"]:
-        os.environ.pop(name, None)
-    os.environ["JAX_ENABLE_X64"] = "1"
-    os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
-    # XLA sizes its pools by the cores that the process may use.
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+class Echo(io.StringIO):
+    """Keeps what is printed, and shows it too."""
+
+    def write(self, text: str) -> int:
+        print(text, end="", file=sys.__stdout__, flush=True)
+        return super().write(text)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*")
-    words = parser.parse_args().words or [""]
-    use_one_thread()
-    for path in sorted(Path(__file__).parent.glob("bench_*.py")):
-        if any(word in path.stem for word in words):
-            print(f"\n## {path.stem.removeprefix('bench_')}\n")
-            importlib.import_module(f"benchmarks.{path.stem}").main()
+    parser.add_argument("words", nargs="*", help="a word, then any filters: sweep:sort:1e5")
+    parser.add_argument("--avx2", action="store_true", help="hold dimwise and its peers to AVX2")
+    parser.add_argument("--write", action="store_true", help="put the tables in the manual")
+    arguments = parser.parse_args()
+
+    paths = sorted(Path(__file__).parent.glob("bench_*.py"))
+    names, runs = [path.stem.removeprefix("bench_") for path in paths], {}
+    for word, *filters in (word.split(":") for word in arguments.words or [""]):
+        matches = [word] if word in names else [name for name in names if word in name]
+        if not matches:
+            parser.error(f"no benchmark is named like {word!r}; there are {', '.join(names)}")
+        runs.update(dict.fromkeys(matches, filters))
+
+    machine.prepare(arguments.avx2)
+    for name, filters in runs.items():
+        print(f"\n## {name}\n")
+        with redirect_stdout(Echo()) as output:
+            importlib.import_module(f"benchmarks.bench_{name}").main(*filters)
+        # A part of a table must not stand in for the whole.
+        if arguments.write and not filters:
+            page.update(page.AVX2_PAGE if arguments.avx2 else page.PAGE, name, output.getvalue())
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -16,20 +16,26 @@ SECONDS_PER_ROUND = 0.02
 SECONDS_TO_SETTLE = 0.03
 
 
-def best_times(jobs: Mapping[str, Job]) -> dict[str, float]:
+def best_times(
+    jobs: Mapping[str, Job], rounds: int = ROUNDS, seconds: float = SECONDS_PER_ROUND
+) -> dict[str, float]:
     """The least seconds a call of each job. They take turns, so that noise falls on all alike."""
-    calls = {}
-    for name, job in jobs.items():
-        job()
-        start = time.perf_counter()
-        job()
-        calls[name] = max(1, int(SECONDS_PER_ROUND / (time.perf_counter() - start)))
     best = dict.fromkeys(jobs, float("inf"))
-    for _ in range(ROUNDS):
+    calls = {name: calls_in(job, seconds) for name, job in jobs.items()}
+    is_spinning = True
+    for _ in range(rounds):
         for name, job in jobs.items():
-            time.sleep(SECONDS_TO_SETTLE)
+            time.sleep(SECONDS_TO_SETTLE if is_spinning else 0)
             best[name] = min(best[name], timeit.timeit(job, number=calls[name]) / calls[name])
+            is_spinning = "jax" in name.lower()
     return best
+
+
+def calls_in(job: Job, seconds: float) -> int:
+    """Warms a job up, and gives about how many calls of it take `seconds`."""
+    if timeit.timeit(job, number=1) > seconds:
+        return 1
+    return max(1, int(seconds / timeit.timeit(job, number=1)))
 
 
 def show(seconds: float) -> str:
@@ -38,6 +44,11 @@ def show(seconds: float) -> str:
         if seconds * scale >= 0.9995:
             return f"{seconds * scale:.3g} {unit}"
     return f"{seconds * 1e9:.3g} ns"
+
+
+def show_ratio(ratio: float) -> str:
+    """A ratio with three significant digits, or all of its whole part."""
+    return f"{ratio:.0f}x" if ratio >= 100 else f"{ratio:.3g}x"
 
 
 def assert_close(ours: Any, theirs: Any, rtol: float = 1e-9) -> None:
@@ -79,11 +90,14 @@ class Table:
 
     def add_geometric_mean(self, target: float) -> None:
         """Sums up the rows since the last mean."""
-        self._print("geometric mean", "", "", statistics.geometric_mean(self.ratios), target)
+        self.add_ratio("geometric mean", statistics.geometric_mean(self.ratios), target)
         self.ratios.clear()
+
+    def add_ratio(self, work: str, ratio: float, target: float | None = None) -> None:
+        """Adds a row that sums up others, and so has no times."""
+        self._print(work, "", "", ratio, target)
 
     @staticmethod
     def _print(work: str, ours: str, theirs: str, ratio: float, target: float | None) -> None:
         goal = "" if target is None else f"{target:g}x{'' if ratio >= target else ', missed'}"
-        shown = f"{ratio:.0f}" if ratio >= 100 else f"{ratio:.3g}"
-        print(f"| {work} | {ours} | {theirs} | {shown}x | {goal} |", flush=True)
+        print(f"| {work} | {ours} | {theirs} | {show_ratio(ratio)} | {goal} |", flush=True)

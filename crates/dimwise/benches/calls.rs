@@ -36,7 +36,7 @@ fn by_hand(x: &[f64], y: &[f64]) -> f64 {
 
 fn main() -> Result<()> {
     dimwise::set_threads(1)?;
-    println!("\n## from Rust\n\n| Work | dimwise | A plain loop |\n|---|---|---|");
+    println!("| Work | dimwise | A plain loop |\n|---|---|---|");
     println!("| building and compiling the likelihood | {:.2?} | |", best(likelihood));
     let f = likelihood()?;
     for count in [10, 1000, 1_000_000] {
