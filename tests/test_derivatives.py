@@ -252,3 +252,13 @@ def test_scalar_factors_do_not_overflow_together():
 def test_a_masked_update_can_be_mapped():
     rows = dw.vmap(x.at[x > 0].set(0), {x: np.array([[1.0, -1], [-2, -3]])})
     assert_same(rows.eval(), [[0.0, -1], [-2, -3]])
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_an_infinite_slope_stays_in_its_own_entry_of_a_jacobian(copies):
+    """With more results than variables, the Jacobian is taken forwards."""
+    x = dw.tensor("x", (3,))
+    slopes = dw.jacobian(dw.tile(dw.sqrt(x), copies), x).eval({x: [0, 4, np.nan]})
+    np.testing.assert_array_equal(slopes, np.tile(np.diag([np.inf, 0.25, np.nan]), (copies, 1)))
+    curvatures = dw.hessian((x**1.5).sum(), x).eval({x: [0, 1, 9]})
+    np.testing.assert_array_equal(curvatures, np.diag([np.inf, 0.75, 0.25]))

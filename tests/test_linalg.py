@@ -1,5 +1,7 @@
 """Linear algebra against NumPy and SciPy, on every kernel path and on awkward matrices."""
 
+import itertools
+
 import dimwise as dw
 import numpy as np
 import pytest
@@ -225,6 +227,38 @@ def test_singular(n):
     assert not np.isfinite(inverse).all((1, 2)).any()
     assert np.isnan(factor).all()
     close(results[3][0], np.linalg.inv(stack[0]))
+
+
+def derivative_of_det(a, order):
+    """By Leibniz's formula, whose every term is a product of distinct elements."""
+    n, result = len(a), np.zeros(a.shape * order)
+    for columns in itertools.permutations(range(n)):
+        sign = np.linalg.det(np.eye(n)[list(columns)])
+        for rows in itertools.permutations(range(n), order):
+            rest = [a[row, columns[row]] for row in range(n) if row not in rows]
+            result[tuple(at for row in rows for at in (row, columns[row]))] += sign * np.prod(rest)
+    return result
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_det_has_derivatives_at_singular_matrices(order):
+    a = dw.tensor("a", (dw.size("n"),) * 2)
+    derivative = la.det(a)
+    for _ in range(order):
+        derivative = dw.jacobian(derivative, a)
+    f, counts = dw.function([a], derivative), np.arange(1.0, 10).reshape(3, 3)
+    ranks = [np.zeros((3, 3)), np.ones((3, 3)), counts, counts**2, np.eye(4, k=1), np.zeros((1, 1))]
+    for matrix in [*ranks, np.array([[1.0, 2], [2, 4]]), np.zeros((0, 0))]:
+        np.testing.assert_allclose(f(matrix), derivative_of_det(matrix, order), atol=1e-11)
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("f8", 1e200), ("f4", 1e30)])
+def test_the_gradient_of_det_is_in_range_where_det_is_not(dtype, scale):
+    base = np.array([[1, 2], [3, 4]])
+    stack = np.array([base, base * scale, base / scale, [[1, 2], [0, 0]] / np.array(scale)], dtype)
+    expected = stack[:, ::-1, ::-1] * [[1, -1], [-1, 1]]
+    result = run(lambda a: dw.grad(la.det(a).sum(), a), stack)
+    np.testing.assert_allclose(result, expected, rtol=20 * np.finfo(dtype).eps)
 
 
 def test_det_has_no_overflow_on_the_way():

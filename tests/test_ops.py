@@ -1,6 +1,8 @@
 """One table of examples for each op, and the checks that all must pass."""
 
+import re
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import dimwise as dw
@@ -8,8 +10,9 @@ import loops
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.optimize
 import scipy.special
-from support import check, check_derivatives, check_vmap
+from support import as_list, check, check_derivatives, check_vmap, declare
 
 rng = np.random.default_rng(1)
 A, B, V = rng.normal(size=(3, 4)), rng.normal(size=(3, 4)), rng.normal(size=4)
@@ -58,8 +61,47 @@ def function(name):
 
 
 def of_shapes(name, *shapes):
-    """Shapes and orders are held fixed, since they have no second derivatives."""
     return lambda xp, x: getattr(xp.special, name)(*shapes, x)
+
+
+def logarithm(name):
+    def build(xp, *operands):
+        if xp is dw:
+            return getattr(dw.special, f"log_{name}")(*operands)
+        return np.log(getattr(scipy.special, name)(*operands))
+
+    return build
+
+
+def erfcxinv(xp, y):
+    def root(y):
+        return scipy.optimize.brentq(lambda x: scipy.special.erfcx(x) - y, -5, 50, xtol=1e-15)
+
+    return dw.special.erfcxinv(y) if xp is dw else np.vectorize(root)(y)
+
+
+def flags_and_bits(xp, x, i):
+    tests = [x != x[0], xp.isfinite(x), xp.signbit(x)]
+    return [x * x, *tests, i ^ i[0], i << abs(i), i >> abs(i)]
+
+
+def running(xp, x):
+    extremes = [np.maximum.accumulate(x, axis=1), np.minimum.accumulate(x)]
+    return [xp.cumsum(x, axis=0), xp.cumprod(x, axis=1), *extremes]
+
+
+def ordering(xp, x, v):
+    places = [xp.argsort(x, 0), x.argmax(1), x.argmin(), xp.searchsorted(xp.sort(v), x)]
+    return [xp.sort(x), *places]
+
+
+def foreign_sine(xp, x, phase=0.0):
+    def derivative(operands, _, cotangent):
+        return [cotangent * foreign_sine(dw, operands[0], phase + np.pi / 2)]
+
+    if xp is not dw:
+        return np.sin(x)
+    return dw.callback(lambda x: np.sin(x + phase), x.type, x, derivative=derivative)
 
 
 SHAPES = np.array([0.7, 1, 2.5, 6])
@@ -79,9 +121,17 @@ EXAMPLES = {
     **{name: (function(name), UNIT) for name in ["erfinv", "erfcinv"]},
     **{name: (of_shapes(name), A * 3) for name in ["i0", "i1", "i0e", "i1e"]},
     **{name: (function(name), UNIT + np.arange(-2, 2)) for name in ["gamma", "gammaln", "digamma"]},
-    **{name: (of_shapes(name, SHAPES), UNIT) for name in GAMMA_TAILS.split()},
-    **{name: (of_shapes(name, SHAPES, SHAPES[::-1]), UNIT) for name in BETA_TAILS.split()},
-    **{name: (of_shapes(name, SHAPES - 2), UNIT + 1) for name in ["iv", "ive", "kv", "kve"]},
+    **{name: (function(name), SHAPES, UNIT) for name in GAMMA_TAILS.split()},
+    **{name: (function(name), SHAPES, SHAPES[::-1], UNIT) for name in BETA_TAILS.split()},
+    **{name: (function(name), SHAPES - 2, UNIT + 1) for name in ["iv", "ive", "kv", "kve"]},
+    **{f"log_{f}": (logarithm(f), SHAPES, UNIT) for f in ["gammainc", "gammaincc", "ive", "kve"]},
+    **{f"log_{f}": (logarithm(f), SHAPES, SHAPES[::-1], UNIT) for f in ["betainc", "betaincc"]},
+    "erfcxinv": (erfcxinv, UNIT * 3),
+    "tests and bits": (flags_and_bits, A, ROWS),
+    "running": (running, A),
+    "ordering": (ordering, A, V),
+    "callback": (foreign_sine, A),
+    "logsumexp": (lambda xp, x: xp.special.logsumexp(x, 1), A),
     "polygamma": (of_shapes("polygamma", np.arange(4)), UNIT + 1),
     "betaln": (function("betaln"), UNIT * 9, SHAPES),
     "owens_t": (function("owens_t"), A, V),
@@ -153,3 +203,28 @@ def test_derivatives(name):
 def test_vmap(name):
     build, *arrays = EXAMPLES[name]
     check_vmap(partial(build, dw), *arrays)
+
+
+# Draws have tables of their own, and the rest appear only as a function is compiled.
+TESTED_ELSEWHERE = "key random_partition categorize shuffle check variable lu lu_solve region"
+
+
+def test_every_op_has_an_example():
+    crates = Path(__file__).parents[1] / "crates"
+    wanted = re.findall(r'^    \w+ "(\w+)" \d', (crates / "scalar/src/op.rs").read_text(), re.M)
+    for file in (crates / "graph/src/ops").glob("*.rs"):
+        for body in re.findall(r"fn name\(&self\).*?\n    }", file.read_text(), re.S):
+            wanted += re.findall(r'"(\w+)"', body)
+    assert {"add", "matmul"} <= set(wanted)
+    pending, seen = [], set()
+    for build, *arrays in EXAMPLES.values():
+        inputs, _ = declare(arrays, symbolic=True)
+        outputs = as_list(build(dw, *inputs))
+        cost = sum(output.sum() for output in outputs if output.dtype.kind == "f")
+        gradients = dw.grad(cost, [x for x in inputs if x.dtype.kind == "f"])
+        pending += [*outputs, *dw.rewrite(outputs), *gradients]
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            pending += node.inputs
+    assert set(wanted) - {node.op for node in seen} == set(TESTED_ELSEWHERE.split())

@@ -166,13 +166,44 @@ def test_shapes_have_no_effect_at_the_ends_of_the_range():
     assert evaluate(build, 2.5) == 0
 
 
-@pytest.mark.parametrize(
-    "function", [special.gammainc, special.iv, special.kv, lambda a, x: special.betainc(a, 2, x)]
-)
-def test_a_second_derivative_in_a_shape_is_an_error_that_names_the_op(function):
-    a = dw.tensor("a", ())
-    with pytest.raises(TypeError, match=r"log_(gammainc|iv|kv|betainc)_d., from .* no derivative"):
-        dw.grad(dw.grad(function(a, 0.5), a), a)
+FAR_GAMMAS = [(1e-3, 2), (3, 1e-8), (900, 2), (2, 900)]
+FAR_BETAS = [(1e-3, 2, 0.1), (3, 1e-3, 0.999), (900, 2, 0.01), (2, 900, 0.99)]
+FAR_BESSELS = [(0.01, 1e-15), (0.2, 130), (0.2, 700), (3.5, 1e5), (500.5, 1)]
+HIGHER = {
+    **dict.fromkeys(["log_gammainc", "log_gammaincc"], GAMMAS + FAR_GAMMAS),
+    **dict.fromkeys(["log_betainc", "log_betaincc"], BETAS[:-1] + FAR_BETAS),
+    "log_ive": [*BESSELS[:4], (0, 1), *FAR_BESSELS],
+    "log_kve": [(0.3, 0.01), (2.5, 9), (-2.3, 1.5), (45.5, 30), *FAR_BESSELS[:1], *FAR_BESSELS[3:]],
+    "iv": [*BESSELS, (-3, 2)],
+}
+
+
+@pytest.mark.parametrize("name", HIGHER)
+def test_higher_derivatives_in_a_shape(name):
+    reference, points = DIFFERENTIABLE[name][0], HIGHER[name]
+    orders = [(2, 0), (3, 0), (2, 1)] if len(points[0]) == 2 else [(2, 0, 0), (1, 1, 0), (0, 3, 0)]
+
+    def build(*inputs):
+        def derivative(counts):
+            result = getattr(special, name)(*inputs)
+            for x in np.repeat(np.arange(len(inputs)), counts):
+                result = dw.grad(result.sum(), inputs[x])
+            return result
+
+        return [derivative(counts) for counts in orders]
+
+    for counts, result in zip(orders, evaluate(build, *np.transpose(points)), strict=True):
+        with mp.workprec(80):
+            expected = [float(mp.diff(reference, point, counts)) for point in points]
+        np.testing.assert_allclose(result, expected, rtol=1e-9, atol=1e-13)
+
+
+def test_higher_derivatives_at_the_ends_of_the_range_and_outside_it():
+    def build(a):
+        tails = special.gammainc(a, [0, np.inf, -1]) + special.betainc(a, a, [0, 1, 2])
+        return dw.jacobian(dw.jacobian(tails + special.iv(a, 0), a), a)
+
+    np.testing.assert_array_equal(evaluate(build, 2.5), [0, 0, np.nan])
 
 
 def log_tail(logs, side, *shapes):

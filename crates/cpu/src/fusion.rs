@@ -53,6 +53,7 @@ pub(crate) fn role(node: &Tensor) -> Role {
         | Op::Output(_)
         | Op::Solve(_)
         | Op::Determinant(_)
+        | Op::Cofactors(_)
         | Op::Lu(_)
         | Op::Decompose(_)
         | Op::Partition(_)

@@ -5,15 +5,17 @@
 
 mod cotangent;
 pub(crate) mod decompose;
+mod integrals;
 pub(crate) mod matrix;
 pub(crate) mod scalar;
 mod special;
 
 pub(crate) use cotangent::Cotangent;
+use dimwise_scalar::DType;
 use dimwise_shape::{Axis, Requirements, trusting_names};
 use smallvec::{SmallVec, smallvec};
 
-use crate::build::{Along, Operand, ones, zeros};
+use crate::build::{Along, Operand, ones, where_, zeros};
 use crate::contract::distinct_demands;
 use crate::control::active_nodes;
 use crate::ops::{Barrier, Input, Op, Positions};
@@ -111,17 +113,7 @@ pub fn vjp(
 ) -> Result<Vec<Tensor>> {
     operation("vjp", || {
         let cotangents = conform(outputs, cotangents, "output")?;
-        if let Some(variable) = variables.iter().find(|variable| !variable.dtype().is_float()) {
-            return Err(Error::dtype(format!(
-                "a derivative needs a float variable, not {variable:?}"
-            )));
-        }
-        if let Some(output) = outputs.iter().find(|output| !output.dtype().is_float()) {
-            let (name, site, dtype) = (output.op().name(), output.site(), output.dtype());
-            return Err(Error::dtype(format!(
-                "{name}, from {site}, gives {dtype} and so has no derivative"
-            )));
-        }
+        require_floats(outputs, variables)?;
         // A derivative requires of sizes all that its function does, even where it uses less.
         let demands = distinct_demands(Graph::new(&[outputs, &cotangents].concat()).nodes().iter());
         let seeds = cotangents.into_iter().map(|cotangent| Cotangent::within(cotangent, None));
@@ -148,22 +140,40 @@ pub fn vjp(
     })
 }
 
+fn require_floats(outputs: &[Tensor], variables: &[Tensor]) -> Result<()> {
+    if let Some(variable) = variables.iter().find(|variable| !variable.dtype().is_float()) {
+        return Err(Error::dtype(format!("a derivative needs a float variable, not {variable:?}")));
+    }
+    if let Some(output) = outputs.iter().find(|output| !output.dtype().is_float()) {
+        let (name, site, dtype) = (output.op().name(), output.site(), output.dtype());
+        return Err(Error::dtype(format!(
+            "{name}, from {site}, gives {dtype} and so has no derivative"
+        )));
+    }
+    Ok(())
+}
+
 /// How each output changes when each variable moves along its tangent.
 #[track_caller]
 pub fn jvp(outputs: &[Tensor], variables: &[Tensor], tangents: &[Operand]) -> Result<Vec<Tensor>> {
     operation("jvp", || {
         let tangents: Vec<Operand> =
             conform(variables, tangents, "variable")?.iter().map(Into::into).collect();
-        // A vjp is linear in its cotangents, so its own vjp for them does not depend on them.
-        let dummies = outputs.iter().map(|output| {
-            Ok(zeros(output.ty().axes.clone(), output.dtype())?
-                .stop_gradient()?
-                .with_by_name(output.is_by_name()))
-        });
-        let dummies = dummies.collect::<Result<Vec<_>>>()?;
-        let pulled = vjp(outputs, variables, &dummies.iter().map(Into::into).collect::<Vec<_>>())?;
+        let [pulled, dummies] = transposed(outputs, variables)?;
         vjp(&pulled, &dummies, &tangents)
     })
+}
+
+/// Outputs and variables whose Jacobian is the transpose of that of these.
+fn transposed(outputs: &[Tensor], variables: &[Tensor]) -> Result<[Vec<Tensor>; 2]> {
+    // A vjp is linear in its cotangents, so its own vjp for them does not depend on them.
+    let dummies = outputs.iter().map(|output| {
+        Ok(zeros(output.ty().axes.clone(), output.dtype())?
+            .stop_gradient()?
+            .with_by_name(output.is_by_name()))
+    });
+    let dummies = dummies.collect::<Result<Vec<_>>>()?;
+    Ok([vjp(outputs, variables, &dummies.iter().map(Into::into).collect::<Vec<_>>())?, dummies])
 }
 
 /// The derivative of each element of `output` for each of `variable`, with the axes of both.
@@ -172,14 +182,21 @@ pub fn jacobian(output: &Tensor, variable: &Tensor) -> Result<Tensor> {
     operation("jacobian", || {
         let axes = output.axes().iter().chain(variable.axes()).cloned().collect();
         let (output, variable) = (&[output.by_position()], &[variable.by_position()]);
+        require_floats(output, variable)?;
         let is_forward = variable[0]
             .size()
             .as_int()
             .is_some_and(|few| output[0].size().as_int().is_none_or(|many| few < many));
-        let seed = if is_forward { &variable[0] } else { &output[0] };
-        let direction = Input::declare("direction", Type::new(seed.dtype(), seed.axes()))?;
-        let derive = if is_forward { jvp } else { vjp };
-        let slice = derive(output, variable, &[(&direction).into()])?;
+        let [seeds, sources] = if is_forward {
+            transposed(output, variable)?
+        } else {
+            [output.into(), variable.into()]
+        };
+        let seed = &seeds[0];
+        // The other elements are masked, since zero times an infinite slope would be NaN.
+        let direction = Input::declare("direction", Type::new(DType::Bool, seed.axes()))?;
+        let slice =
+            vjp(&[where_(&direction, seed, seed.stop_gradient()?)?], &sources, &[1.into()])?;
 
         let positions = |axes| Positions::of(axes, Requirements::default());
         let lanes = positions(
@@ -188,7 +205,7 @@ pub fn jacobian(output: &Tensor, variable: &Tensor) -> Result<Tensor> {
                 .chain(seed.axes().iter().map(|_| Axis::UNIT))
                 .collect(),
         )?;
-        let basis = lanes.equal(positions(seed.ty().axes.clone())?)?.astype(seed.dtype())?;
+        let basis = lanes.equal(positions(seed.ty().axes.clone())?)?;
         let slices = Graph::new(&slice).map_lanes(&[(direction, basis)], &|_| true)?.remove(0);
         let slices = if is_forward { slices.move_axis(0, output[0].rank())? } else { slices };
         let dtype = output[0].dtype().promote(variable[0].dtype());

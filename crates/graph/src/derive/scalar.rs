@@ -109,7 +109,7 @@ pub(crate) fn pull_back(op: ScalarOp, step: &Backward, at: usize) -> Result<Opti
             times(a / where_(a.equal(0)?.bitwise_and(base.equal(0)?)?, 1, base))
         }
         // Subtracting from zero gives a zero of either sign the slope of the left side.
-        (S::Log1mExp, _) => over((0.0 - x)?.expm1()?.negative()),
+        (S::Log1mExp, _) => times(x.exp()?.negative()? / (0.0 - x.expm1()?)),
         (S::ErfInv, _) => times((y * y)?.exp()? / FRAC_2_SQRT_PI),
         (S::ErfcInv, _) => times((y * y)?.exp()? / -FRAC_2_SQRT_PI),
         (S::ErfcxInv, _) => over(erfcx_slope(y, x)),

@@ -1,13 +1,14 @@
 //! The derivatives of the incomplete gamma and beta functions, and of the Bessel functions.
 //!
-//! A derivative in a shape or an order is an op of its own, which can be differentiated again in
-//! `x` only.
+//! A derivative in a shape or an order is an op of its own. Its derivative in `x` has a closed
+//! form, and those in the shapes or the order come from `integrals`.
 
 use std::f64::consts::TAU;
 
 use dimwise_scalar::ScalarOp::{self, *};
 
 use super::Backward;
+use super::integrals::{curvature, log_first_kind, log_second_kind, log_tail};
 use crate::build::{Operand, elementwise, where_};
 use crate::{Result, Tensor};
 
@@ -76,6 +77,9 @@ pub(super) fn incomplete(op: ScalarOp, step: &Backward, at: usize) -> Result<Ten
             (Some(slope), _) if op == tail.log => apply(slope, x),
             (None, _) if op == tail.log => hazard(),
             (None, Some(shape)) => hazard()? * (score(shapes, x, shape)? - y),
+            (Some(_), Some(shape)) => {
+                curvature(y, [shape, at], |operands| log_tail(operands, tail.direction < 0.0))
+            }
             (Some(slope), _) if Some(op) == tail.inverse => {
                 let change = (apply(slope, y)? * x)?;
                 // At an end of the range the density may be zero too.
@@ -132,6 +136,8 @@ pub(super) fn bessel(op: ScalarOp, step: &Backward, at: usize) -> Result<Tensor>
             (next_first()? - x.sign())? + pole
         }
         (LogKve, _) => (1.0 - &next_second()?)? + (v / x),
+        (LogIvDv, 0) => curvature(y, [0, 0], |at| log_first_kind(&at[0], &at[1])),
+        (LogKvDv, 0) => curvature(y, [0, 0], |at| log_second_kind(&at[0], &at[1])),
         (LogIvDv, 1) => (next_first()? * (shifted(LogIvDv, 1)? - y))? + x.reciprocal(),
         (LogKvDv, 1) => x.reciprocal()? - (next_second()? * (shifted(LogKvDv, 1)? - y)),
         _ => step.no_derivative(),

@@ -1,7 +1,7 @@
 use dimwise_scalar::DType;
 use dimwise_shape::{Axis, Requirements, Size};
 
-use super::{Lu, Primitive, call};
+use super::{Cofactors, Lu, Primitive, call};
 use crate::build::where_;
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
@@ -79,12 +79,13 @@ impl Primitive for Determinant {
         if *self == Determinant::Sign {
             return Ok(Pulled::new());
         }
+        let a = &step.node.inputs()[0];
         step.through_cores(|cotangent, _| {
-            let scale = match self {
-                Determinant::Value => cotangent.multiply(step.node)?,
-                _ => cotangent.clone(),
+            let slope = match self {
+                Determinant::Value => Cofactors::apply(a, None),
+                _ => a.inv()?.matrix_transpose(),
             };
-            step.node.inputs()[0].inv()?.matrix_transpose()? * scale.expand_dims_at(&[-2, -1])
+            slope? * cotangent.expand_dims_at(&[-2, -1])
         })
     }
 

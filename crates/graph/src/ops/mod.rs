@@ -79,6 +79,7 @@ ops! {
     cholesky::Cholesky,
     solve::Solve,
     determinant::Determinant,
+    cofactors::Cofactors,
     lu::Lu,
     decompose::Decompose,
     draw::Draw,

@@ -84,7 +84,7 @@ impl Reduce {
     }
 
     /// For each element, the product of all the others. It divides by nothing, so zeros are safe.
-    fn product_of_others(&self, x: &Tensor) -> Result<Tensor> {
+    pub(super) fn product_of_others(&self, x: &Tensor) -> Result<Tensor> {
         let (mut others, mut rest) = (crate::build::ones(Default::default(), x.dtype())?, x.clone());
         for axis in self.axes.iter() {
             let after = products_before(&rest.flip(axis)?, axis)?.flip(axis)?;

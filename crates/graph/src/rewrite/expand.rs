@@ -1,7 +1,7 @@
 //! Spells out, in the ops that a back end runs, those that it does not.
 
 use super::driver::{Outcome, replacement, transform};
-use crate::ops::{Op, Solve};
+use crate::ops::{Cofactors, Op, Solve};
 use crate::random::Noise;
 use crate::{Graph, Result, Tensor};
 
@@ -14,6 +14,7 @@ pub(crate) fn spell_out(node: &Tensor) -> Result<Option<Tensor>> {
         (Op::Barrier(_), [x]) => Ok(Some(x.clone())),
         (Op::Solve(Solve::General), [a, b]) => Solve::by_factors(a, b).map(Some),
         (Op::Determinant(part), [a]) => part.by_factors(a).map(Some),
+        (Op::Cofactors(_), [a, along @ ..]) => Cofactors::by_factors(a, along.first()).map(Some),
         (op, operands) if op.bodies().iter().any(|body| has_any(body.graph())) => {
             let mut op = op.clone();
             for body in op.bodies_mut() {
@@ -30,6 +31,7 @@ pub(crate) fn spell_out(node: &Tensor) -> Result<Option<Tensor>> {
 fn has_any(graph: &Graph) -> bool {
     graph.nodes().iter().map(Tensor::op).any(|op| {
         matches!(op, Op::Draw(_) | Op::Barrier(_) | Op::Solve(Solve::General) | Op::Determinant(_))
+            || matches!(op, Op::Cofactors(_))
             || op.bodies().iter().any(|body| has_any(body.graph()))
     })
 }
