@@ -151,6 +151,7 @@ EXAMPLES = {
     "slices": (lambda xp, x: [x[1:, ::-2], x[-1], x[:0], x[None, ::-1].T], A),
     "gather": (lambda xp, x, i, j: [x[i], x[i, j], x[:, j], x[i[:, None], j]], A, ROWS, COLUMNS),
     "constant mask": (lambda xp, x: x[np.array([True, False, True])], A),
+    "computed mask": (lambda xp, x: x[xp.arange(x.shape[0]) % 2 == 0], A),
     "set": (lambda xp, x, i, v: updated(xp, x, i, "set", v[:, None] * x[0]), A, ROWS, ROWS * 0.3),
     "add at": (lambda xp, x, i, j: updated(xp, x, (i, j), "add", x[0, 0] * i), A, ROWS, COLUMNS),
     "set slice": (lambda xp, x, v: updated(xp, x, np.s_[::2, 1:], "set", v[1:]), A, V),
