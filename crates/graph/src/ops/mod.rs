@@ -81,6 +81,7 @@ ops! {
     cholesky_inverse::CholeskyInverse,
     solve::Solve,
     determinant::Determinant,
+    cofactors::Cofactors,
     lu::Lu,
     decompose::Decompose,
     draw::Draw,
