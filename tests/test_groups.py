@@ -16,7 +16,8 @@ def test_a_hierarchical_model(count, groups, dtype, level):
     residuals = (y - table[group, 0] - table[:, 1][group] * x) / scale
     cost = -0.5 * (residuals**2).sum()
     f = dw.function([table, scale], [cost, *dw.grad(cost, [table, scale])], simd=level)
-    assert "sort observations by group" in f.explain()
+    has_statistics = dtype == "f8" and count > 256 and count >= 6 * groups
+    assert ("sufficient statistics" if has_statistics else "sort observations") in f.explain()
 
     values = rng.normal(size=(groups, 2)).astype(dtype)
     z = (y - values[group, 0].astype("f8") - values[group, 1] * x.astype("f8")) / 3

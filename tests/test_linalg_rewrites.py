@@ -60,7 +60,8 @@ CASES = {
 
 def routines(inputs, outputs):
     """The names of the kernels that run on whole matrices."""
-    return sorted(re.findall(r"^  (\w+) to %", dw.function(inputs, outputs).explain(), re.M))
+    text = dw.function(inputs, outputs).explain()
+    return sorted(re.findall(r"^ +(?!region)(\w+) to %", text, re.M))
 
 
 def both_ways(build, *arrays):
