@@ -259,6 +259,7 @@ from dimwise._reordering import (
     take_along_axis,
     tile,
 )
+from dimwise._saving import load
 from dimwise._sequences import (
     convolve,
     correlate,
@@ -468,6 +469,7 @@ __all__ = [
     "lexsort",
     "linalg",
     "linspace",
+    "load",
     "log",
     "log1p",
     "log2",

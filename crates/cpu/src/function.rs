@@ -3,6 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use dimwise_graph::rewrite::{self, Log, Optimize};
+use dimwise_graph::save::Structure;
 use dimwise_graph::{
     Array, ArrayView, Buffer, Contract, Error, Graph, Lengths, Result, Strides, Tensor,
 };
@@ -41,6 +42,8 @@ pub struct Function {
     pub(crate) log: Log,
     pub(crate) schedule: Schedule,
     outputs: Vec<Tensor>,
+    pub(crate) optimize: Optimize,
+    pub(crate) structure: Structure,
     /// One for each call that has run at the same time.
     #[allow(
         clippy::vec_box,
@@ -110,6 +113,8 @@ impl Function {
             log,
             schedule,
             outputs: outputs.to_vec(),
+            optimize: options.optimize,
+            structure: Structure::List,
             workspaces: Mutex::default(),
         })
     }

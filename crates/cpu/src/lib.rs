@@ -23,6 +23,7 @@ mod plan;
 mod pool;
 mod program;
 mod routine;
+mod saving;
 mod schedule;
 mod steady;
 mod threads;

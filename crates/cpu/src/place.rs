@@ -61,6 +61,10 @@ impl Place {
         if view.count() == 0 {
             return Ok((Place { offset: 0, ..view }, index_strides));
         }
+        // Machine code reads views unchecked, and one from a file may claim anything.
+        let length = |shape: &Lengths, at: usize| i64::try_from(shape[at]).ok();
+        let (own, taken) = (|at| length(&self.shape, at), |at| length(&view.shape, at));
+        map.check_range(own, taken, |size| bindings.get(size))?;
         for (coordinate, &stride) in map.coordinates.iter().zip(&self.strides) {
             let scaled =
                 |size| Ok::<_, Error>((bindings.eval(size)? as isize).wrapping_mul(stride));

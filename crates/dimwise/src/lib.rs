@@ -27,6 +27,7 @@ pub use dimwise_graph::control::{Over, cond, scan, while_loop};
 pub use dimwise_graph::derive;
 pub use dimwise_graph::ops::Callback;
 pub use dimwise_graph::rewrite::Optimize;
+pub use dimwise_graph::save::{self, Structure};
 pub use dimwise_graph::{
     Array, ArrayView, Bindings, Buffer, Contract, Element, Error, Graph, Result, Site, Source,
     Tensor, Type, index, ops, random, shape,

@@ -17,6 +17,7 @@ mod print;
 pub mod random;
 mod replace;
 pub mod rewrite;
+pub mod save;
 mod selection;
 mod signature;
 mod site;

@@ -31,6 +31,11 @@ pub(crate) fn measured_by(symbol: &Symbol) -> Option<&Tensor> {
     symbol.origin()?.downcast_ref::<Measure>()?.0.as_ref()
 }
 
+/// The name of a fresh symbol, without its number.
+pub(crate) fn stem_of(symbol: &Symbol) -> &str {
+    symbol.name().rsplit_once('_').map_or("value", |(stem, _)| stem)
+}
+
 /// A symbol for `value`, which is the same symbol whenever `stem` and `subject` are the same.
 pub(crate) fn measure(
     stem: &str,
@@ -83,6 +88,19 @@ impl Tensor {
             };
             Ok(measure(stem, self, value.astype(DType::I64)?, bounds, None))
         })
+    }
+
+    /// A new symbol for this `int64` scalar, within the bounds that follow from how it is computed.
+    pub(crate) fn measured_as(&self, stem: &str) -> Size {
+        if let Some(mask) = self.counted_mask() {
+            return measure(stem, mask, self.clone(), Bounds::LENGTH, Some(mask.size()));
+        }
+        let widened = self.operands_of::<1>(ScalarOp::Cast(DType::I64));
+        let range = widened.and_then(|[narrow]| narrow.dtype().integer_range());
+        let bounds = range.and_then(|(min, max)| {
+            Some(Bounds { min: min.try_into().ok()?, max: max.try_into().ok()? })
+        });
+        measure(stem, self, self.clone(), bounds.unwrap_or(Bounds::ANY), None)
     }
 
     /// The mask whose sum this is.

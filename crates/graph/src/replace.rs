@@ -4,7 +4,7 @@ use dimwise_shape::{Axis, Condition, Part, Size, Symbol};
 use rustc_hash::FxHashMap;
 
 use crate::build::{Operand, result_type};
-use crate::measure::measure;
+use crate::measure::{measure, stem_of};
 use crate::tensor::Inputs;
 use crate::{Demand, Error, Graph, NodeMap, Result, Tensor, operation};
 
@@ -109,9 +109,8 @@ impl<'a> Rebuilder<'a> {
     /// As [`Rebuilder::record`], but what `old` measures gets a new symbol even if it is unchanged.
     pub fn remeasure(&mut self, old: &Tensor, new: Tensor) {
         for symbol in self.measured.remove(&old.id()).into_iter().flatten() {
-            let stem = symbol.name().rsplit_once('_').map_or("value", |(stem, _)| stem);
             let ceiling = symbol.ceiling().map(|ceiling| self.size(ceiling));
-            let size = measure(stem, &new, new.clone(), symbol.bounds(), ceiling);
+            let size = measure(stem_of(symbol), &new, new.clone(), symbol.bounds(), ceiling);
             self.symbols.insert(symbol.clone(), size);
         }
         self.nodes.insert(old.id(), new);

@@ -77,6 +77,31 @@ pub struct IndexMap {
 }
 
 impl IndexMap {
+    /// Fails if a position is known to be outside the source, given that the result is not empty.
+    ///
+    /// The closures give a length of the source, one of the result, and the value of a size.
+    pub fn check_range(
+        &self,
+        source: impl Fn(usize) -> Option<i64>,
+        result: impl Fn(usize) -> Option<i64>,
+        value: impl Fn(&Size) -> Option<i64>,
+    ) -> Result<()> {
+        let is_outside = |(at, coordinate): (usize, &Coordinate)| {
+            let mut ends = [i128::from(value(&coordinate.start)?); 2];
+            for (variable, step) in &coordinate.steps {
+                let Variable::Axis(axis) = *variable else { return None };
+                let span = i128::from(result(axis)? - 1) * i128::from(value(step)?);
+                let end = &mut ends[usize::from(span > 0)];
+                *end = end.saturating_add(span);
+            }
+            Some(ends[0] < 0 || ends[1] >= source(at)?.into())
+        };
+        match self.coordinates.iter().enumerate().position(|pair| is_outside(pair) == Some(true)) {
+            Some(axis) => Err(crate::Error::index(format!("a view reaches outside axis {axis}"))),
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn variables(&self) -> impl Iterator<Item = Variable> + Clone {
         self.coordinates
             .iter()

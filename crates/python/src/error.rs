@@ -54,6 +54,9 @@ impl From<Failure> for PyErr {
             return Python::attach(|py| exception.clone_ref(py));
         }
         let message = error.to_string();
+        if let Some(cause) = cause.and_then(|cause| cause.downcast_ref::<std::io::Error>()) {
+            return std::io::Error::new(cause.kind(), message).into();
+        }
         match error.kind() {
             ErrorKind::Shape => ShapeError::new_err(message),
             ErrorKind::Index => PyIndexError::new_err(message),

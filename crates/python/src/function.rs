@@ -15,7 +15,7 @@ type Object<'py> = Bound<'py, PyAny>;
 type Values<'py> = SmallVec<[Object<'py>; 4]>;
 
 /// How the outputs were given, and so how results come back.
-enum Packing {
+pub enum Packing {
     One,
     List,
     Tuple,
@@ -26,7 +26,7 @@ enum Packing {
 #[pyclass(frozen, name = "Function", module = "dimwise")]
 pub struct PyFunction {
     pub function: Function,
-    packing: Packing,
+    pub packing: Packing,
 }
 
 /// The arguments of one call.

@@ -11,6 +11,7 @@ mod error;
 mod function;
 mod onnx;
 mod random;
+mod saving;
 mod site;
 mod size;
 mod tensor;
@@ -39,6 +40,8 @@ mod _core {
     use crate::onnx::{OnnxInference, infer_onnx, run_command, simplify_onnx};
     #[pymodule_export]
     use crate::random::Streams;
+    #[pymodule_export]
+    use crate::saving::{Shared, load, pickle, save, unpickle, unpickle_function};
     #[pymodule_export]
     use crate::size::{PySize, size, to_size};
     #[pymodule_export]

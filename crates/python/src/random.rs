@@ -11,7 +11,7 @@ use crate::tensor::PyTensor;
 
 /// Hands out one stream for each draw.
 #[pyclass(frozen, module = "dimwise._core")]
-pub struct Streams(Generator);
+pub struct Streams(pub Generator);
 
 impl Argument for Generator {
     fn convert(object: &Bound<PyAny>) -> Outcome<Generator> {

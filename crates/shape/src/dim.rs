@@ -101,7 +101,7 @@ pub struct Dim(Arc<Data>);
 struct Data {
     name: Box<str>,
     length: Size,
-    labels: Option<Box<[Label]>>,
+    labels: Option<Arc<[Label]>>,
     renamed_from: Option<Dim>,
     /// `None` marks a label that repeats.
     positions: OnceLock<FxHashMap<Label, Option<i64>>>,
@@ -120,14 +120,14 @@ impl Dim {
 
     /// A dim with one label for each position.
     pub fn labelled(name: &str, labels: impl IntoIterator<Item = impl Into<Label>>) -> Dim {
-        let labels: Box<[Label]> = labels.into_iter().map(Into::into).collect();
+        let labels: Arc<[Label]> = labels.into_iter().map(Into::into).collect();
         Dim::build(name, labels.len().into(), Some(labels), None)
     }
 
     fn build(
         name: &str,
         length: Size,
-        labels: Option<Box<[Label]>>,
+        labels: Option<Arc<[Label]>>,
         renamed_from: Option<Dim>,
     ) -> Dim {
         Dim(Arc::new(Data {

@@ -15,7 +15,7 @@ pub use axis::{Axes, Axis, Part, describe_shape, trusting_names};
 pub use dim::{Dim, Label};
 pub use error::{Error, ErrorKind, Result};
 pub use requirement::{Requirement, Requirements};
-pub use size::{Bounds, Condition, Facts, Mark, Origin, Size, Symbol};
+pub use size::{Bounds, Condition, Facts, Form, Mark, Origin, Size, Symbol};
 
 /// The most axes that a tensor may have.
 pub const MAX_RANK: usize = 64;

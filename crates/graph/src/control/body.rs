@@ -61,6 +61,11 @@ impl Body {
         Body(Arc::new(Parts { parameters, graph, demands, symbols, may_fail, depth }))
     }
 
+    /// Tells bodies apart, for as long as they live.
+    pub(crate) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     /// The inputs of the graph, in the order of the operands that they stand for.
     pub fn parameters(&self) -> &[Tensor] {
         &self.0.parameters

@@ -30,6 +30,21 @@ impl Owner {
     pub(crate) fn next_stream(&self) -> u64 {
         self.0.fetch_add(1, Ordering::Relaxed)
     }
+
+    /// How many streams have been handed out.
+    pub fn streams(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    /// Sees to it that the first `streams` are not handed out again.
+    pub fn skip(&self, streams: u64) {
+        self.0.fetch_max(streams, Ordering::Relaxed);
+    }
+
+    /// Tells owners apart, for as long as they live.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
 }
 
 impl PartialEq for Owner {

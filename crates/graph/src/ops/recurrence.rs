@@ -14,7 +14,7 @@ use crate::{Result, Signature, Tensor, Type};
 pub struct Recurrence;
 
 impl Recurrence {
-    fn apply(factors: &Tensor, terms: &Tensor) -> Result<Tensor> {
+    pub(crate) fn apply(factors: &Tensor, terms: &Tensor) -> Result<Tensor> {
         let mut needs = Requirements::default();
         let mut operands = smallvec![factors.clone(), terms.clone()];
         let mut axes = broadcast_batches(&mut operands, &[1, 1], &mut needs)?;

@@ -32,10 +32,10 @@ use crate::{Error, Result, Tensor, operation};
 /// shares its streams.
 #[derive(Clone, Debug)]
 pub struct Generator {
-    name: Arc<str>,
-    owner: Owner,
+    pub(crate) name: Arc<str>,
+    pub(crate) owner: Owner,
     /// What stands in for the name and the seed.
-    key: Option<Tensor>,
+    pub(crate) key: Option<Tensor>,
 }
 
 impl Default for Generator {

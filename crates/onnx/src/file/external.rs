@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashMap;
 
 use super::mapping::map;
-use super::{Staged, open, parent};
+use dimwise_files::{Staged, open, parent};
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::proto::field::Kind;
 use crate::proto::wire::{Message, each_field};

@@ -3,13 +3,13 @@
 mod external;
 mod mapping;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use dimwise_files::{Staged, open};
 use memmap2::Mmap;
-use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
 use crate::proto::ModelProto;
@@ -27,19 +27,6 @@ type Stamp = (u64, Option<SystemTime>);
 
 fn stamp(file: &File) -> io::Result<Stamp> {
     file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()))
-}
-
-/// Opens a regular file. Opening anything else, such as a pipe, could wait for ever.
-fn open(path: &Path) -> io::Result<File> {
-    match fs::metadata(path)? {
-        found if found.is_file() => File::open(path),
-        found if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-        _ => Err(io::Error::other("it is not a regular file")),
-    }
-}
-
-fn parent(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 impl Source {
@@ -114,32 +101,5 @@ impl Source {
             .chain([staged.map_err(failed)?])
             .try_for_each(Staged::commit)
             .map_err(failed)
-    }
-}
-
-/// A complete file under a temporary name, which is removed unless it is committed.
-struct Staged {
-    file: NamedTempFile,
-    path: PathBuf,
-}
-
-impl Staged {
-    fn write(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<Self> {
-        let replaced = fs::metadata(path).ok();
-        if replaced.as_ref().is_some_and(|replaced| !replaced.is_file()) {
-            return Err(io::Error::other("it exists and is not a regular file"));
-        }
-        // Created like any other file, so that it gets the usual permissions.
-        let mut file =
-            tempfile::Builder::new().make_in(parent(path), |path| File::create_new(path))?;
-        if let Some(replaced) = replaced {
-            file.as_file().set_permissions(replaced.permissions())?;
-        }
-        fill(file.as_file_mut())?;
-        Ok(Self { file, path: path.into() })
-    }
-
-    fn commit(self) -> io::Result<()> {
-        Ok(self.file.persist(self.path).map(drop)?)
     }
 }

@@ -8,6 +8,7 @@ mod division;
 mod evaluate;
 mod extremum;
 mod facts;
+mod form;
 mod polynomial;
 mod prove;
 mod samples;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 pub use bounds::Bounds;
 pub use condition::Condition;
 pub use facts::{Facts, Mark};
+pub use form::Form;
 use polynomial::{Atom, AtomKind, Polynomial, Term};
 pub use symbol::{Origin, Symbol};
 
