@@ -3,6 +3,7 @@
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use dimwise_graph::rewrite::{self, Log, Optimize};
+use dimwise_graph::save::Structure;
 use dimwise_graph::{
     Array, ArrayView, Buffer, Contract, Error, Graph, Lengths, Result, Strides, Tensor,
 };
@@ -43,7 +44,9 @@ pub struct Function {
     outputs: Vec<Tensor>,
     /// If the schedule holds for finite results alone, the function for all others. It is compiled
     /// when it is first needed.
-    careful: Option<(Options, OnceLock<Box<Function>>)>,
+    careful: Option<OnceLock<Box<Function>>>,
+    pub(crate) optimize: Optimize,
+    pub(crate) structure: Structure,
     /// One for each call that has run at the same time.
     #[allow(
         clippy::vec_box,
@@ -128,7 +131,9 @@ impl Function {
             log,
             schedule,
             outputs: outputs.to_vec(),
-            careful: lowered.assumes_finite.then(|| (options, OnceLock::new())),
+            careful: lowered.assumes_finite.then(OnceLock::new),
+            optimize: options.optimize,
+            structure: Structure::List,
             workspaces: Mutex::default(),
         })
     }
@@ -250,14 +255,15 @@ impl Call<'_> {
     pub fn run(mut self, seed: Option<u64>) -> Result<Vec<Array>> {
         let results = self.run_plan(seed)?;
         match &self.function.careful {
-            Some((options, careful)) if !results.iter().all(Array::is_finite) => {
-                let Function { contract, outputs, .. } = self.function;
+            Some(careful) if !results.iter().all(Array::is_finite) => {
+                let Function { contract, outputs, optimize, schedule, .. } = self.function;
+                let options = Options { optimize: *optimize, level: schedule.level };
                 // Nothing is locked while it compiles, which a forked child would wait on for ever.
                 let careful = match careful.get() {
                     Some(compiled) => compiled,
                     None => {
                         let compiled =
-                            Function::compile(contract.inputs(), outputs, *options, false)?;
+                            Function::compile(contract.inputs(), outputs, options, false)?;
                         careful.get_or_init(|| compiled.into())
                     }
                 };

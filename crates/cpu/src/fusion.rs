@@ -302,8 +302,11 @@ fn stages_from(graph: &Graph, values: &Values, floor: impl Fn(Value) -> usize) -
 struct Grouping<'a> {
     values: &'a Values,
     groups: Vec<Group>,
-    by_key: FxHashMap<(usize, bool, Order, SmallVec<[Size; 3]>), usize>,
+    by_key: FxHashMap<Key, usize>,
 }
+
+/// A loop's stage, whether it draws, its order and its shape.
+type Key = (usize, bool, Order, SmallVec<[Size; 3]>);
 
 impl Grouping<'_> {
     /// Adds `sink` to a loop that has the shape of `space`, in one of these stages. Draws get a loop apart
