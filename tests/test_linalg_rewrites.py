@@ -61,6 +61,8 @@ CASES = {
 def routines(inputs, outputs):
     """The names of the kernels that run on whole matrices."""
     text = dw.function(inputs, outputs).explain()
+    # A region's own kernels count in its place, but not those of a branch.
+    text = re.sub(r"^  cond to .*\n(    .*\n)*", "  cond to %\n", text, flags=re.M)
     return sorted(re.findall(r"^ +(?!region)(\w+) to %", text, re.M))
 
 

@@ -208,6 +208,7 @@ def test_vmap(name):
 
 # Draws have tables of their own, and the rest appear only as a function is compiled.
 TESTED_ELSEWHERE = "key random_partition categorize shuffle check variable lu lu_solve region"
+TESTED_ELSEWHERE += " cholesky_inverse matvec vecmat"
 
 
 def test_every_op_has_an_example():

@@ -144,14 +144,10 @@ impl Array {
 
     /// Whether no element is infinite or NaN.
     pub fn is_finite(&self) -> bool {
-        // With no early exit, this is vectorised.
+        // Zero times a finite number has no bit but its sign. With no early exit, this is vectorised.
         match self.dtype {
-            DType::F32 => bytemuck::cast_slice(&self.buffer)
-                .iter()
-                .fold(true, |all, x: &f32| all & x.is_finite()),
-            DType::F64 => bytemuck::cast_slice(&self.buffer)
-                .iter()
-                .fold(true, |all, x: &f64| all & x.is_finite()),
+            DType::F32 => bytemuck::cast_slice(&self.buffer).iter().fold(0, |bits, x: &f32| bits | (x * 0.0).to_bits()) << 1 == 0,
+            DType::F64 => bytemuck::cast_slice(&self.buffer).iter().fold(0, |bits, x: &f64| bits | (x * 0.0).to_bits()) << 1 == 0,
             _ => true,
         }
     }

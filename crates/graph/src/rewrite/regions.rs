@@ -2,6 +2,7 @@
 
 use dimwise_shape::Axis;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::driver::substitute;
 use crate::control::{Argument, Body};
@@ -18,24 +19,36 @@ pub fn gather_regions(
     // A node's round is the number of times that a path to it leaves a region. The members of one
     // round cannot wait for each other through any other node.
     let measured: FxHashMap<_, _> = graph.measures().iter().cloned().collect();
-    let (mut rounds, mut regions) =
-        (NodeMap::<(usize, bool)>::default(), Vec::<Vec<Tensor>>::new());
+    let sources = |node: &Tensor| {
+        let symbols = node.fresh_symbols();
+        let measures = symbols.iter().filter_map(|symbol| measured.get(symbol));
+        node.inputs().iter().chain(measures).map(Tensor::id).collect::<SmallVec<[_; 4]>>()
+    };
+    let (mut rounds, mut count) = (NodeMap::<(usize, bool)>::default(), 0);
     for node in graph.nodes() {
         let joins = !node.inputs().is_empty() && may_join(node);
-        let symbols = node.fresh_symbols();
-        let sources =
-            node.inputs().iter().chain(symbols.iter().filter_map(|symbol| measured.get(symbol)));
-        let after = |source: &Tensor| {
-            let (round, has_joined) = rounds[&source.id()];
+        let after = |source: usize| {
+            let (round, has_joined) = rounds[&source];
             round + usize::from(has_joined && !joins)
         };
-        let round = sources.map(after).max().unwrap_or(0);
+        let round = sources(node).into_iter().map(after).max().unwrap_or(0);
         rounds.insert(node.id(), (round, joins));
-        if joins {
-            regions.resize_with(regions.len().max(round + 1), Vec::new);
-            regions[round].push(node.clone());
+        count = count.max(if joins { round + 1 } else { 0 });
+    }
+    // Each member then moves to the last round that it can, so that no loop waits for it needlessly.
+    let (mut latest, mut regions) = (NodeMap::<usize>::default(), vec![Vec::new(); count]);
+    for node in graph.nodes().iter().rev().filter(|_| count > 0) {
+        let (round, joins) = rounds.entry(node.id()).or_default();
+        if *joins {
+            *round = latest.get(&node.id()).map_or(count - 1, |&last| last.min(count - 1));
+            regions[*round].push(node.clone());
+        }
+        let last = if *joins { *round } else { round.saturating_sub(1) };
+        for source in sources(node) {
+            latest.entry(source).and_modify(|known| *known = last.min(*known)).or_insert(last);
         }
     }
+    regions.iter_mut().for_each(|members| members.reverse());
     regions.retain(|members| is_worth(members));
     if regions.is_empty() {
         return Ok(graph.clone());

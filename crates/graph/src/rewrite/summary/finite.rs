@@ -40,7 +40,11 @@ impl Facts {
             if let Some(truth) = guess(node, 0) {
                 facts.0.entry(node.id()).or_insert(Fact::Is(truth));
             }
-            if let Some((condition, truth)) = validity(node).filter(|(test, _)| test.size().is(1)) {
+            if let Some((condition, truth)) = validity(node)
+                && condition.size().is(1)
+                && guess(condition, 2).is_none()
+                && node.inputs()[1..].iter().any(|branch| branch.uniform_value().is_none())
+            {
                 facts.learn(condition, Fact::Is(truth));
             }
             let Some(&fact) = facts.0.get(&node.id()) else { continue };

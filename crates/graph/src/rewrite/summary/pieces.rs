@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dimwise_shape::{Axis, Requirements};
+use dimwise_shape::{Axis, Requirements, Size};
 
 use super::lengths;
 use crate::build::{concatenate, zeros};
@@ -55,6 +55,10 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
     (!replacements.is_empty()).then(|| substitute(graph, &replacements)).transpose()
 }
 
+fn slice(start: i64, count: impl Into<Size>) -> Selection {
+    Selection::affine([Coordinate::stepping(start.into(), 0, Size::ONE)], [Axis::from(count.into())])
+}
+
 /// The first of `pile`, each of which adds to the next.
 fn join(pile: &[&Tensor]) -> Result<Option<Tensor>> {
     let base = &pile[pile.len() - 1].inputs()[0];
@@ -66,10 +70,14 @@ fn join(pile: &[&Tensor]) -> Result<Option<Tensor>> {
         };
         let values = &node.inputs()[1];
         let long = values.axes().iter().position(|axis| !axis.is_unit());
-        let values = values.arrange([long])?.unnamed()?;
-        let sum =
-            parts.remove(&(start, count)).map_or(Ok(values.clone()), |sum| sum.add(values))?;
-        parts.insert((start, count), sum);
+        let values = values.arrange([long])?;
+        // Elements one by one cannot overlap in part.
+        let step = if count <= TINY { 1 } else { count };
+        for first in (0..count).step_by(step as usize) {
+            let values = slice(first, step).apply(&values)?;
+            let sum = parts.remove(&(start + first, step)).map_or(Ok(values.clone()), |sum| sum.add(values))?;
+            parts.insert((start + first, step), sum);
+        }
     }
     let (Some([length]), false) = (lengths(base), parts.is_empty()) else { return Ok(None) };
     let (mut runs, mut overlapping) = (Vec::<(i64, i64, Vec<Tensor>)>::new(), Vec::new());
@@ -100,11 +108,8 @@ fn join(pile: &[&Tensor]) -> Result<Option<Tensor>> {
         sum = concatenate(&pieces, 0)?;
     }
     for (start, values) in overlapping {
-        let slice = Selection::affine(
-            [Coordinate::stepping(start.into(), 0, 1.into())],
-            values.ty().axes.clone(),
-        );
-        sum = Scatter::apply(Update::Add, &sum, slice, &values, Requirements::default())?;
+        let places = slice(start, values.size());
+        sum = Scatter::apply(Update::Add, &sum, places, &values, Requirements::default())?;
     }
     let add = |sum: Tensor, node: &Tensor| {
         node.with_inputs([sum].into_iter().chain(node.inputs()[1..].iter().cloned()).collect())

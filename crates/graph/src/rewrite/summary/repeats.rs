@@ -2,6 +2,9 @@
 //!
 //! Counts take few values, so the `gammaln(y + alpha)` of a likelihood becomes a short table.
 
+use std::collections::hash_map::Entry;
+use std::rc::Rc;
+
 use dimwise_scalar::{DType, Reduction, ScalarOp};
 use rustc_hash::FxHashMap;
 
@@ -18,11 +21,12 @@ const MIN_REPEATS: usize = 8;
 const MAX_NODES: usize = 32;
 
 /// A vector that depends on constant vectors and on scalars alone.
-#[derive(Clone)]
 struct Function<'a> {
     /// Its nodes in order, from the constants on.
     nodes: Vec<&'a Tensor>,
     is_costly: bool,
+    /// The distinct rows of its constants, if it is costly.
+    classes: Option<Rc<Classes>>,
 }
 
 /// The distinct rows of some constant vectors.
@@ -42,7 +46,8 @@ impl Classes {
             firsts.clear();
             let elements = constant.bytes().chunks_exact(constant.dtype().bytes());
             for (row, (class, element)) in of_row.iter_mut().zip(elements).enumerate() {
-                *class = *known.entry((*class, element)).or_insert_with(|| {
+                let bits = element.iter().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
+                *class = *known.entry((*class, bits)).or_insert_with(|| {
                     firsts.push(row as i64);
                     firsts.len() as i64 - 1
                 });
@@ -88,7 +93,7 @@ fn function_of<'a>(node: &'a Tensor, known: &NodeMap<Function<'a>>) -> Option<Fu
         }
         _ => return None,
     };
-    let mut function = Function { nodes: Vec::new(), is_costly };
+    let mut function = Function { nodes: Vec::new(), is_costly, classes: None };
     for input in node.inputs().iter().filter(|x| !x.size().is(1)) {
         let inner = known.get(&input.id())?;
         function.is_costly |= inner.is_costly;
