@@ -15,6 +15,7 @@ use crate::place::{Place, copy_elements, for_each_offset};
 use crate::pool::Pool;
 use crate::program::Program;
 use crate::routine::Routine;
+use crate::short::Short;
 
 pub(crate) enum Action {
     /// Writes an `int64` to a region.
@@ -26,6 +27,7 @@ pub(crate) enum Action {
     /// Fills a region with the result of a reduction over nothing.
     Identity(usize, Reducer),
     Loop(Arc<Program>, Nest),
+    Short(Short),
     Pool(Box<Pool>),
     Routine(Routine),
     Looping(Box<Looping>),
@@ -40,6 +42,7 @@ impl Action {
             Action::Size(..) | Action::Key(..) | Action::Identity(..) => Some(0),
             Action::Copy(_, source) => Some(source.count().saturating_mul(2)),
             Action::Loop(_, nest) => Some(nest.work),
+            Action::Short(short) => Some(short.work),
             Action::Pool(pool) => Some(pool.work),
             Action::Routine(routine) => Some(routine.work()),
             Action::Looping(looping) => looping.work(),
@@ -63,6 +66,7 @@ impl Action {
                 memory.lend([], *region, |[], out| reducer.identity(out))
             }
             Action::Loop(program, nest) => machine::run(program, nest, memory)?,
+            Action::Short(short) => short.run(memory)?,
             Action::Pool(pool) => pool.run(memory)?,
             Action::Routine(routine) => routine.run(level, memory),
             Action::Looping(looping) => looping.run(context, memory)?,

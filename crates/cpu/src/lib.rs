@@ -25,6 +25,7 @@ mod program;
 mod routine;
 mod saving;
 mod schedule;
+mod short;
 mod steady;
 mod threads;
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use dimwise_graph::ops::{Map, Op};
 use dimwise_graph::{Buffer, Error, Result, Tensor};
 use dimwise_kernels::{
-    Fault, Matrix, Mover, Reducer, Runs, Spacing, Tiles, add_scaled, matmul, ramp, run_chain,
+    Fault, Kernel, Matrix, Mover, Reducer, Runs, Spacing, Tiles, add_scaled, matmul, ramp, run_chain,
     scatter_add,
 };
 use dimwise_scalar::{DType, ScalarOp};
@@ -284,9 +284,7 @@ impl Machine<'_> {
                         .zip(arguments)
                         .for_each(|(tile, &argument)| *tile = self.read(argument));
                     let tiles = &tiles[..arguments.len()];
-                    kernel
-                        .run(tiles, out.write())
-                        .map_err(|fault| explain_fault(node, tiles, fault))?;
+                    apply(kernel, node, tiles, out.write())?;
                     self.registers[to.number] = out;
                 }
                 Instruction::Dots { to, matrix, vector, dtype } => {
@@ -605,6 +603,12 @@ impl Machine<'_> {
 
 fn out_of_range(_: Fault) -> Error {
     Error::index("an index is out of range")
+}
+
+/// Runs the kernel of `node`.
+#[inline]
+pub(crate) fn apply(kernel: &Kernel, node: &Tensor, arguments: &[&[u8]], out: &mut [u8]) -> Result<()> {
+    kernel.run(arguments, out).map_err(|fault| explain_fault(node, arguments, fault))
 }
 
 #[cold]

@@ -21,6 +21,7 @@ use crate::pool::Pool;
 use crate::program::{Access, Program};
 use crate::routine::{Routine, takes_strides};
 use crate::schedule::{Schedule, Step};
+use crate::short::Short;
 use crate::steady::Order;
 
 /// A region that the call must allocate.
@@ -151,10 +152,15 @@ impl Pass<'_> {
         let node = &self.schedule.values.nodes[value];
         let needed =
             Array::bytes_needed(node.dtype(), &shape).map_err(|error| error.at(node.site()))?;
+        let slot = self.reserve_bytes(needed, escapes);
+        Ok((slot, Place::contiguous(Some(slot.region), node.dtype().bytes(), shape)))
+    }
+
+    fn reserve_bytes(&mut self, needed: usize, escapes: bool) -> Slot {
         // Scratch is a whole number of the widest elements, so that it can hold any dtype.
         let bytes = if escapes { needed } else { needed.next_multiple_of(8) };
         let fitting = self.state.free.range((bytes, 0)..).next().copied().filter(|_| !escapes);
-        let slot = match fitting {
+        match fitting {
             Some((bytes, region)) => {
                 self.state.free.remove(&(bytes, region));
                 Slot { region, bytes, escapes }
@@ -165,8 +171,7 @@ impl Pass<'_> {
                 self.slots.push(slot);
                 slot
             }
-        };
-        Ok((slot, Place::contiguous(Some(slot.region), node.dtype().bytes(), shape)))
+        }
     }
 
     /// Gives `value` memory of its own, and returns the region.
@@ -371,10 +376,13 @@ impl Pass<'_> {
         {
             self.actions.push(Action::Pool(Box::new(pool)));
         } else if !shape.contains(&0) {
-            self.actions.push(Action::Loop(
-                program.clone(),
-                Nest::new(program, &shape, &ordered, operands, &strides),
-            ));
+            let nest = Nest::new(program, &shape, &ordered, operands, &strides);
+            let short = Short::scratch(program, &nest).and_then(|bytes| {
+                let scratch = self.reserve_bytes(bytes, false);
+                self.temporary.push(scratch);
+                Short::of(program, &nest, scratch.region)
+            });
+            self.actions.push(short.map_or_else(|| Action::Loop(program.clone(), nest), Action::Short));
         }
         Ok(())
     }

@@ -1,0 +1,166 @@
+//! Loops of one tile, with every operand and register placed when the call is planned.
+//!
+//! A log-density is mostly such loops, and setting up the tile machine takes longer than they do.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use dimwise_graph::Result;
+use dimwise_kernels::{Mover, Reducer, Tiles, run_chain};
+use smallvec::SmallVec;
+
+use crate::machine::apply;
+use crate::memory::{Memory, Region};
+use crate::nest::Nest;
+use crate::program::{Instruction, Program, Register};
+
+const CACHE_LINE: usize = 64;
+
+/// Some bytes of a region.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Span {
+    region: usize,
+    start: usize,
+    end: usize,
+}
+
+/// Evenly spaced elements of a region.
+#[derive(Clone, Copy)]
+struct Line {
+    region: usize,
+    offset: usize,
+    stride: isize,
+}
+
+enum Step {
+    /// The chain or the kernel with this number in the program's body.
+    Compute { at: usize, inputs: Box<[Span]>, outputs: Box<[Span]> },
+    Load { from: Line, to: Span, mover: Mover },
+    Store { from: Span, to: Line, mover: Mover },
+    Fold { from: Span, to: Span, reducer: Reducer },
+    Combine { from: Span, to: Span, reducer: Reducer },
+}
+
+pub(crate) struct Short {
+    program: Arc<Program>,
+    steps: Vec<Step>,
+    len: usize,
+    slots: Span,
+    pub work: usize,
+}
+
+impl Short {
+    /// The bytes of scratch that the loop would need, if it is one tile along one axis.
+    pub fn scratch(program: &Program, nest: &Nest) -> Option<usize> {
+        let bytes = program.registers * register_bytes(nest) + program.slots * Tiles::SLOT;
+        (nest.levels.is_empty() && nest.tile <= program.tile).then_some(bytes)
+    }
+
+    /// The loop, with its registers in the region `scratch`, unless it needs the tile machine.
+    pub fn of(program: &Arc<Program>, nest: &Nest, scratch: usize) -> Option<Short> {
+        let (len, mut steps) = (nest.tile, Vec::new());
+        let mut registers = vec![Span::default(); program.registers];
+        let line = |operand: usize| {
+            let operand = &nest.operands[operand];
+            let stride = if len == 1 { 1 } else { operand.lane_stride };
+            Some(Line { region: operand.region?, offset: operand.offset as usize, stride })
+        };
+        let span = |Line { region, offset, .. }, count: usize, width: usize| Span { region, start: offset * width, end: (offset + count) * width };
+        let own = |to: Register| {
+            let start = to.number * register_bytes(nest);
+            Span { region: scratch, start, end: start + if to.is_sum { 1 } else { len } * to.width }
+        };
+        let destination = |to: Register, stored_in: Option<usize>| {
+            stored_in.and_then(line).filter(|line| line.stride == 1).map_or(own(to), |line| span(line, len, to.width))
+        };
+        let prologue = program.prologue.iter().map(|load| (0, load));
+        for (at, instruction) in prologue.chain(program.body.iter().enumerate()) {
+            match *instruction {
+                Instruction::Point { to, operand } => registers[to.number] = span(line(operand)?, 1, to.width),
+                Instruction::Load { to, operand, mover } => {
+                    let from = line(operand)?;
+                    registers[to.number] = if from.stride == 1 { span(from, len, to.width) } else { own(to) };
+                    steps.extend((from.stride != 1).then(|| Step::Load { from, to: own(to), mover }));
+                }
+                Instruction::Chain(ref chain) => {
+                    let inputs = chain.inputs.iter().map(|input| registers[input.number]).collect();
+                    let outputs = chain.outputs.iter().map(|&(to, stored_in)| {
+                        registers[to.number] = destination(to, stored_in);
+                        registers[to.number]
+                    });
+                    steps.push(Step::Compute { at, inputs, outputs: outputs.collect() });
+                }
+                Instruction::Apply { to, ref arguments, stored_in, .. } => {
+                    let inputs = arguments.iter().map(|input| registers[input.number]).collect();
+                    registers[to.number] = destination(to, stored_in);
+                    steps.push(Step::Compute { at, inputs, outputs: [registers[to.number]].into() });
+                }
+                Instruction::Store { from, operand, mover } => {
+                    let (tile, to) = (registers[from.number], line(operand).filter(|to| to.stride != 0)?);
+                    if to.stride != 1 || tile != span(to, len, from.width) {
+                        steps.push(Step::Store { from: tile, to, mover });
+                    }
+                }
+                Instruction::Accumulate { from, operand, reducer, starts_empty, .. } => {
+                    let (tile, result) = (registers[from.number], line(operand)?);
+                    let one = span(result, 1, from.width);
+                    match (starts_empty, result.stride) {
+                        // The chain may as well write the sum where it belongs.
+                        (true, _) if from.is_sum => *last_write(&mut steps, tile)? = one,
+                        (true, stride) if stride == 0 || len == 1 => steps.push(Step::Fold { from: tile, to: one, reducer }),
+                        (false, 1) => steps.push(Step::Combine { from: tile, to: span(result, len, from.width), reducer }),
+                        _ => return None,
+                    }
+                }
+                _ => return None,
+            }
+        }
+        let start = program.registers * register_bytes(nest);
+        let slots = Span { region: scratch, start, end: start + program.slots * Tiles::SLOT };
+        Some(Short { program: program.clone(), steps, len, slots, work: nest.work })
+    }
+
+    pub fn run(&self, memory: &mut Memory) -> Result<()> {
+        let at = |span: &Span| -> Region { memory.region(span.region).slice(span.start..span.end) };
+        for step in &self.steps {
+            // SAFETY: `memory` is alive. As in the tile machine, no step writes a register that it reads,
+            // and no operand is both read and written.
+            unsafe {
+                match step {
+                    Step::Compute { at: number, inputs, outputs } => {
+                        let (mut sources, mut results) = (SmallVec::<[&[u8]; 64]>::new(), SmallVec::<[&mut [u8]; 32]>::new());
+                        sources.extend(inputs.iter().map(|span| at(span).read()));
+                        match &self.program.body[*number] {
+                            Instruction::Chain(chain) => {
+                                results.extend(outputs.iter().map(|span| at(span).write()));
+                                let (len, slots) = (self.len * chain.dtype.bytes(), at(&self.slots).write());
+                                let tiles = &mut Tiles { len, inputs: &sources, outputs: &mut results, slots };
+                                run_chain(self.program.level, chain.dtype, &chain.links, tiles);
+                            }
+                            Instruction::Apply { kernel, node, .. } => apply(kernel, node, &sources, at(&outputs[0]).write())?,
+                            _ => unreachable!("only chains and kernels compute"),
+                        }
+                    }
+                    Step::Load { from, to, mover } => mover.load(memory.region(from.region).read(), from.offset, from.stride, at(to).write()),
+                    Step::Store { from, to, mover } => mover.store(at(from).read(), memory.region(to.region).write(), to.offset, to.stride),
+                    Step::Fold { from, to, reducer } => reducer.fold(at(from).read(), at(to).write()),
+                    Step::Combine { from, to, reducer } => reducer.accumulate(at(to).write(), at(from).read()),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Room for a tile of the widest elements.
+fn register_bytes(nest: &Nest) -> usize {
+    (nest.tile * 8).next_multiple_of(CACHE_LINE)
+}
+
+/// The output of the last step that wrote `tile`.
+fn last_write(steps: &mut [Step], tile: Span) -> Option<&mut Span> {
+    steps.iter_mut().rev().find_map(|step| match step {
+        Step::Compute { outputs, .. } => outputs.iter_mut().find(|output| **output == tile),
+        _ => None,
+    })
+}
