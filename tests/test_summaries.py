@@ -98,6 +98,7 @@ def test_value_and_gradient(name, level):
     f, point = compiled(density, simd=level), np.random.default_rng(0).uniform(0.5, 1.5, 30)
     assert rewrite in f.explain()
     total, gradient = f(point)
+    assert "ran again" not in f.explain()
     assert_same(total, density(NUMPY, point))
     steps = np.eye(30) * 1e-5
     slopes = [(density(NUMPY, point + h) - density(NUMPY, point - h)) / 2e-5 for h in steps]
@@ -121,6 +122,8 @@ def test_a_failed_condition_is_seen_without_the_total():
     f = dw.function([t], dw.grad(normal(DIMWISE, Y - t[1], t[0]), t))
     assert "sufficient statistics" in f.explain()
     assert_same(f([-1.0, 0.0]), np.zeros(2))
+    assert_same(f([0.0, 0.0]), np.zeros(2))
+    assert "ran again" in f.explain()
     assert_same(f([1.0, 0.0]), np.array([Y @ Y - ROWS, Y.sum()]))
 
 

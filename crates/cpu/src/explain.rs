@@ -23,10 +23,13 @@ impl Function {
             .map(|demand| format!("{}  ({})", demand.requirement.condition, demand.site))
             .collect();
 
+        let has_rerun = self.careful.as_ref().is_some_and(|careful| careful.get().is_some());
+        let rerun =
+            if has_rerun { "some call was not finite, and ran again with every mask" } else { "" };
         let (kernels, memory) = self.schedule.explain(&self.schedule.graph.names());
         [
             section("Requirements", &demands.join("\n")),
-            section("Rewrites", &self.log.to_string()),
+            section("Rewrites", &format!("{}{rerun}", self.log)),
             section("Graph", &self.schedule.graph.to_string()),
             section(&format!("Kernels ({})", self.schedule.level.name()), &kernels.join("\n")),
             section("Memory", &memory.join("\n")),

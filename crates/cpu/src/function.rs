@@ -44,7 +44,7 @@ pub struct Function {
     outputs: Vec<Tensor>,
     /// If the schedule holds for finite results alone, the function for all others. It is compiled
     /// when it is first needed.
-    careful: Option<OnceLock<Box<Function>>>,
+    pub(crate) careful: Option<OnceLock<Box<Function>>>,
     pub(crate) optimize: Optimize,
     pub(crate) structure: Structure,
     /// One for each call that has run at the same time.

@@ -7,8 +7,8 @@ use std::ops::Range;
 use dimwise_graph::ops::{Map, Op};
 use dimwise_graph::{Buffer, Error, Result, Tensor};
 use dimwise_kernels::{
-    Fault, Kernel, Matrix, Mover, Reducer, Runs, Spacing, Tiles, add_scaled, matmul, ramp, run_chain,
-    scatter_add,
+    Fault, Kernel, Matrix, Mover, Reducer, Runs, Spacing, Tiles, add_scaled, matmul, ramp,
+    run_chain, scatter_add,
 };
 use dimwise_scalar::{DType, ScalarOp};
 use rayon::prelude::*;
@@ -607,7 +607,12 @@ fn out_of_range(_: Fault) -> Error {
 
 /// Runs the kernel of `node`.
 #[inline]
-pub(crate) fn apply(kernel: &Kernel, node: &Tensor, arguments: &[&[u8]], out: &mut [u8]) -> Result<()> {
+pub(crate) fn apply(
+    kernel: &Kernel,
+    node: &Tensor,
+    arguments: &[&[u8]],
+    out: &mut [u8],
+) -> Result<()> {
     kernel.run(arguments, out).map_err(|fault| explain_fault(node, arguments, fault))
 }
 

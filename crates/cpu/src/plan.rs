@@ -382,7 +382,8 @@ impl Pass<'_> {
                 self.temporary.push(scratch);
                 Short::of(program, &nest, scratch.region)
             });
-            self.actions.push(short.map_or_else(|| Action::Loop(program.clone(), nest), Action::Short));
+            self.actions
+                .push(short.map_or_else(|| Action::Loop(program.clone(), nest), Action::Short));
         }
         Ok(())
     }

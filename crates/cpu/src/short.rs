@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use crate::machine::apply;
 use crate::memory::{Memory, Region};
 use crate::nest::Nest;
-use crate::program::{Instruction, Program, Register};
+use crate::program::{Instruction, Program, Register, TILE_STRIDE};
 
 const CACHE_LINE: usize = 64;
 
@@ -34,11 +34,31 @@ struct Line {
 
 enum Step {
     /// The chain or the kernel with this number in the program's body.
-    Compute { at: usize, inputs: Box<[Span]>, outputs: Box<[Span]> },
-    Load { from: Line, to: Span, mover: Mover },
-    Store { from: Span, to: Line, mover: Mover },
-    Fold { from: Span, to: Span, reducer: Reducer },
-    Combine { from: Span, to: Span, reducer: Reducer },
+    Compute {
+        at: usize,
+        inputs: Box<[Span]>,
+        outputs: Box<[Span]>,
+    },
+    Load {
+        from: Line,
+        to: Span,
+        mover: Mover,
+    },
+    Store {
+        from: Span,
+        to: Line,
+        mover: Mover,
+    },
+    Fold {
+        from: Span,
+        to: Span,
+        reducer: Reducer,
+    },
+    Combine {
+        from: Span,
+        to: Span,
+        reducer: Reducer,
+    },
 }
 
 pub(crate) struct Short {
@@ -65,22 +85,36 @@ impl Short {
             let stride = if len == 1 { 1 } else { operand.lane_stride };
             Some(Line { region: operand.region?, offset: operand.offset as usize, stride })
         };
-        let span = |Line { region, offset, .. }, count: usize, width: usize| Span { region, start: offset * width, end: (offset + count) * width };
+        let span = |Line { region, offset, .. }, count: usize, width: usize| Span {
+            region,
+            start: offset * width,
+            end: (offset + count) * width,
+        };
         let own = |to: Register| {
             let start = to.number * register_bytes(nest);
             Span { region: scratch, start, end: start + if to.is_sum { 1 } else { len } * to.width }
         };
         let destination = |to: Register, stored_in: Option<usize>| {
-            stored_in.and_then(line).filter(|line| line.stride == 1).map_or(own(to), |line| span(line, len, to.width))
+            stored_in
+                .and_then(line)
+                .filter(|line| line.stride == 1)
+                .map_or(own(to), |line| span(line, len, to.width))
         };
         let prologue = program.prologue.iter().map(|load| (0, load));
         for (at, instruction) in prologue.chain(program.body.iter().enumerate()) {
             match *instruction {
-                Instruction::Point { to, operand } => registers[to.number] = span(line(operand)?, 1, to.width),
+                Instruction::Point { to, operand } => {
+                    registers[to.number] = span(line(operand)?, 1, to.width)
+                }
                 Instruction::Load { to, operand, mover } => {
                     let from = line(operand)?;
-                    registers[to.number] = if from.stride == 1 { span(from, len, to.width) } else { own(to) };
-                    steps.extend((from.stride != 1).then(|| Step::Load { from, to: own(to), mover }));
+                    registers[to.number] =
+                        if from.stride == 1 { span(from, len, to.width) } else { own(to) };
+                    steps.extend((from.stride != 1).then(|| Step::Load {
+                        from,
+                        to: own(to),
+                        mover,
+                    }));
                 }
                 Instruction::Chain(ref chain) => {
                     let inputs = chain.inputs.iter().map(|input| registers[input.number]).collect();
@@ -93,10 +127,15 @@ impl Short {
                 Instruction::Apply { to, ref arguments, stored_in, .. } => {
                     let inputs = arguments.iter().map(|input| registers[input.number]).collect();
                     registers[to.number] = destination(to, stored_in);
-                    steps.push(Step::Compute { at, inputs, outputs: [registers[to.number]].into() });
+                    steps.push(Step::Compute {
+                        at,
+                        inputs,
+                        outputs: [registers[to.number]].into(),
+                    });
                 }
                 Instruction::Store { from, operand, mover } => {
-                    let (tile, to) = (registers[from.number], line(operand).filter(|to| to.stride != 0)?);
+                    let (tile, to) =
+                        (registers[from.number], line(operand).filter(|to| to.stride != 0)?);
                     if to.stride != 1 || tile != span(to, len, from.width) {
                         steps.push(Step::Store { from: tile, to, mover });
                     }
@@ -107,8 +146,14 @@ impl Short {
                     match (starts_empty, result.stride) {
                         // The chain may as well write the sum where it belongs.
                         (true, _) if from.is_sum => *last_write(&mut steps, tile)? = one,
-                        (true, stride) if stride == 0 || len == 1 => steps.push(Step::Fold { from: tile, to: one, reducer }),
-                        (false, 1) => steps.push(Step::Combine { from: tile, to: span(result, len, from.width), reducer }),
+                        (true, stride) if stride == 0 || len == 1 => {
+                            steps.push(Step::Fold { from: tile, to: one, reducer })
+                        }
+                        (false, 1) => steps.push(Step::Combine {
+                            from: tile,
+                            to: span(result, len, from.width),
+                            reducer,
+                        }),
                         _ => return None,
                     }
                 }
@@ -128,23 +173,46 @@ impl Short {
             unsafe {
                 match step {
                     Step::Compute { at: number, inputs, outputs } => {
-                        let (mut sources, mut results) = (SmallVec::<[&[u8]; 64]>::new(), SmallVec::<[&mut [u8]; 32]>::new());
+                        let (mut sources, mut results) =
+                            (SmallVec::<[&[u8]; 64]>::new(), SmallVec::<[&mut [u8]; 32]>::new());
                         sources.extend(inputs.iter().map(|span| at(span).read()));
                         match &self.program.body[*number] {
                             Instruction::Chain(chain) => {
                                 results.extend(outputs.iter().map(|span| at(span).write()));
-                                let (len, slots) = (self.len * chain.dtype.bytes(), at(&self.slots).write());
-                                let tiles = &mut Tiles { len, inputs: &sources, outputs: &mut results, slots };
+                                let (len, slots) =
+                                    (self.len * chain.dtype.bytes(), at(&self.slots).write());
+                                let tiles = &mut Tiles {
+                                    len,
+                                    inputs: &sources,
+                                    outputs: &mut results,
+                                    slots,
+                                };
                                 run_chain(self.program.level, chain.dtype, &chain.links, tiles);
                             }
-                            Instruction::Apply { kernel, node, .. } => apply(kernel, node, &sources, at(&outputs[0]).write())?,
+                            Instruction::Apply { kernel, node, .. } => {
+                                apply(kernel, node, &sources, at(&outputs[0]).write())?
+                            }
                             _ => unreachable!("only chains and kernels compute"),
                         }
                     }
-                    Step::Load { from, to, mover } => mover.load(memory.region(from.region).read(), from.offset, from.stride, at(to).write()),
-                    Step::Store { from, to, mover } => mover.store(at(from).read(), memory.region(to.region).write(), to.offset, to.stride),
-                    Step::Fold { from, to, reducer } => reducer.fold(at(from).read(), at(to).write()),
-                    Step::Combine { from, to, reducer } => reducer.accumulate(at(to).write(), at(from).read()),
+                    Step::Load { from, to, mover } => mover.load(
+                        memory.region(from.region).read(),
+                        from.offset,
+                        from.stride,
+                        at(to).write(),
+                    ),
+                    Step::Store { from, to, mover } => mover.store(
+                        at(from).read(),
+                        memory.region(to.region).write(),
+                        to.offset,
+                        to.stride,
+                    ),
+                    Step::Fold { from, to, reducer } => {
+                        reducer.fold(at(from).read(), at(to).write())
+                    }
+                    Step::Combine { from, to, reducer } => {
+                        reducer.accumulate(at(to).write(), at(from).read())
+                    }
                 }
             }
         }
@@ -154,7 +222,7 @@ impl Short {
 
 /// Room for a tile of the widest elements.
 fn register_bytes(nest: &Nest) -> usize {
-    (nest.tile * 8).next_multiple_of(CACHE_LINE)
+    (nest.tile * 8).next_multiple_of(CACHE_LINE).min(TILE_STRIDE)
 }
 
 /// The output of the last step that wrote `tile`.

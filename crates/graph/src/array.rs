@@ -146,8 +146,20 @@ impl Array {
     pub fn is_finite(&self) -> bool {
         // Zero times a finite number has no bit but its sign. With no early exit, this is vectorised.
         match self.dtype {
-            DType::F32 => bytemuck::cast_slice(&self.buffer).iter().fold(0, |bits, x: &f32| bits | (x * 0.0).to_bits()) << 1 == 0,
-            DType::F64 => bytemuck::cast_slice(&self.buffer).iter().fold(0, |bits, x: &f64| bits | (x * 0.0).to_bits()) << 1 == 0,
+            DType::F32 => {
+                bytemuck::cast_slice(&self.buffer)
+                    .iter()
+                    .fold(0, |bits, x: &f32| bits | (x * 0.0).to_bits())
+                    << 1
+                    == 0
+            }
+            DType::F64 => {
+                bytemuck::cast_slice(&self.buffer)
+                    .iter()
+                    .fold(0, |bits, x: &f64| bits | (x * 0.0).to_bits())
+                    << 1
+                    == 0
+            }
             _ => true,
         }
     }

@@ -56,7 +56,10 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
 }
 
 fn slice(start: i64, count: impl Into<Size>) -> Selection {
-    Selection::affine([Coordinate::stepping(start.into(), 0, Size::ONE)], [Axis::from(count.into())])
+    Selection::affine(
+        [Coordinate::stepping(start.into(), 0, Size::ONE)],
+        [Axis::from(count.into())],
+    )
 }
 
 /// The first of `pile`, each of which adds to the next.
@@ -75,7 +78,9 @@ fn join(pile: &[&Tensor]) -> Result<Option<Tensor>> {
         let step = if count <= TINY { 1 } else { count };
         for first in (0..count).step_by(step as usize) {
             let values = slice(first, step).apply(&values)?;
-            let sum = parts.remove(&(start + first, step)).map_or(Ok(values.clone()), |sum| sum.add(values))?;
+            let sum = parts
+                .remove(&(start + first, step))
+                .map_or(Ok(values.clone()), |sum| sum.add(values))?;
             parts.insert((start + first, step), sum);
         }
     }

@@ -110,15 +110,18 @@ fn function_of<'a>(node: &'a Tensor, known: &NodeMap<Function<'a>>) -> Option<Fu
 /// The graph with tables in place of such functions, or `None` if it has none.
 pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
     let (mut functions, mut replacements) = (NodeMap::default(), NodeMap::default());
-let mut known = FxHashMap::<Vec<usize>, Option<Rc<Classes>>>::default();
+    let mut known = FxHashMap::<Vec<usize>, Option<Rc<Classes>>>::default();
     for node in graph.nodes() {
         if let Some(mut function) = function_of(node, &functions) {
             if function.is_costly {
-                let data = function.nodes.iter().filter_map(|node| Some((node.id(), node.as_constant()?)));
+                let data =
+                    function.nodes.iter().filter_map(|node| Some((node.id(), node.as_constant()?)));
                 let (ids, constants): (Vec<_>, Vec<_>) = data.unzip();
                 function.classes = match known.entry(ids) {
                     Entry::Occupied(entry) => entry.get().clone(),
-                    Entry::Vacant(entry) => entry.insert(Classes::of(&constants)?.map(Rc::new)).clone(),
+                    Entry::Vacant(entry) => {
+                        entry.insert(Classes::of(&constants)?.map(Rc::new)).clone()
+                    }
                 };
             }
             if !function.is_costly || function.classes.is_some() {
@@ -127,7 +130,11 @@ let mut known = FxHashMap::<Vec<usize>, Option<Rc<Classes>>>::default();
             }
         }
         for input in node.inputs() {
-            let Some(function @ Function { classes: Some(classes), .. }) = functions.get(&input.id()) else { continue };
+            let Some(function @ Function { classes: Some(classes), .. }) =
+                functions.get(&input.id())
+            else {
+                continue;
+            };
             let is_sum = node.dtype().is_float()
                 && matches!(node.op(), Op::Reduce(reduce) if reduce.reduction == Reduction::Sum);
             let old = if is_sum { node } else { input };
