@@ -6,8 +6,8 @@ use dimwise_graph::Result;
 use dimwise_graph::ops::Key;
 use dimwise_kernels::{Level, Mover, Reducer, Strided, ramp, stream_key};
 
+use crate::context::Context;
 use crate::control::{Branching, Foreign, Looping};
-use crate::frame::Context;
 use crate::machine;
 use crate::memory::Memory;
 use crate::nest::Nest;
@@ -58,13 +58,21 @@ impl Action {
             Action::Key(region, key) => {
                 write(*region, stream_key(seed, &key.generator, key.stream).to_ne_bytes())
             }
-            Action::Copy(region, source) => copy(level, source, *region, memory),
+            Action::Copy(region, source) => context.watch(source.count(), || {
+                copy(level, source, *region, memory);
+                Ok(())
+            })?,
             Action::Identity(region, reducer) => {
                 memory.lend([], *region, |[], out| reducer.identity(out))
             }
-            Action::Loop(program, nest) => machine::run(program, nest, memory)?,
-            Action::Pool(pool) => pool.run(memory)?,
-            Action::Routine(routine) => routine.run(level, memory),
+            Action::Loop(program, nest) => {
+                context.watch(nest.work, || machine::run(program, nest, memory))?
+            }
+            Action::Pool(pool) => context.watch(pool.work, || pool.run(memory))?,
+            Action::Routine(routine) => context.watch(routine.work(), || {
+                routine.run(level, memory);
+                Ok(())
+            })?,
             Action::Looping(looping) => looping.run(context, memory)?,
             Action::Branching(branching) => branching.run(context, memory)?,
             Action::Foreign(foreign) => foreign.run(memory)?,

@@ -1,11 +1,9 @@
 //! Running the plan of one graph, be it a function's or a body's.
 
-use std::cell::Cell;
-
 use dimwise_graph::{Array, Bindings, Buffer, Result, Tensor};
-use dimwise_kernels::Level;
 
 use crate::action::Action;
+use crate::context::Context;
 use crate::memory::{Memory, Region};
 use crate::place::Place;
 use crate::plan::{Ending, Output, Planner, Segment, Slot};
@@ -13,33 +11,6 @@ use crate::schedule::Schedule;
 
 /// Larger scratch goes back to the shared pool after each use, so idle functions hold little.
 const MAX_KEPT_BYTES: usize = 1 << 20;
-/// Loops ask whether to stop after this much work, which takes some tens of milliseconds.
-pub(crate) const WORK_BETWEEN_POLLS: usize = 1 << 27;
-
-/// Tells a call to stop, by giving the error to stop with.
-pub type Interrupt = fn() -> Result<()>;
-
-/// What all the actions of a call share.
-pub(crate) struct Context {
-    pub level: Level,
-    pub seed: u64,
-    interrupt: Option<Interrupt>,
-    work_since_poll: Cell<usize>,
-}
-
-impl Context {
-    pub fn new(level: Level, seed: u64, interrupt: Option<Interrupt>) -> Context {
-        Context { level, seed, interrupt, work_since_poll: Cell::new(0) }
-    }
-
-    /// Notes the work of some steps of a loop, and fails if the caller wants it to stop.
-    pub fn spend(&self, work: usize) -> Result<()> {
-        let total = self.work_since_poll.get().saturating_add(work);
-        let is_due = total >= WORK_BETWEEN_POLLS;
-        self.work_since_poll.set(if is_due { 0 } else { total });
-        self.interrupt.filter(|_| is_due).map_or(Ok(()), |interrupt| interrupt())
-    }
-}
 
 /// The constants with their values' numbers. Their regions follow those of the arguments.
 fn constants(schedule: &Schedule) -> impl Iterator<Item = (usize, &Array)> {

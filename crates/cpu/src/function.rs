@@ -1,6 +1,6 @@
 //! Compiled functions, and calls to them.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use dimwise_graph::rewrite::{self, Log, Optimize};
 use dimwise_graph::{
@@ -9,16 +9,20 @@ use dimwise_graph::{
 use dimwise_kernels::Level;
 use dimwise_shape::printable;
 
-use crate::frame::{Context, Frame, Interrupt, Stages};
+use crate::context::{Context, Interrupt};
+use crate::frame::{Frame, Stages};
 use crate::memory::Region;
 use crate::native::Use;
 use crate::place::{Place, check_view};
 use crate::plan::Output;
 use crate::schedule::Schedule;
 use crate::steady::has_named_axis;
+use crate::threads::lock_soon;
 
 /// How many sets of shapes keep their plan.
 const MAX_PLANS: usize = 8;
+/// How many calls at once keep their plans and scratch.
+const MAX_WORKSPACES: usize = 256;
 
 /// How to compile a function.
 #[derive(Clone, Copy, Debug)]
@@ -154,7 +158,7 @@ impl Function {
             }
             check_view(argument)?;
         }
-        let workspace = self.workspaces.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let workspace = lock_soon(&self.workspaces).and_then(|mut idle| idle.pop());
         let mut call = Call { function: self, arguments, workspace: None, interrupt: None };
         let workspace = call.workspace.insert(workspace.unwrap_or_else(|| self.new_workspace()));
         match workspace.plans.iter().position(|plan| plan.fits(arguments, sizes)) {
@@ -221,7 +225,7 @@ impl Call<'_> {
         stages.is_some_and(|stages| !stages.is_bounded || stages.work > 100_000)
     }
 
-    /// Has long loops run `interrupt` every few tens of milliseconds, and stop with its error.
+    /// Has a long call run `interrupt` every few tens of milliseconds, and stop with its error.
     pub fn interruptible(mut self, interrupt: Interrupt) -> Self {
         self.interrupt = Some(interrupt);
         self
@@ -265,6 +269,10 @@ impl Drop for Call<'_> {
     fn drop(&mut self) {
         let Some(mut workspace) = self.workspace.take() else { return };
         workspace.frame.trim();
-        self.function.workspaces.lock().unwrap_or_else(PoisonError::into_inner).push(workspace);
+        if let Some(mut idle) = lock_soon(&self.function.workspaces)
+            && idle.len() < MAX_WORKSPACES
+        {
+            idle.push(workspace);
+        }
     }
 }

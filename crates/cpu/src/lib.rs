@@ -8,6 +8,7 @@
 
 mod action;
 mod chains;
+mod context;
 mod control;
 pub mod eager;
 mod explain;
@@ -27,8 +28,8 @@ mod schedule;
 mod steady;
 mod threads;
 
+pub use context::Interrupt;
 pub use dimwise_kernels::Level;
-pub use frame::Interrupt;
 pub use function::{Call, Function, Options, rewrite};
 pub use place::copy_view;
 pub use threads::{set_threads, threads};

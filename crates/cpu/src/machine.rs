@@ -45,6 +45,7 @@ pub(crate) fn run(program: &Program, nest: &Nest, memory: &mut Memory) -> Result
         .collect();
     let length = nest.levels[level].length as u128;
     let task = |chunk: usize| {
+        dimwise_kernels::Stop::checkpoint();
         let [start, end] =
             [chunk, chunk + 1].map(|at| (length * at as u128 / chunks as u128) as usize);
         let own = regions
@@ -198,11 +199,16 @@ impl Machine<'_> {
             (counters[level], ranges[level]) = (range.start, range);
         }
         let (ranges, counters) = (&ranges[..], &mut counters[..]);
+        let mut tiles = 0u8;
         'tiles: loop {
             if let Some(level) = nest.tile_level {
                 self.len = nest.tile.min(nest.lanes - counters[level] * nest.tile);
             }
             self.execute(&program.body)?;
+            tiles = tiles.wrapping_add(1);
+            if tiles == 0 {
+                dimwise_kernels::Stop::checkpoint();
+            }
             for (level, range) in ranges.iter().enumerate().rev() {
                 if counters[level] + 1 < range.end {
                     counters[level] += 1;

@@ -2,8 +2,8 @@
 
 use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use dimwise_graph::ops::{Categorize, Decomposition, Op, Solve};
-use dimwise_graph::{Lengths, Strides, Tensor, contiguous_strides};
-use dimwise_kernels::{self as kernels, Factors, Level, Matrix, Strided};
+use dimwise_graph::{Buffer, Lengths, Strides, Tensor, contiguous_strides};
+use dimwise_kernels::{self as kernels, Factors, Halt, Level, Matrix, Strided};
 
 use crate::memory::Memory;
 use crate::place::{Place, for_each_offset};
@@ -29,6 +29,12 @@ impl Routine {
     pub fn work(&self) -> usize {
         let first = &self.operands[0];
         let factor = match self.node.op() {
+            Op::MatMul(_) | Op::Solve(_) => {
+                let inner = first.shape.last().map_or(1, |inner| inner / 4 + 1);
+                let read = self.operands.iter().map(Place::count).max().unwrap_or(0);
+                return self.result.count().saturating_mul(inner).max(read);
+            }
+            Op::Sort(_) => 64,
             Op::Decompose(_) => first.shape.last().map_or(1, |inner| 4 * inner + 16),
             op if takes_strides(op) => first.shape.last().map_or(1, |inner| inner / 4 + 1),
             _ => 16,
@@ -148,8 +154,8 @@ impl Routine {
         let moved = axis..batch.len();
         batch[moved.clone()].rotate_left(1);
         strides.iter_mut().for_each(|strides| strides[moved.clone()].rotate_left(1));
-        let mut storage = vec![0u64; out.len().div_ceil(8)];
-        let bytes = &mut cast_slice_mut(&mut storage)[..out.len()];
+        let bytes =
+            &mut *Buffer::new(out.len()).unwrap_or_else(|_| Halt::OutOfMemory(out.len()).raise());
         run(Batches::new(&batch, strides), bytes);
         batch.extend_from_slice(&shape[moved.end..]);
         let strides = &mut contiguous_strides(&batch);

@@ -76,7 +76,10 @@ impl Buffer {
     pub fn new(len: usize) -> Result<Buffer> {
         let storage = len.checked_add(CACHE_LINE).and_then(|padded| {
             let reused = (padded >= RECYCLED_FROM).then(|| Storage::reuse(padded)).flatten();
-            reused.or_else(|| Storage::allocate(padded))
+            reused.or_else(|| Storage::allocate(padded)).or_else(|| {
+                RECYCLED.try_lock().ok()?.clear();
+                Storage::allocate(padded)
+            })
         });
         let storage = storage.ok_or_else(|| {
             Error::new(ErrorKind::Memory, format!("cannot allocate an array of {len} bytes"))

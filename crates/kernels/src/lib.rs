@@ -3,7 +3,8 @@
 //!
 //! Buffers are byte slices aligned for their dtype. A boolean is one byte, 0 or 1. Offsets and
 //! strides count elements, and strides may be negative or zero. A buffer that is misaligned or too
-//! short for the call is a bug in the caller, and panics.
+//! short for the call is a bug in the caller, and panics. A kernel that needs scratch memory, or may
+//! take long, can [`Halt`].
 //!
 //! ```
 //! use dimwise_kernels::{Kernel, Level};
@@ -19,6 +20,7 @@
 mod chain;
 mod copy;
 mod element;
+mod halt;
 mod lanes;
 mod level;
 mod linalg;
@@ -34,6 +36,7 @@ mod windows;
 
 pub use chain::{Link, Term, run_chain};
 pub use copy::{Strided, copy_strided};
+pub use halt::{Halt, Stop};
 pub use lanes::{arg_extreme, argsort, cumulate, nonzero, recur, search_sorted, sort};
 pub use level::Level;
 pub use linalg::{Decomposition, Factors, Matrix, cholesky, decompose, lu, matmul, solve};

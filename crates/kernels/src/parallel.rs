@@ -2,6 +2,8 @@
 
 use rayon::prelude::*;
 
+use crate::Stop;
+
 /// Calls `work(index, chunk)` on each `size` bytes of `out`, over the current pool if `parallel`.
 pub(crate) fn for_chunks(
     out: &mut [u8],
@@ -9,9 +11,13 @@ pub(crate) fn for_chunks(
     parallel: bool,
     work: &(dyn Fn(usize, &mut [u8]) + Sync),
 ) {
+    let task = |(index, chunk): (usize, &mut [u8])| {
+        Stop::checkpoint();
+        work(index, chunk)
+    };
     if parallel && out.len() > size {
-        out.par_chunks_mut(size).enumerate().for_each(|(index, chunk)| work(index, chunk));
+        out.par_chunks_mut(size).enumerate().for_each(task);
     } else {
-        out.chunks_mut(size).enumerate().for_each(|(index, chunk)| work(index, chunk));
+        out.chunks_mut(size).enumerate().for_each(task);
     }
 }

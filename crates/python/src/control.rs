@@ -115,7 +115,7 @@ pub fn callback(
     })
 }
 
-/// Stops a long loop with whatever a signal's handler raises, as that of Ctrl-C does.
+/// Stops a long call with whatever a signal's handler raises, as that of Ctrl-C does.
 pub fn check_signals() -> Result<()> {
     Python::attach(|py| py.check_signals()).map_err(Error::foreign)
 }

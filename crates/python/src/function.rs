@@ -1,6 +1,6 @@
 //! `dw.Function`: calls to compiled graphs.
 
-use dimwise::{Array, ArrayView, DType, Error, Function, Level, Optimize, Options, Tensor};
+use dimwise::{Array, ArrayView, Call, DType, Error, Function, Level, Optimize, Options, Tensor};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
 use smallvec::SmallVec;
@@ -189,10 +189,7 @@ impl PyFunction {
         }
         let sizes: Vec<_> =
             arguments.sizes.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-        let call = self.function.prepare(&views, &sizes)?.interruptible(check_signals);
-        let seed = arguments.seed;
-        let results: Vec<Array> =
-            if call.is_long() { py.detach(|| call.run(seed)) } else { call.run(seed) }?;
+        let results = run_call(py, self.function.prepare(&views, &sizes)?, arguments.seed)?;
         Ok(Some(results.into_iter().map(|array| into_numpy(py, array)).collect::<PyResult<_>>()?))
     }
 
@@ -210,6 +207,13 @@ impl PyFunction {
             }
         })
     }
+}
+
+/// Runs a call. A long one lets other threads run meanwhile, and Ctrl-C stops it.
+#[inline]
+pub fn run_call(py: Python, call: Call, seed: Option<u64>) -> dimwise::Result<Vec<Array>> {
+    let call = call.interruptible(check_signals);
+    if call.is_long() { py.detach(|| call.run(seed)) } else { call.run(seed) }
 }
 
 fn as_seed(value: &Object) -> Outcome<u64> {

@@ -10,7 +10,7 @@ use dimwise_graph::{Bindings, Result};
 use smallvec::SmallVec;
 
 use super::{Compiled, Invocation, region_of};
-use crate::frame::{Context, WORK_BETWEEN_POLLS};
+use crate::context::{Context, WORK_BETWEEN_POLLS};
 use crate::memory::{Memory, Region};
 use crate::native::{Cursor, Flag, Interface, Role, Versions};
 use crate::place::Place;

@@ -14,7 +14,8 @@ use dimwise_graph::{Bindings, Result};
 use dimwise_kernels::Level;
 pub(crate) use looping::Looping;
 
-use crate::frame::{Context, Frame, Stages};
+use crate::context::Context;
+use crate::frame::{Frame, Stages};
 use crate::memory::{Memory, Region};
 use crate::place::Place;
 use crate::schedule::Schedule;

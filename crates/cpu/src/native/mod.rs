@@ -9,7 +9,7 @@ mod linalg;
 mod tape;
 mod unroll;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use dimwise_graph::control::Body;
 use dimwise_graph::ops::Op;
@@ -19,6 +19,8 @@ use dimwise_kernels::Level;
 use dimwise_scalar::DType;
 use emit::Code;
 pub(crate) use emit::Cursor;
+
+use crate::threads::lock_soon;
 
 /// How many sets of shapes keep the code of one body.
 const MAX_CACHED: usize = 8;
@@ -117,15 +119,17 @@ impl Cache {
     ) -> Option<Arc<Versions>> {
         let sizes: Vec<_> =
             body.symbols().iter().map(|symbol| bindings.get(&symbol.clone().into())).collect();
-        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((.., code)) =
-            entries.iter().find(|entry| entry.0 == interface && entry.1 == sizes)
+        if let Some(entries) = lock_soon(&self.0)
+            && let Some((.., code)) =
+                entries.iter().find(|entry| entry.0 == interface && entry.1 == sizes)
         {
             return code.clone();
         }
         let code = Versions::new(body, &interface, bindings, level).map(Arc::new);
-        entries.insert(0, (interface, sizes, code.clone()));
-        entries.truncate(MAX_CACHED);
+        if let Some(mut entries) = lock_soon(&self.0) {
+            entries.insert(0, (interface, sizes, code.clone()));
+            entries.truncate(MAX_CACHED);
+        }
         code
     }
 }

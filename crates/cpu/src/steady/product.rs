@@ -89,9 +89,13 @@ fn for_blocks(
     parallel: bool,
     work: impl Fn(usize, &mut [u8]) + Sync,
 ) {
+    let task = |(at, out): (usize, &mut [u8])| {
+        dimwise_kernels::Stop::checkpoint();
+        work(at, out)
+    };
     if parallel {
-        out.par_chunks_mut(bytes).enumerate().for_each(|(at, out)| work(at, out));
+        out.par_chunks_mut(bytes).enumerate().for_each(task);
     } else {
-        out.chunks_mut(bytes).enumerate().for_each(|(at, out)| work(at, out));
+        out.chunks_mut(bytes).enumerate().for_each(task);
     }
 }

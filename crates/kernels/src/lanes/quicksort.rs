@@ -22,6 +22,9 @@ pub(super) fn quicksort<K: Element + Ord>(level: Level, keys: &mut [K]) {
 fn descend<K: Element + Ord>(level: Level, mut keys: &mut [K], mut patience: u32) {
     let split = |keys: &mut [K], pivot| dispatch!(level, simd => Some(partition(simd, keys, pivot)), else None);
     while size_of_val(keys) > NETWORK * level.register_bytes() {
+        if keys.len() > 1 << 12 {
+            crate::Stop::checkpoint();
+        }
         let pivot = choose_pivot(keys);
         let Some(lesser) = (patience > 0).then(|| split(keys, pivot)).flatten() else {
             return keys.sort_unstable();

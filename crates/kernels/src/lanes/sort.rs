@@ -3,10 +3,11 @@
 use dimwise_scalar::DType;
 
 use super::quicksort::quicksort;
-use crate::Level;
 use crate::element::{Element, cast, cast_mut, typed};
+use crate::halt::zeroed;
 use crate::level::dispatch;
 use crate::reduce::{Max, Min, fold};
+use crate::{Level, Stop};
 
 #[inline(always)]
 fn precedes<T: Element>(a: T, b: T) -> bool {
@@ -68,8 +69,9 @@ fn sort_rows<T: Keyed>(level: Level, len: usize, rows: &[T], out: &mut [T]) {
     // Keys as wide as their elements are sorted where the result goes.
     let in_place = size_of::<T>() == size_of::<T::Key>();
     let group = len * (2048 / len).max(1);
-    let mut scratch = vec![T::Key::ZERO; if in_place { 0 } else { group.min(rows.len()) }];
+    let mut scratch = zeroed::<T::Key>(if in_place { 0 } else { group.min(rows.len()) });
     for (rows, out) in rows.chunks(group).zip(out.chunks_mut(group)) {
+        Stop::checkpoint();
         let keys =
             if in_place { bytemuck::cast_slice_mut(out) } else { &mut scratch[..rows.len()] };
         dispatch!(level, _ => for (key, x) in keys.iter_mut().zip(rows) {
@@ -93,6 +95,7 @@ pub fn argsort(level: Level, dtype: DType, len: usize, rows: &[u8], out: &mut [i
     assert_eq!(rows.len(), out.len() * dtype.bytes(), "the output is not of the input's size");
     let out: &mut [u64] = bytemuck::cast_slice_mut(out);
     typed!(any dtype, T => for (row, out) in cast::<T>(rows).chunks(len.max(1)).zip(out.chunks_mut(len.max(1))) {
+        Stop::checkpoint();
         // Adding zero makes the two zeros of floats one.
         let key = |x: T| Into::<u64>::into(x.plus(T::ZERO).key());
         out.iter_mut().zip(row).for_each(|(out, &x)| *out = key(x));
@@ -115,7 +118,7 @@ fn rank(level: Level, keys: &mut [u64], key_at: &dyn Fn(u64) -> u64) {
     let mask = (1 << position_bits) - 1;
     if cut > 0 {
         for tied in keys.chunk_by_mut(|a, b| a ^ b <= mask).filter(|tied| tied.len() > 1) {
-            tied.sort_by_key(|packed| key_at(packed & mask));
+            tied.sort_unstable_by_key(|&packed| (key_at(packed & mask), packed));
         }
     }
     keys.iter_mut().for_each(|packed| *packed &= mask);
@@ -134,6 +137,7 @@ pub fn search_sorted(dtype: DType, sorted: &[u8], values: &[u8], right: bool, ou
 fn bisect<T: Element>(sorted: &[T], values: &[T], out: &mut [i64], passes: impl Fn(T, T) -> bool) {
     const GROUP: usize = 32;
     for (values, out) in values.chunks(GROUP).zip(out.chunks_mut(GROUP)) {
+        Stop::checkpoint();
         out.fill(0);
         let mut span = sorted.len();
         while span > 0 {

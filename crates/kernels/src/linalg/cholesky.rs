@@ -8,6 +8,7 @@ use super::across::{Lanes, gather, matrices_per_task, scatter, splat};
 use super::{Matrix, large, semidefinite};
 use crate::Level;
 use crate::element::{Float, cast_mut, typed};
+use crate::halt::abandonable;
 use crate::level::dispatch;
 use crate::parallel::for_chunks;
 
@@ -98,7 +99,9 @@ fn factor_across<S: Simd, T: Float>(simd: S, n: usize, a: Matrix, out: &mut [T])
 fn factor_large<T: Float + RealField>(level: Level, n: usize, a: Matrix, out: &mut [T]) {
     let mut columns = a.transposed().packed::<T>(level, n, n);
     let finite = |columns: &[T]| columns.iter().step_by(n + 1).all(|x| x.widen().is_finite());
-    if !(large::cholesky(n, &mut columns) && finite(&columns)) {
+    let (is_definite, columns) =
+        abandonable(n * n * n / 6, move || (large::cholesky(n, &mut columns), columns));
+    if !(is_definite && finite(&columns)) {
         return out.fill(T::narrow(f64::NAN));
     }
     Matrix::from_rows(&columns, n).transposed().pack_into(level, [1, n, n], out);

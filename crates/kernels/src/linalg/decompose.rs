@@ -7,6 +7,7 @@ use super::orthogonal::decompose_across;
 use super::{Matrix, large};
 use crate::Level;
 use crate::element::cast_mut;
+use crate::halt::{abandonable, zeroed};
 use crate::level::dispatch;
 use crate::parallel::for_chunks;
 
@@ -116,15 +117,29 @@ fn decompose_large(level: Level, layout: Layout, a: Matrix, out: &mut [f64]) -> 
     }
     elements.iter_mut().for_each(|x| *x *= scale.recip());
 
+    let multiplications = (4 * rows * columns).saturating_mul(rows.min(columns).max(width));
+    let Some([values, bases]) = abandonable(multiplications, move || factors(layout, elements))
+    else {
+        return false;
+    };
+    let (head, vectors) = out.split_at_mut(values.len());
+    head.iter_mut().zip(values).for_each(|(out, x)| *out = x * scale);
+    let tall = height - layout.head();
+    Matrix::from_rows(&bases, tall).transposed().pack_into(level, [1, tall, width], vectors);
+    true
+}
+
+/// The head of the result and its orthogonal factors, if faer converges. Those and `elements` are
+/// in column-major order.
+fn factors(layout: Layout, mut elements: Vec<f64>) -> Option<[Vec<f64>; 2]> {
+    let Layout { kind, rows, columns, height, width } = layout;
     let a = MatMut::from_column_major_slice_mut(&mut elements, rows, columns);
     let (head, tall, k) = (layout.head(), height - layout.head(), rows.min(columns));
-    let (values, vectors) = out.split_at_mut(head * width);
-    let mut bases = vec![0.0; tall * width];
+    let (mut values, mut bases) = (zeroed::<f64>(head * width), zeroed::<f64>(tall * width));
     let basis =
         layout.has_vectors().then(|| MatMut::from_column_major_slice_mut(&mut bases, tall, width));
-    values.fill(0.0);
     let converged = match kind {
-        Decomposition::Eigen => large::eigen(a.as_ref(), values, basis),
+        Decomposition::Eigen => large::eigen(a.as_ref(), &mut values, basis),
         Decomposition::Singular => large::singular(a.as_ref(), &mut values[..k], basis),
         Decomposition::Qr => {
             large::qr(a, basis);
@@ -136,10 +151,7 @@ fn decompose_large(level: Level, layout: Layout, a: Matrix, out: &mut [f64]) -> 
             true
         }
     };
-    let converged = converged && values.iter().chain(&bases).all(|x| x.is_finite());
-    values.iter_mut().for_each(|x| *x *= scale);
-    Matrix::from_rows(&bases, tall).transposed().pack_into(level, [1, tall, width], vectors);
-    converged
+    (converged && values.iter().chain(&bases).all(|x| x.is_finite())).then_some([values, bases])
 }
 
 /// Flips columns of `vectors`, which end in `V`, so that their signs do not depend on the method.

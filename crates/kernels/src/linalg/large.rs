@@ -1,6 +1,6 @@
 //! Large matrices, through faer. It always runs on one thread, so that bits never depend on a pool.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::linalg::householder;
@@ -12,7 +12,12 @@ use faer::traits::RealField;
 use faer::{Accum, Auto, ColMut, Conj, Mat, MatMut, MatRef, Par};
 
 use super::Matrix;
+use crate::Halt;
 use crate::element::Float;
+
+fn allocate(needed: StackReq) -> MemBuffer {
+    MemBuffer::try_new(needed).unwrap_or_else(|_| Halt::OutOfMemory(needed.size_bytes()).raise())
+}
 
 /// The first matrix of `matrix`, which has at least one row and one column.
 #[allow(unsafe_code)]
@@ -45,8 +50,7 @@ pub(super) fn multiply<T: Float + RealField>(
 
 /// Replaces the lower triangle of a column-major matrix with its Cholesky factor, if it has one.
 pub(super) fn cholesky<T: Float + RealField>(n: usize, matrix: &mut [T]) -> bool {
-    let mut scratch =
-        MemBuffer::new(cholesky_in_place_scratch::<T>(n, Par::Seq, Default::default()));
+    let mut scratch = allocate(cholesky_in_place_scratch::<T>(n, Par::Seq, Default::default()));
     let matrix = MatMut::from_column_major_slice_mut(matrix, n, n);
     let stack = MemStack::new(&mut scratch);
     cholesky_in_place(matrix, Default::default(), Par::Seq, stack, Default::default()).is_ok()
@@ -54,8 +58,7 @@ pub(super) fn cholesky<T: Float + RealField>(n: usize, matrix: &mut [T]) -> bool
 
 /// Replaces a column-major matrix with its LU factors. Gives the old number of each row.
 pub(super) fn lu<T: Float + RealField>(n: usize, matrix: &mut [T]) -> Vec<usize> {
-    let mut scratch =
-        MemBuffer::new(lu_in_place_scratch::<usize, T>(n, n, Par::Seq, Default::default()));
+    let mut scratch = allocate(lu_in_place_scratch::<usize, T>(n, n, Par::Seq, Default::default()));
     let matrix = MatMut::from_column_major_slice_mut(matrix, n, n);
     let (mut order, mut inverse, stack) = (vec![0; n], vec![0; n], MemStack::new(&mut scratch));
     lu_in_place(matrix, &mut order, &mut inverse, Par::Seq, stack, Default::default());
@@ -97,7 +100,7 @@ pub(super) fn qr(mut a: MatMut<f64>, q: Option<MatMut<f64>>) {
     let (k, block) = (m.min(n), qr::recommended_block_size::<f64>(m, n));
     let widest = q.as_ref().map_or(n, |q| q.ncols().max(n));
     let needed = qr::qr_in_place_scratch::<f64>(m, widest, block, Par::Seq, Default::default());
-    let (mut scratch, mut weights) = (MemBuffer::new(needed), Mat::zeros(block, k));
+    let (mut scratch, mut weights) = (allocate(needed), Mat::zeros(block, k));
     let stack = MemStack::new(&mut scratch);
     qr::qr_in_place(a.as_mut(), weights.as_mut(), Par::Seq, stack, Default::default());
     let Some(mut q) = q else { return };
@@ -121,7 +124,7 @@ pub(super) fn eigen(a: MatRef<f64>, values: &mut [f64], vectors: Option<MatMut<f
     let wanted = if vectors.is_some() { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
     let needed =
         evd::self_adjoint_evd_scratch::<f64>(a.nrows(), wanted, Par::Seq, Default::default());
-    let (mut scratch, values) = (MemBuffer::new(needed), ColMut::from_slice_mut(values));
+    let (mut scratch, values) = (allocate(needed), ColMut::from_slice_mut(values));
     let stack = MemStack::new(&mut scratch);
     evd::self_adjoint_evd(a, values.as_diagonal_mut(), vectors, Par::Seq, stack, Default::default())
         .is_ok()
@@ -163,7 +166,7 @@ fn singular_by(
     let [u, v] =
         [(u, m), (v, n)].map(|(part, rows)| part.map(|part| part.subcols_mut(0, width.min(rows))));
     let needed = svd::svd_scratch::<f64>(m, n, wanted, wanted, Par::Seq, params.into());
-    let (mut scratch, values) = (MemBuffer::new(needed), ColMut::from_slice_mut(values));
+    let (mut scratch, values) = (allocate(needed), ColMut::from_slice_mut(values));
     let stack = MemStack::new(&mut scratch);
     svd::svd(a, values.as_diagonal_mut(), u, v, Par::Seq, stack, params.into()).is_ok()
 }

@@ -8,6 +8,7 @@ use super::across::{Lanes, gather, matrices_per_task, scatter, splat, swap_rows}
 use super::{Matrix, large};
 use crate::Level;
 use crate::element::{Float, cast_mut, typed};
+use crate::halt::abandonable;
 use crate::level::dispatch;
 use crate::parallel::for_chunks;
 
@@ -80,7 +81,8 @@ fn factor_across<S: Simd, T: Float>(simd: S, n: usize, a: Matrix, out: &mut [T])
 fn factor_large<T: Float + RealField>(level: Level, n: usize, a: Matrix, out: &mut [T]) {
     let (factors, swaps) = out.split_at_mut(n * n);
     let mut columns = a.transposed().packed::<T>(level, n, n);
-    let order = large::lu(n, &mut columns);
+    let (order, columns) =
+        abandonable(n * n * n / 3, move || (large::lu(n, &mut columns), columns));
     Matrix::from_rows(&columns, n).transposed().pack_into(level, [1, n, n], factors);
 
     // Replays the permutation, to find where each pivot row stood when its turn came.

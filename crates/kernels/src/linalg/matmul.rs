@@ -125,7 +125,7 @@ fn with_contiguous_rows<'a>(
     let (batch, batch_stride) =
         if matrix.batch_stride == 0 { (1, 0) } else { (batch, rows * columns) };
     let size = batch * rows * columns * width;
-    storage.resize(size.div_ceil(8), 0);
+    *storage = crate::halt::zeroed(size.div_ceil(8));
     let bytes = &mut bytemuck::cast_slice_mut(storage)[..size];
     matrix.pack(level, width, [batch, rows, columns], bytes);
     let (batch_stride, row_stride) = (batch_stride as isize, columns as isize);

@@ -80,7 +80,7 @@ impl<'a> Matrix<'a> {
 
     /// A copy of the first matrix in C order.
     fn packed<T: Element>(self, level: crate::Level, rows: usize, columns: usize) -> Vec<T> {
-        let mut copy = vec![T::ZERO; rows * columns];
+        let mut copy = crate::halt::zeroed(rows * columns);
         self.pack_into(level, [1, rows, columns], &mut copy);
         copy
     }

@@ -40,9 +40,11 @@ fn pivoted<T: Float>(n: usize, a: Matrix, noise: f64, slack: f64, factor: &mut [
         0.0 => 0.0,
         value => value / scales[row] / scales[column],
     };
+    crate::halt::require_room(n * n * size_of::<f64>());
     let mut rest: Vec<f64> = (0..n * n).map(|i| scaled(i / n, i % n)).collect();
     factor.fill(T::ZERO);
     for rank in 0..n {
+        crate::Stop::checkpoint();
         let variance = |i: usize| rest[i * n + i];
         let pivot = (0..n).fold(0, |best, i| if variance(i) > variance(best) { i } else { best });
         if variance(pivot) <= noise {

@@ -199,7 +199,7 @@ impl Stack<'_> {
             b.pack_into(level, [1, n, k], out);
             self.solve_wide(a, MatMut::from_row_major_slice_mut(out, n, k), parallel);
         } else {
-            let mut wide = vec![T::ZERO; out.len()];
+            let mut wide = crate::halt::zeroed::<T>(out.len());
             b.transposed().pack_into(level, [batch, k, n], &mut wide);
             self.solve_wide(
                 a,
@@ -226,6 +226,7 @@ impl Stack<'_> {
             return;
         }
         for pass in self.factors.passes() {
+            crate::Stop::checkpoint();
             match pass {
                 Pass::Swap { backwards } => {
                     let steps = (0..n).map(|turn| if backwards { n - 1 - turn } else { turn });

@@ -84,7 +84,9 @@ impl Categorizer {
         if out.is_empty() {
             return;
         }
-        self.totals.resize(len * ROWS, 0.0);
+        if self.totals.len() < len * ROWS {
+            self.totals = crate::halt::zeroed(len * ROWS);
+        }
         let totals = &mut self.totals.as_chunks_mut::<ROWS>().0[..len];
         dispatch!(level, _ => {
             let groups = chances.chunks_exact(len * ROWS);

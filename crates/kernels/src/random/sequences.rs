@@ -35,6 +35,8 @@ pub fn partition<'a>(
     parallel: bool,
 ) {
     let rows = BLOCK.div_ceil(cells);
+    // The levels of sums, and the counts, keys and positions that go with them.
+    crate::halt::require_room(cells.saturating_mul(7 * size_of::<i64>()));
     for_chunks(out, rows * cells * size_of::<i64>(), parallel, &|block, out| {
         let out: &mut [i64] = cast_mut(out);
         let shares: Vec<Share> = (block * rows..).take(out.len() / cells).map(row).collect();

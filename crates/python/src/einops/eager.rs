@@ -18,6 +18,7 @@ use super::Object;
 use crate::arrays::{into_numpy, view_as, view_of};
 use crate::convert::convert;
 use crate::error::{Failure, Outcome};
+use crate::function::run_call;
 use crate::site::at_user_line;
 
 /// A copy of up to this many bytes goes to NumPy's own memory, which is quicker to get than ours.
@@ -43,10 +44,12 @@ fn with_lengths<'py>(
         work(&given.collect::<PyResult<SmallVec<[_; 4]>>>()?)
     };
     run().or_else(|failure| match failure {
-        Failure::Dimwise(error) => at_user_line(lengths.py(), operation.name(), || {
-            Err(Error::new(error.kind(), error.message()).into())
-        }),
-        python => Err(python),
+        Failure::Dimwise(error) if std::error::Error::source(&error).is_none() => {
+            at_user_line(lengths.py(), operation.name(), || {
+                Err(Error::new(error.kind(), error.message()).into())
+            })
+        }
+        other => Err(other),
     })
 }
 
@@ -136,8 +139,7 @@ fn moved<'py>(
 
 /// Calls `function`. As in NumPy, a result of rank 0 is a scalar.
 fn computed<'py>(py: Python<'py>, function: &Function, operands: &[ArrayView]) -> Answer<'py> {
-    let call = function.prepare(operands, &[])?;
-    let mut results = if call.is_long() { py.detach(|| call.run(None)) } else { call.run(None) }?;
+    let mut results = run_call(py, function.prepare(operands, &[])?, None)?;
     let is_scalar = results[0].shape().is_empty();
     let result = into_numpy(py, results.swap_remove(0))?;
     Ok(Some(if is_scalar { result.get_item(())? } else { result }))

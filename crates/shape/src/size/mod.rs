@@ -12,6 +12,7 @@ mod polynomial;
 mod prove;
 mod samples;
 mod symbol;
+mod table;
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};

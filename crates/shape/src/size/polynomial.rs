@@ -1,11 +1,10 @@
-//! The canonical form of a size, and the table that interns it.
+//! The canonical form of a size, and how it is interned.
 
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 
-use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
@@ -185,9 +184,6 @@ pub(super) struct Polynomial {
     pub hash: u64,
 }
 
-/// Holds its entries weakly, so a size lives no longer than its users.
-static INTERNED: Mutex<HashTable<(u64, Weak<Polynomial>)>> = Mutex::new(HashTable::new());
-
 impl Size {
     pub(super) fn from_atom(kind: AtomKind) -> Size {
         if !kind.operands().iter().all(Size::is_valid) {
@@ -233,7 +229,7 @@ impl Size {
 
 fn intern(terms: Terms, constant: i64) -> Size {
     let hash = FxBuildHasher.hash_one((&terms[..], constant));
-    let mut table = INTERNED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut table = super::table::lock();
     let known = table
         .iter_hash(hash)
         .filter_map(|(other, entry)| if *other == hash { entry.upgrade() } else { None })
