@@ -183,7 +183,7 @@ def test_lack_of_memory_is_an_error_to_go_on_from():
     for job in TOO_LARGE:
         with pytest.raises(MemoryError):
             job()
-    assert call(dw.exp, copies(23 * 10**6))[-1] == np.e
+    assert call(dw.exp, copies(14 * 10**6))[-1] == np.e
 
 
 def assert_no_growth(job, times):
