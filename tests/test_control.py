@@ -360,3 +360,15 @@ def test_derivatives_and_maps_of_random_bodies(seed):
         arrays = [first, np.stack([second, -second, second / 2])]
         check_derivatives(build, *arrays, rtol=1e-4)
         check_vmap(build, *arrays)
+
+
+@pytest.mark.parametrize("optimize", ["full", "none"])
+def test_a_custom_derivative_leaves_no_callback(optimize):
+    x, xs = dw.tensor("x", 2), dw.tensor("xs", (3, 2))
+    rounded = dw.custom_derivative(dw.rint(x), x, derivative=lambda _, y, seed: seed * y)
+    outputs = [rounded, dw.grad(rounded.sum(), x), dw.hessian(rounded.sum(), x)]
+    f = dw.function([xs], dw.vmap(outputs, {x: xs}), optimize=optimize)
+    values, slopes, curvatures = f(np.full((3, 2), [0.8, 2.2]))
+    assert values.tolist() == slopes.tolist() == [[1, 2]] * 3
+    assert curvatures.tolist() == [[[1, 0], [0, 2]]] * 3
+    assert "callback" not in f.explain()

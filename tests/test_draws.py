@@ -98,3 +98,14 @@ def test_mistakes():
         rng.normal(np.zeros(3), size=(3, 2))
     with pytest.raises(dw.ShapeError):
         rng.multivariate_normal([0, 0], COV)
+
+
+def test_a_generator_with_a_key_ignores_the_seed():
+    key = dw.tensor("key", (), "uint64")
+    rng, twin = (dw.random.Generator.from_key(key) for _ in range(2))
+    f = dw.function([key], [rng.normal(size=3), rng.normal(size=3), twin.normal(size=3)])
+    first, second, again = f(5, seed=1)
+    assert first.tolist() == again.tolist() == f(5, seed=2)[0].tolist()
+    assert not np.isin([second, f(6)[0]], first).any()
+    with pytest.raises(TypeError, match="a key is a uint64 scalar"):
+        dw.random.Generator.from_key(1.5)

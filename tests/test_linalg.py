@@ -392,3 +392,19 @@ def test_products_of_every_width(simd, dtype):
             arrays = [cut(m, n), cut(m), cut(n), cut(n, n)]
             for result, expected in zip(f(*arrays), build(*arrays), strict=True):
                 np.testing.assert_array_equal(result, expected, strict=True)
+
+
+def test_expm():
+    stack = normal(4, 3, 3) * np.array([0, 0.1, 1, 30])[:, None, None]
+    check(la.expm, scipy.linalg.expm, stack, rtol=1e-10)
+    check_derivatives(la.expm, normal(2, 3, 3) * 2)
+    assert np.isnan(la.expm([[np.inf, 1], [0, np.nan]]).eval()).all()
+
+
+def test_pinv_of_a_singular_matrix():
+    check(la.pinv, np.linalg.pinv, np.array([[1.0, 0, 2], [0, 0, 0]]))
+
+
+@pytest.mark.parametrize("side", [1, 4, 40])
+def test_lu_factor(side):
+    check(la.lu_factor, scipy.linalg.lu_factor, normal(side, side), rtol=1e-10)

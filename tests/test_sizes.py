@@ -121,3 +121,12 @@ def test_declared_lengths_are_solved_or_checked():
     assert h(np.ones(8), sizes={"m": 4}).shape == (2, 4)
     with pytest.raises(dw.ShapeError, match="do not determine"):
         h(np.ones(8))
+
+
+def test_a_comparison_that_sizes_decide_keeps_a_length_symbolic():
+    n = dw.size("n")
+    count = dw.asarray(n)
+    assert dw.zeros(dw.where((count < 0) | (count == -1), 7, count + 1)).shape == (n + 1,)
+    assert dw.zeros(dw.stack([count, count + 2]).max()).shape == (n + 2,)
+    undecided = dw.zeros(dw.where(count < 3, 7, count))
+    assert [len(undecided.eval(sizes={"n": value})) for value in (2, 4)] == [7, 4]

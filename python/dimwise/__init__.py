@@ -33,7 +33,7 @@ from dimwise._compound import (
     select,
     square,
 )
-from dimwise._control import callback, cond, scan, while_loop
+from dimwise._control import callback, cond, custom_derivative, scan, while_loop
 from dimwise._core import (
     Dim,
     Function,
@@ -390,6 +390,7 @@ __all__ = [
     "cumsum",
     "cumulative_prod",
     "cumulative_sum",
+    "custom_derivative",
     "deg2rad",
     "degrees",
     "delete",

@@ -12,6 +12,7 @@ from dimwise._core import Dim, Size, Tensor, TensorType
 from dimwise._typing import ShapeLike, TensorLike
 
 type Tree = Any
+type Derivative = Callable[[list[Tensor], Any, Any], Any]
 type Declared = TensorType | tuple[ShapeLike, DTypeLike]
 
 
@@ -144,11 +145,31 @@ def _as_result(value: object, dtype: np.dtype[Any]) -> NDArray[Any]:
     return np.asarray(value, dtype) if fits else array
 
 
+def _on_lists(derivative: Derivative, is_one: bool) -> Callable[..., object]:
+    def pull_back(inputs: list[Tensor], results: list[Tensor], cotangents: list[Tensor]) -> object:
+        pulled = derivative(inputs, *(x[0] if is_one else x for x in (results, cotangents)))
+        return pulled if isinstance(pulled, list | tuple) else [pulled]
+
+    return pull_back
+
+
+def custom_derivative(
+    results: Tensor | Sequence[Tensor], *operands: TensorLike, derivative: Derivative
+) -> Any:
+    """`results`, which were computed from `operands`, with `derivative` in place of their own.
+
+    `derivative` is as for `callback`. It builds graph, so no Python runs at a call.
+    """
+    listed = [results] if isinstance(results, Tensor) else results
+    given = _core.custom_derivative(listed, operands, _on_lists(derivative, listed is not results))
+    return given if listed is results else given[0]
+
+
 def callback(
     function: Callable[..., Any],
     types: Declared | Sequence[Declared],
     *operands: TensorLike,
-    derivative: Callable[[list[Tensor], Any, Any], Any] | None = None,
+    derivative: Derivative | None = None,
     vectorized: bool = False,
 ) -> Any:
     """The results of `function`, which gets a NumPy array for each operand when the graph runs.
@@ -177,12 +198,7 @@ def callback(
             raise TypeError(f"callback: {label} gave {len(values)} results, not {len(dtypes)}")
         return [_as_result(*pair) for pair in zip(values, dtypes, strict=True)]
 
-    def pull_back(inputs: list[Tensor], results: list[Tensor], cotangents: list[Tensor]) -> object:
-        assert derivative is not None
-        pulled = derivative(inputs, *(x[0] if is_one else x for x in (results, cotangents)))
-        return pulled if isinstance(pulled, list | tuple) else [pulled]
-
-    backward = None if derivative is None else pull_back
+    backward = None if derivative is None else _on_lists(derivative, is_one)
     results = _core.callback(label, compute, listed, operands, backward, bool(vectorized))
     dtypes.extend(result.dtype for result in results)
     return results[0] if is_one else results

@@ -35,6 +35,7 @@ __all__ = [
     "build_many",
     "callback",
     "cond",
+    "custom_derivative",
     "declared_dims",
     "einops_plan",
     "einsum_arrays",
@@ -321,6 +322,9 @@ def callback(
 ) -> list[Tensor]: ...
 def cond(
     holds: TensorLike, if_true: Callable[[], object], if_false: Callable[[], object]
+) -> list[Tensor]: ...
+def custom_derivative(
+    results: Sequence[object], operands: Sequence[object], derivative: Callable[..., object]
 ) -> list[Tensor]: ...
 def scan(
     step: Callable[..., object],

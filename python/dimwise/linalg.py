@@ -102,6 +102,22 @@ def inv(a: TensorLike) -> Tensor:
     return build("inv", a)
 
 
+def pinv(a: TensorLike, rcond: float = 1e-15) -> Tensor:
+    """The pseudo-inverse. Singular values up to `rcond` times the greatest count as zero."""
+    return build("pinv", a, rcond)
+
+
+def expm(a: TensorLike) -> Tensor:
+    """The exponential of each matrix."""
+    return build("expm", a)
+
+
+def lu_factor(a: TensorLike) -> tuple[Tensor, Tensor]:
+    """The packed LU factors of each square matrix, and its pivots. They have no derivative."""
+    factors, pivots = build_many("lu_factor", a)
+    return factors, pivots
+
+
 def det(a: TensorLike) -> Tensor:
     """The determinant of each matrix."""
     return build("det", a)

@@ -115,6 +115,21 @@ pub fn callback(
     })
 }
 
+/// `results`, with a derivative that a Python function builds.
+#[pyfunction]
+pub fn custom_derivative(
+    results: &Object,
+    operands: &Object,
+    derivative: Py<PyAny>,
+) -> Outcome<Vec<PyTensor>> {
+    at_user_line(results.py(), "custom_derivative", || {
+        let (results, operands): (Vec<_>, Vec<_>) = (convert(results)?, convert(operands)?);
+        Ok(wrap(&Callback::overriding_derivative(&results, &operands, move |a, b, c| {
+            Python::attach(|py| call(derivative.bind(py), &[a, b, c]))
+        })?))
+    })
+}
+
 /// Stops a long loop with whatever a signal's handler raises, as that of Ctrl-C does.
 pub fn check_signals() -> Result<()> {
     Python::attach(|py| py.check_signals()).map_err(Error::foreign)

@@ -24,7 +24,7 @@ mod _core {
     #[pymodule_export]
     use crate::builders::{build, build_many, elementwise};
     #[pymodule_export]
-    use crate::control::{callback, cond, scan, while_loop};
+    use crate::control::{callback, cond, custom_derivative, scan, while_loop};
     #[pymodule_export]
     use crate::dim::PyDim;
     #[pymodule_export]

@@ -161,6 +161,7 @@ scalar_ops! {
     Ndtr "ndtr" 1 Real same,
     LogNdtr "log_ndtr" 1 Real same,
     Ndtri "ndtri" 1 Real same,
+    NdtriExp "ndtri_exp" 1 Real same,
     GammaLn "gammaln" 1 Real same,
     Digamma "digamma" 1 Real same,
     BetaLn "betaln" 2 Real same,
@@ -213,6 +214,7 @@ scalar_ops! {
     /// The derivative of `log_betaincc(a, b, x)` in `b`.
     LogBetaIncCDb "log_betaincc_db" 3 Real same,
 
+    Jv "jv" 2 Real same,
     I0 "i0" 1 Real same,
     I1 "i1" 1 Real same,
     I0e "i0e" 1 Real same,

@@ -148,7 +148,7 @@ methods! {
         arctanh Arctanh, erf Erf, erfc Erfc, erfcx Erfcx, ndtr Ndtr, log_ndtr LogNdtr, ndtri Ndtri,
         gammaln GammaLn, digamma Digamma, expit Expit, logit Logit, softplus Softplus,
         log1mexp Log1mExp, erfinv ErfInv, erfcinv ErfcInv, erfcxinv ErfcxInv, gamma Gamma,
-        trigamma Trigamma, i0 I0, i1 I1, i0e I0e, i1e I1e;
+        trigamma Trigamma, ndtri_exp NdtriExp, i0 I0, i1 I1, i0e I0e, i1e I1e;
     binary: add Add, subtract Subtract, multiply Multiply, divide Divide, floor_divide FloorDivide,
         remainder Remainder, fmod Fmod, power Power, maximum Maximum, minimum Minimum, equal Equal,
         not_equal NotEqual, less Less, less_equal LessEqual, greater Greater,
@@ -158,7 +158,7 @@ methods! {
         xlogy XLogY, xlog1py XLog1pY, owens_t OwensT, polygamma Polygamma, gammainc GammaInc,
         gammaincc GammaIncC, gammaincinv GammaIncInv, gammainccinv GammaIncCInv,
         log_gammainc LogGammaInc, log_gammaincc LogGammaIncC, iv Iv, ive Ive, kv Kv, kve Kve,
-        log_ive LogIve, log_kve LogKve;
+        log_ive LogIve, log_kve LogKve, jv Jv;
     ternary: betainc BetaInc, betaincc BetaIncC, betaincinv BetaIncInv, log_betainc LogBetaInc,
         log_betaincc LogBetaIncC
 }

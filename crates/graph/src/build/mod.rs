@@ -16,6 +16,7 @@ mod joining;
 mod linalg;
 mod manipulation;
 mod matrices;
+mod matrix_functions;
 mod named;
 mod norms;
 mod operand;

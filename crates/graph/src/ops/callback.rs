@@ -25,6 +25,8 @@ pub struct Callback {
     compute: Arc<Compute>,
     derivative: Option<Arc<Derivative>>,
     is_vectorized: bool,
+    /// Whether the results are the first operands as they are, so that only the derivative is foreign.
+    pub(crate) passes_through: bool,
 }
 
 impl Callback {
@@ -36,7 +38,7 @@ impl Callback {
         types: Vec<Type>,
         compute: impl Fn(&[ArrayView]) -> Result<Vec<Array>> + Send + Sync + 'static,
     ) -> Callback {
-        Callback { label: label.into(), types, compute: Arc::new(compute), derivative: None, is_vectorized: false }
+        Callback { label: label.into(), types, compute: Arc::new(compute), derivative: None, is_vectorized: false, passes_through: false }
     }
 
     /// Adds a derivative. It takes the operands, the results and a cotangent for each result, and
@@ -46,6 +48,25 @@ impl Callback {
         derivative: impl Fn(&[Tensor], &[Tensor], &[Tensor]) -> Result<Vec<Option<Tensor>>> + Send + Sync + 'static,
     ) -> Callback {
         Callback { derivative: Some(Arc::new(derivative)), ..self }
+    }
+
+    /// `results`, which were computed from `operands`, with `derivative` in place of their own.
+    ///
+    /// It is as for [`Callback::with_derivative`]. No foreign code runs at a call.
+    #[track_caller]
+    pub fn overriding_derivative(
+        results: &[Tensor],
+        operands: &[Tensor],
+        derivative: impl Fn(&[Tensor], &[Tensor], &[Tensor]) -> Result<Vec<Option<Tensor>>> + Send + Sync + 'static,
+    ) -> Result<Vec<Tensor>> {
+        let count = results.len();
+        let types = results.iter().map(|result| result.ty().clone()).collect();
+        let callback = Callback::new("custom_derivative", types, |_| Err(Error::value("a custom derivative must be spelled out before it runs")));
+        let callback = callback.with_derivative(move |operands, results, cotangents| {
+            Ok([vec![None; count], derivative(&operands[count..], results, cotangents)?].concat())
+        });
+        let held = results.iter().map(Tensor::stop_gradient).chain(operands.iter().cloned().map(Ok));
+        Callback { passes_through: true, ..callback }.apply(&held.collect::<Result<Vec<_>>>()?)
     }
 
     /// Lets `vmap` make one call, in which all operands and results have one more leading axis.

@@ -11,7 +11,7 @@ use crate::{Result, Selection, Signature, Tensor, Type, Variable};
 /// and eliminates below it unless that element is zero. The first `n` rows hold `U`, and below the
 /// diagonal the rest of the unit triangle `L`. The last holds the row that each step chose.
 ///
-/// It appears only once solves and determinants are spelled out, after derivatives are taken.
+/// Solves and determinants are spelled out in it after derivatives are taken, as it has none.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Lu;
 
@@ -25,10 +25,16 @@ impl Lu {
             place(a.rank() - 1).zip(place(a.rank() - 2)).is_some_and(|(across, down)| across < down)
         });
         let a = if transposed { a.matrix_transpose()? } else { a.clone() };
-        let mut axes = a.square_axes(&mut Requirements::default())?;
+        Ok((Lu::of(&a)?, transposed))
+    }
+
+    /// The factors of `a`.
+    pub(crate) fn of(a: &Tensor) -> Result<Tensor> {
+        let mut needs = Requirements::default();
+        let mut axes = a.square_axes(&mut needs)?;
         axes[a.rank() - 2] = (axes[a.rank() - 2].size() + 1).into();
         let ty = Type::new(a.dtype(), axes);
-        Ok((Tensor::new(Lu, [a], ty, Requirements::default())?, transposed))
+        Tensor::new(Lu, [a.clone()], ty, needs)
     }
 }
 

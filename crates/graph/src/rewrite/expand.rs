@@ -1,7 +1,7 @@
 //! Spells out, in the ops that a back end runs, those that it does not.
 
 use super::driver::{Outcome, replacement, transform};
-use crate::ops::{Op, Solve};
+use crate::ops::{Op, Output, Solve};
 use crate::random::Noise;
 use crate::{Graph, Result, Tensor};
 
@@ -11,6 +11,9 @@ pub(crate) fn spell_out(node: &Tensor) -> Result<Option<Tensor>> {
             .0
             .sample(&Noise { key: key.clone(), positions: positions.clone() }, parameters)
             .map(Some),
+        (Op::Output(Output(at)), [maker]) if passes_through(maker.op()) => {
+            Ok(Some(maker.inputs()[*at].clone()))
+        }
         (Op::Barrier(_), [x]) => Ok(Some(x.clone())),
         (Op::Solve(Solve::General), [a, b]) => Solve::by_factors(a, b).map(Some),
         (Op::Determinant(part), [a]) => part.by_factors(a).map(Some),
@@ -30,8 +33,13 @@ pub(crate) fn spell_out(node: &Tensor) -> Result<Option<Tensor>> {
 fn has_any(graph: &Graph) -> bool {
     graph.nodes().iter().map(Tensor::op).any(|op| {
         matches!(op, Op::Draw(_) | Op::Barrier(_) | Op::Solve(Solve::General) | Op::Determinant(_))
+            || passes_through(op)
             || op.bodies().iter().any(|body| has_any(body.graph()))
     })
+}
+
+fn passes_through(op: &Op) -> bool {
+    matches!(op, Op::Callback(callback) if callback.passes_through)
 }
 
 /// The graph without such ops, or `None` if it has none.

@@ -116,6 +116,7 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
         Ndtr => formula!(dtype, gaussian::ndtr, xsf::ndtr, x),
         LogNdtr => formula!(dtype, gaussian::log_ndtr, xsf::log_ndtr, x),
         Ndtri => formula!(dtype, gaussian::ndtri, xsf::ndtri, x),
+        NdtriExp => in_double!(dtype, |[x, ..]| xsf::ndtri_exp(x)),
         GammaLn => formula!(dtype, gamma::gammaln, scalar::gammaln, x),
         Digamma => formula!(dtype, gamma::digamma, xsf::digamma, x),
         BetaLn => in_double!(dtype, factorial::betaln()),
@@ -154,6 +155,7 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
         LogBetaIncCDa => in_double!(dtype, incomplete::beta(Tail::Upper, Form::SlopeInA)),
         LogBetaIncCDb => in_double!(dtype, incomplete::beta(Tail::Upper, Form::SlopeInB)),
 
+        Jv => in_double!(dtype, |[v, x, _]| scalar::jv(v, x)),
         I0 => formula!(dtype, bessel::i0, bessel::scalar::i0, x),
         I1 => formula!(dtype, bessel::i1, bessel::scalar::i1, x),
         I0e => formula!(dtype, bessel::i0e, xsf::bessel_i0e, x),

@@ -100,6 +100,15 @@ pub(crate) fn erfcxinv(y: f64) -> f64 {
     if y == 1.0 { 0.0 } else { x }
 }
 
+/// The two orders that are used most have code of their own, which is many times faster.
+pub(crate) fn jv(v: f64, x: f64) -> f64 {
+    match v {
+        0.0 if x.is_finite() => libm::j0(x),
+        1.0 if x.is_finite() => libm::j1(x),
+        _ => xsf::bessel_j(v, x),
+    }
+}
+
 /// What Stirling's formula lacks of `gammaln(x)`, for an `x` that is at least [`LARGE`].
 pub(super) fn stirling_rest(x: f64) -> f64 {
     STIRLING.at(1.0 / (x * x)) / x

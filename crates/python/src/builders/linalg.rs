@@ -33,6 +33,9 @@ super::builders! {
         if transposed { a.matrix_transpose()? } else { a }.solve_triangular(&b, triangle(lower != transposed), unit);
     cho_solve(factor: Tensor, b: Tensor, lower: bool) => factor.cho_solve(&b, triangle(lower));
     inv(a: Tensor) => a.inv();
+    pinv(a: Tensor, rcond: f64) => a.pinv(rcond);
+    expm(a: Tensor) => a.expm();
+    lu_factor(a: Tensor) => a.lu_factor().map(Vec::from);
     det(a: Tensor) => a.det();
     slogdet(a: Tensor) => a.slogdet().map(Vec::from);
 
