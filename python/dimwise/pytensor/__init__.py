@@ -15,9 +15,13 @@ from dimwise.pytensor import (  # noqa: F401 (each adds its rules)
     _random,
     _scalar,
     _scan,
+    _signal,
+    _sparse,
     _tensor,
+    _xtensor,
 )
 from dimwise.pytensor._fallback import FallbackWarning
+from dimwise.pytensor._linker import DimwiseLinker
 from dimwise.pytensor._translator import Translator
 
-__all__ = ["FallbackWarning", "Translator"]
+__all__ = ["DimwiseLinker", "FallbackWarning", "Translator"]

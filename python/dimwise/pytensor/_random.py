@@ -12,7 +12,7 @@ import dimwise as dw
 from dimwise._core import Tensor
 from dimwise.pytensor._rules import Rule, rule
 from dimwise.pytensor._translator import Translator
-from dimwise.pytensor._values import Length, cast, checked, length, lengths
+from dimwise.pytensor._values import Length, cast, checked, dense, length, lengths
 from dimwise.random import Generator
 
 type Shape = tuple[Length, ...]
@@ -43,7 +43,7 @@ def _sampler(*kinds: type | str) -> Callable[[Rule], Rule]:
         @rule(*kinds)
         def draw(t: Translator, node: Apply, key: Tensor, size: Any, *inputs: Tensor) -> Any:
             generator, next_key = t.draw_from(key)
-            parameters = map(_unpadded, inputs, node.op.ndims_params)
+            parameters = map(_unpadded, map(dense, inputs), node.op.ndims_params)
             drawn = sample(generator, _batch_shape(node, size, inputs), *parameters)
             return next_key(), drawn
 

@@ -81,6 +81,8 @@ _SAME_MEANING: dict[type | str, str] = {
     psm.GammaIncC: "gammaincc",
     psm.GammaIncInv: "gammaincinv",
     psm.GammaIncCInv: "gammainccinv",
+    psm.NdtriExp: "ndtri_exp",
+    psm.Jv: "jv",
     psm.I0: "i0",
     psm.I1: "i1",
     psm.Ive: "ive",
@@ -114,6 +116,8 @@ scalar.update({kind: _fold(name) for kind, name in _FOLDS.items()})
 scalar(ps.Identity, ps.Cast, ps.Real, ps.Conj)(lambda x: x)
 scalar.update(
     {
+        psm.J0: functools.partial(dw.special.jv, 0),
+        psm.J1: functools.partial(dw.special.jv, 1),
         ps.Imag: dw.zeros_like,
         ps.Sqr: lambda x: x * x,
         ps.Second: lambda like, x: dw.broadcast_arrays(like, x)[1],

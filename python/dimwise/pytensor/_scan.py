@@ -28,9 +28,8 @@ def _rows(x: Tensor, start: int, count: Length) -> Tensor:
     return rows if is_sure else dw.specify_shape(rows, (count, *[None] * (x.ndim - 1)))
 
 
-def _first_rows(t: Translator, buffer: Variable, count: int) -> list[Tensor]:
+def _first_rows(t: Translator, buffer: Variable, rows: Tensor, count: int) -> list[Tensor]:
     """The initial state. `scan` writes it into an empty buffer, which need not be made."""
-    rows = t.values[buffer]
     node = t.maker(buffer, IncSubtensor)
     if node and node.op.set_instead_of_inc and node.op.idx_list == (slice(None, 0),):
         state, stop = (t.values[x] for x in node.inputs[1:])
@@ -44,8 +43,8 @@ def _fitted(history: Tensor, count: Length) -> Tensor:
     own = history.shape[0]
     if own == count:
         return history
-    spare = dw.zeros((length(dw.maximum(count - own, 0)), *history.shape[1:]), history.dtype)
-    return _rows(dw.concatenate([history, spare])[length(dw.maximum(own - count, 0)) :], 0, count)
+    padded = dw.concatenate([history, dw.zeros((1, *history.shape[1:]), history.dtype)])
+    return padded[dw.minimum(dw.arange(count) + dw.maximum(own - count, 0), own)]
 
 
 class _Loop:
@@ -58,7 +57,10 @@ class _Loop:
     def __init__(self, t: Translator, node: Apply, inputs: Sequence[Any]) -> None:
         self.t, self.op, info = t, node.op, node.op.info
         self.steps = length(inputs[0])
-        self.wide_taps = list(zip(info.mit_mot_in_slices, info.mit_mot_out_slices, strict=True))
+        self.wide_taps = [
+            ([tap - min(reads) for tap in reads], [tap - min(reads) for tap in writes])
+            for reads, writes in zip(info.mit_mot_in_slices, info.mit_mot_out_slices, strict=True)
+        ]
         self.taps = [*info.mit_sot_in_slices, *info.sit_sot_in_slices]
 
         values = iter(inputs[1:])
@@ -72,7 +74,8 @@ class _Loop:
         variables = node.inputs[1 + info.n_seqs :]
         spans = [max(*reads, *writes) for reads, writes in self.wide_taps]
         depths = [-min(taps) for taps in self.taps]
-        windows = list(map(_first_rows, itertools.repeat(t), variables, spans + depths))
+        histories = zip(variables, self.wide_buffers + self.buffers, spans + depths, strict=False)
+        windows = [_first_rows(t, *history) for history in histories]
         self.start = (windows[: len(spans)], windows[len(spans) :], untraced)
         self.sources = [(x, 0) for x in sequences] + list(
             zip(self.wide_buffers, spans, strict=True)
@@ -83,7 +86,8 @@ class _Loop:
         info, (wide, narrow, untraced) = self.op.info, state
         wide = [[*window, row] for window, row in zip(wide, rows[info.n_seqs :], strict=True)]
         arguments = rows[: info.n_seqs]
-        for window, taps in zip(wide + narrow, [*info.mit_mot_in_slices, *self.taps], strict=True):
+        reads = [taps for taps, _ in self.wide_taps] + self.taps
+        for window, taps in zip(wide + narrow, reads, strict=True):
             arguments += [window[tap] for tap in taps]
         arguments += untraced + self.constants
         results = iter(

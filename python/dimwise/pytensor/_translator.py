@@ -4,15 +4,19 @@ import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-import numpy as np
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.ops import DeepCopyOp, TypeCastingOp
 from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.conditional.op import IfElse
 from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.utils import MissingInputError
+from pytensor.scan.op import Scan
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.type import RandomType
 
 import dimwise as dw
 from dimwise._core import Tensor
+from dimwise.pytensor._encoding import FOREIGN_DTYPES, encode, is_sparse
 from dimwise.pytensor._fallback import through_perform
 from dimwise.pytensor._rules import lazy, rule
 from dimwise.pytensor._values import cast, constant
@@ -91,11 +95,18 @@ class Translator:
     def apply(self, node: Apply, inputs: Sequence[Any]) -> list[Any]:
         """The outputs of `node` for these inputs, with PyTensor's dtypes and static lengths."""
         build = rule.find(node.op)
-        results = build(self, node, *inputs) if build else NotImplemented
+        results = build(self, node, *inputs) if build and _is_real(node) else NotImplemented
         if results is NotImplemented:
             results = through_perform(self, node, inputs)
         listed = results if isinstance(results, list | tuple) else [results]
         return [_conformed(*pair) for pair in zip(node.outputs, listed, strict=True)]
+
+    def within(self, given: Mapping[Variable, Any], *, repeatable: bool = False) -> "Translator":
+        """A translator for an inner graph. If `repeatable`, its draws depend on `given` alone."""
+        inner = copy.copy(self)
+        inner.values, inner._given, inner._after = dict(given), set(given), None
+        inner._derives_keys |= repeatable
+        return inner
 
     def inline(
         self,
@@ -105,12 +116,9 @@ class Translator:
         *,
         repeatable: bool = False,
     ) -> list[Any]:
-        """The outputs of an inner graph. If `repeatable`, its draws depend on `values` alone."""
-        inner = copy.copy(self)
-        inner.values = dict(zip(inputs, values, strict=True))
-        inner._given, inner._after = set(inner.values), None
-        inner._derives_keys |= repeatable
-        return [inner(output) for output in outputs]
+        """The outputs of an inner graph."""
+        given = dict(zip(inputs, values, strict=True))
+        return list(map(self.within(given, repeatable=repeatable), outputs))
 
     def branch(self) -> "Translator":
         """A translator that knows what this one does, and keeps what it adds to itself."""
@@ -166,16 +174,24 @@ class Translator:
             data = variable.get_value(borrow=True)
         else:
             raise MissingInputError(f"no tensor is given for {variable}", variable=variable)
-        if not isinstance(data, np.ndarray | np.generic) or data.dtype.kind not in "biuf":
+        if not hasattr(variable.type, "dtype") or is_sparse(variable.type):
             return data
-        tensor = constant(data)
+        tensor = constant(encode(variable.type, data))
         self._has_unsure_one |= _has_unsure_one(variable, tensor)
         return tensor
 
 
+def _is_real(node: Apply) -> bool:
+    """Whether a rule can take the node's dtypes. One that only passes values on takes any."""
+    for variable in (*node.inputs, *node.outputs):
+        if getattr(variable.type, "dtype", None) in FOREIGN_DTYPES:
+            return isinstance(node.op, OpFromGraph | Scan | IfElse | TypeCastingOp | DeepCopyOp)
+    return True
+
+
 def _conformed(variable: Variable, value: object) -> object:
     kind = variable.type
-    if not isinstance(value, Tensor) or not hasattr(kind, "dtype"):
+    if not isinstance(value, Tensor) or not hasattr(kind, "dtype") or kind.dtype in FOREIGN_DTYPES:
         return value
     tensor = cast(value, kind.dtype)
     shape = tensor.shape

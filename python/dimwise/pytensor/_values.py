@@ -17,6 +17,11 @@ def constant(value: object) -> Tensor:
     return build("asarray", value, None)
 
 
+def dense(x: Any) -> Tensor:
+    """The tensor of a matrix that may be a sparse constant."""
+    return x if isinstance(x, Tensor) else constant(x.toarray())
+
+
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     """`x.astype(dtype)`, done at once for a single number."""
     if x.dtype == dtype:
