@@ -1,11 +1,9 @@
 """PyTensor graphs on dimwise. Importing this registers `mode="DIMWISE"`."""
 
-try:
+from dimwise._extras import needs_extra
+
+with needs_extra("pymc"):
     import pytensor  # noqa: F401
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "dimwise.pytensor needs PyTensor: pip install 'dimwise[pymc]'", name=error.name
-    ) from error
 
 from dimwise.pytensor import (  # noqa: F401 (each adds its rules)
     _checks,
