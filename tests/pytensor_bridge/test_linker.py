@@ -148,6 +148,12 @@ def test_deep_graphs_need_no_recursion():
     assert function([x], [deep, branching])(12.5) == [12.5, 24.5]
 
 
+def test_a_switch_keeps_nan_out_of_pytensors_gradient():
+    x = pt.dvector()
+    cost = pt.switch(x > 0, -pt.sqrt(x) * pt.log(x), 0).sum()
+    assert function([x], pytensor.grad(cost, x))([-1, 0, 1]).tolist() == [0, 0, -1]
+
+
 def test_the_branch_not_taken_cannot_fail():
     x, at = pt.dvector(), pt.lscalar()
     assert function([x, at], pytensor.ifelse(at < x.shape[0], x[at], x[0]))([4, 5], 9) == 4

@@ -103,6 +103,9 @@ def test_the_number_of_steps_may_be_an_input():
 
     for steps in (0, 1, 4):
         check(build, steps, START, gradient=steps > 0)
+    steps = pt.lscalar()
+    with pytest.raises(IndexError):
+        pytensor.function([steps], build(steps, START)[-1], mode="DIMWISE")(0)
 
 
 def test_the_end_of_a_long_loop_needs_no_history():

@@ -38,11 +38,14 @@ def _subtensor(t: Translator, node: Apply, x: Tensor, *indices: Tensor) -> Tenso
     key = _key(node, indices)
     first = key[0] if key else None
     if x in t.last_rows and isinstance(first, int | slice):
-        start, last = t.last_rows[x]
+        start, last, has_steps = t.last_rows[x]
         if first == -1 and isinstance(node.op, subtensor.Subtensor):
             return last[key[1:]] if key[1:] else last
         if len(key) == 1 and first == slice(start, None):
-            t.last_rows[rest := x[key]] = (0, last)
+            if not has_steps.value:
+                t.exceptions[message := "a loop of no steps has no last one"] = IndexError
+                last = checked(last, has_steps, message)
+            t.last_rows[rest := x[key]] = (0, last, has_steps)
             return rest
     is_length = x.ndim == 1 and x.dtype == "int64" and isinstance(first, int)
     if is_length and isinstance(x.size, int) and x.size <= 64 and (value := x.value) is not None:

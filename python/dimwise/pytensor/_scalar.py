@@ -135,6 +135,32 @@ def _round_away(x: Tensor) -> Tensor:
     return dw.where(abs(x - whole) >= 0.5, whole + dw.sign(x), whole)
 
 
+def _is_zero(x: Tensor) -> bool:
+    while x.op in ("select", "astype") and len(x.inputs) == 1:
+        x = x.inputs[0]
+    return x.size == 1 and (value := x.value) is not None and not value
+
+
+def _keeping_zeros(build: Callable[..., Tensor], operands: list[Tensor], count: int) -> Tensor:
+    """A product in which one of the first `count` factors may be switched to zero.
+
+    PyTensor takes it for zero there even if the rest is not finite, and its gradients rely on that.
+    """
+    masks = []
+    for at, x in enumerate(operands[:count]):
+        if x.op == "where":
+            holds, *branches = x.inputs
+            if any(zeros := list(map(_is_zero, branches))):
+                operands[at] = branches[zeros[0]]
+                masks.append((holds, zeros[0], x.shape))
+    result = build(*operands)
+    for holds, is_first, shape in masks:
+        result = dw.where(holds, 0, result) if is_first else dw.where(holds, result, 0)
+        if result.shape != shape:
+            result = dw.broadcast_to(result, dw.broadcast_shapes(result.shape, shape))
+    return result
+
+
 def _scalar_loop(t: Translator, op: ScalarLoop, steps: Tensor, *operands: Tensor) -> list[Tensor]:
     """All elements step together, and each keeps its state once it is done."""
     count = len(op.outputs) - op.is_while
@@ -171,7 +197,10 @@ def apply_scalar(t: Translator, op: ps.ScalarOp, dtype: str, operands: Sequence[
     if isinstance(op, ps.FixedLogicalComparison):
         return build(*operands)
     kept = int(isinstance(op, ps.Switch | ps.Second))
-    return build(*operands[:kept], *[cast(x, dtype) for x in operands[kept:]])
+    converted = [*operands[:kept], *[cast(x, dtype) for x in operands[kept:]]]
+    if isinstance(op, ps.Mul | ps.TrueDiv | ps.Neg) and dtype.startswith("float"):
+        return _keeping_zeros(build, converted, len(converted) if isinstance(op, ps.Mul) else 1)
+    return build(*converted)
 
 
 @rule(ScalarLoop, ps.Composite, *scalar.by_name)

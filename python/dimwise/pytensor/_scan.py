@@ -155,7 +155,7 @@ def _scan(t: Translator, node: Apply, *inputs: Any) -> list[Tensor]:
         history = _joined(first, rows)
         outputs.append(_fitted(history, buffer.shape[0] - unused))
         if outputs[-1] is history:
-            t.last_rows[history] = (len(first), end[-1])
+            t.last_rows[history] = (len(first), end[-1], dw.asarray(loop.steps > 0))
     outputs += [
         _fitted(x, count - unused) for x, count in zip(stacked, loop.stack_lengths, strict=True)
     ]

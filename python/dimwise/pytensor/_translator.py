@@ -61,8 +61,8 @@ class Translator:
         self.exceptions: dict[str, type[Exception]] = {}
         """What PyTensor raises for the message of each check, where a call raises `ValueError`."""
         self.warned: set[str] = set()
-        self.last_rows: dict[Tensor, tuple[int, Tensor]] = {}
-        """For the history of a loop: how many rows it started with, and its last."""
+        self.last_rows: dict[Tensor, tuple[int, Tensor, Tensor]] = {}
+        """For the history of a loop: its initial rows' count, its last row, and if it may step."""
         self.branch_depth = 0
         self._after = after
         self._given = set(self.values)
