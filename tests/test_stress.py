@@ -183,7 +183,7 @@ def test_lack_of_memory_is_an_error_to_go_on_from():
     for job in TOO_LARGE:
         with pytest.raises(MemoryError):
             job()
-    assert call(dw.exp, copies(14 * 10**6))[-1] == np.e
+    assert call(dw.negative, copies(14 * 10**6))[-1] == -1
 
 
 def assert_no_growth(job, times):
@@ -222,12 +222,12 @@ def test_compilations_leave_nothing_behind():
 def test_a_graph_a_million_nodes_deep():
     def work():
         x = y = dw.tensor("x", (dw.size("n"),))
-        for _ in range(500_000):
-            y = dw.sin(y + x)
+        for _ in range(1_000_000):
+            y = y + x
         assert str(y).count("\n") == 1_000_001
-        return dw.function([x], [y, dw.grad(y.sum(), x)])([0.0])
+        return dw.function([x], [y, dw.grad(y.sum(), x)])([2.0])
 
-    cap_memory(6000)
+    cap_memory(5000)
     threading.stack_size(256 << 10)
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        assert pool.submit(work).result() == [0, 500_001]
+        assert pool.submit(work).result() == [2_000_002, 1_000_001]
