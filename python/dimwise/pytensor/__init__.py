@@ -1,11 +1,9 @@
 """PyTensor graphs on dimwise. Importing this registers `mode="DIMWISE"`."""
 
-try:
+from dimwise._extras import needs_extra
+
+with needs_extra("pymc"):
     import pytensor  # noqa: F401
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "dimwise.pytensor needs PyTensor: pip install 'dimwise[pymc]'", name=error.name
-    ) from error
 
 from dimwise.pytensor import (  # noqa: F401 (each adds its rules)
     _checks,
@@ -15,9 +13,13 @@ from dimwise.pytensor import (  # noqa: F401 (each adds its rules)
     _random,
     _scalar,
     _scan,
+    _signal,
+    _sparse,
     _tensor,
+    _xtensor,
 )
 from dimwise.pytensor._fallback import FallbackWarning
+from dimwise.pytensor._linker import DimwiseLinker
 from dimwise.pytensor._translator import Translator
 
-__all__ = ["FallbackWarning", "Translator"]
+__all__ = ["DimwiseLinker", "FallbackWarning", "Translator"]
