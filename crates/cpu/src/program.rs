@@ -16,6 +16,8 @@ use crate::fusion::{Group, Sink, Value, Values};
 /// The most bytes in a register. A program with many gets half, to stay in the first-level cache.
 const TILE_BYTES: usize = 4096;
 const MANY_REGISTERS: usize = 10;
+/// About the most bytes in the rows of a matrix that one tile reads, and may read again.
+const MATRIX_TILE_BYTES: usize = 1 << 16;
 
 /// The distance between registers. The extra cache lines keep them from sharing cache sets.
 pub(crate) const TILE_STRIDE: usize = TILE_BYTES + 5 * 64;
@@ -314,10 +316,7 @@ pub(crate) fn kernel_of(node: &Tensor, level: Level) -> Option<(Kernel, usize)> 
     }
 }
 
-/// A guess at the time for one row of a product with a vector.
-fn cost_of_row(product: &Tensor) -> usize {
-    product.inputs()[0].axes()[1].size().as_int().map_or(1, |columns| columns as usize)
-}
+
 
 struct Assembler<'a> {
     values: &'a Values,
@@ -411,7 +410,8 @@ impl Assembler<'_> {
                 let [matrix, vector] =
                     [0, 1].map(|at| self.new_operand(Access::Rows(inputs[at]), value).0);
                 let (to, dtype) = (self.new_register(value, None), node.dtype());
-                self.emit(cost_of_row(node), Instruction::Dots { to, matrix, vector, dtype });
+                self.make_room_for_rows(node);
+                self.emit(1, Instruction::Dots { to, matrix, vector, dtype });
                 return Ok(());
             }
             Op::Check(_) => {
@@ -437,6 +437,13 @@ impl Assembler<'_> {
             Instruction::Apply { to, kernel, arguments, stored_in: None, node: node.clone() },
         );
         Ok(())
+    }
+
+    fn make_room_for_rows(&mut self, product: &Tensor) {
+        let columns = product.inputs()[0].axes()[1].size().as_int().map_or(1, |count| count as usize);
+        let rows = MATRIX_TILE_BYTES / (columns * product.dtype().bytes());
+        self.program.tile = self.program.tile.min(rows.next_multiple_of(128));
+        self.program.cost += columns;
     }
 
     fn compute_logistic(&mut self, value: Value, argument: Value) {
@@ -484,7 +491,7 @@ impl Assembler<'_> {
                 let (matrix, _) =
                     self.new_operand(Access::Rows(self.values.inputs[value][0]), value);
                 let reducer = Reducer::new(self.program.level, Reduction::Sum, target.dtype());
-                self.program.cost += cost_of_row(target);
+                self.make_room_for_rows(target);
                 Instruction::Weigh { from, matrix, operand, reducer, dtype: target.dtype() }
             }
             (Sink::Scatter(_), Op::Scatter(scatter)) if tiles.len() > 1 => {

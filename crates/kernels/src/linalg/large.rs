@@ -60,10 +60,15 @@ pub(super) fn cholesky<T: Float + RealField>(n: usize, matrix: &mut [T]) -> bool
 /// Writes the inverse of the matrix whose lower Cholesky factor is the first of `factor`.
 pub(super) fn cholesky_inverse<T: Float + RealField>(n: usize, factor: Matrix, out: &mut [T]) {
     let mut scratch = MemBuffer::new(inverse_scratch::<T>(n, Par::Seq));
-    let mut out = MatMut::from_column_major_slice_mut(out, n, n);
-    inverse(out.as_mut(), view(factor, n, n), Par::Seq, MemStack::new(&mut scratch));
-    for column in 1..n {
-        (0..column).for_each(|row| out[(row, column)] = out[(column, row)]);
+    let lower = MatMut::from_column_major_slice_mut(out, n, n);
+    inverse(lower, view(factor, n, n), Par::Seq, MemStack::new(&mut scratch));
+    // A band of rows at a time keeps their cache lines for the next columns.
+    for band in (0..n).step_by(32) {
+        for column in band + 1..n {
+            let (before, own) = out.split_at_mut(column * n);
+            let mirrored = before[band * n + column..].iter().step_by(n);
+            own[band..column.min(band + 32)].iter_mut().zip(mirrored).for_each(|(to, from)| *to = *from);
+        }
     }
 }
 

@@ -9,10 +9,13 @@ use super::across::{Lanes, MAX_LANES, splat};
 use crate::Level;
 use crate::element::{Float, step};
 use crate::level::dispatch;
-use crate::simd::{load, store};
+use crate::simd::{LINE, load, prefetch, store};
 
 /// The longest rows for [`by_short_rows`].
 pub(super) const SHORT: usize = 48;
+
+/// This much stays in the second-level cache until it is needed.
+const MAX_AHEAD: usize = 1 << 18;
 
 /// Multiplies the row `a` of length `k` by `b`, whose rows are contiguous.
 pub(super) fn by_scaled_rows<T: Float>(
@@ -22,13 +25,18 @@ pub(super) fn by_scaled_rows<T: Float>(
     b: Matrix,
     out: &mut [T],
 ) {
-    let sum = WeightedSum { k, weights: a.elements(), elements: b.elements(), a, b };
+    // A short stretch of a taller matrix is a tile of a loop, which goes on to the next.
+    let bytes = k.saturating_mul(b.row_stride.unsigned_abs() * size_of::<T>());
+    let ahead = if bytes <= MAX_AHEAD { bytes } else { 0 };
+    let sum = WeightedSum { k, ahead, weights: a.elements(), elements: b.elements(), a, b };
     dispatch!(level, simd => sum.write(simd, out));
 }
 
 /// A sum of the `k` rows of `b`, each times its element of `a`.
 struct WeightedSum<'a, T> {
     k: usize,
+    /// How many bytes beyond each row to ask for.
+    ahead: usize,
     weights: &'a [T],
     elements: &'a [T],
     a: Matrix<'a>,
@@ -49,9 +57,15 @@ impl<T: Float> WeightedSum<'_, T> {
     #[inline(always)]
     fn write<S: Simd>(&self, simd: S, out: &mut [T]) {
         match out.len().div_ceil(Lanes::<S, T>::LEN) {
-            1 => self.in_registers::<S, 1>(simd, out),
-            2 => self.in_registers::<S, 2>(simd, out),
-            3 => self.in_registers::<S, 3>(simd, out),
+            1 => self.in_registers::<S, 1, 4>(simd, out),
+            2 => self.in_registers::<S, 2, 4>(simd, out),
+            3 => self.in_registers::<S, 3, 4>(simd, out),
+            4 => self.in_registers::<S, 4, 2>(simd, out),
+            5 | 6 => self.in_registers::<S, 6, 2>(simd, out),
+            7 => self.in_registers::<S, 7, 1>(simd, out),
+            8 => self.in_registers::<S, 8, 1>(simd, out),
+            9 | 10 => self.in_registers::<S, 10, 1>(simd, out),
+            11..=13 => self.in_registers::<S, 13, 1>(simd, out),
             _ => {
                 let (whole, rest) = out.split_at_mut(out.len() - out.len() % Lanes::<S, T>::LEN);
                 let mut tail = splat::<S, T>(simd, 0.0);
@@ -67,21 +81,25 @@ impl<T: Float> WeightedSum<'_, T> {
         }
     }
 
-    /// For rows `WIDE` registers wide. Four partial sums hide the latency of each.
+    /// For rows up to `WIDE` registers wide. Partial sums hide the latency of each.
     #[inline(always)]
-    fn in_registers<S: Simd, const WIDE: usize>(&self, simd: S, out: &mut [T]) {
-        let mut sums = [[splat::<S, T>(simd, 0.0); WIDE]; 4];
-        for four in 0..self.k / 4 {
+    fn in_registers<S: Simd, const WIDE: usize, const PARTS: usize>(&self, simd: S, out: &mut [T]) {
+        let mut sums = [[splat::<S, T>(simd, 0.0); WIDE]; PARTS];
+        for round in 0..self.k / PARTS {
             for (part, sums) in sums.iter_mut().enumerate() {
-                self.add_row(simd, 4 * four + part, sums);
+                self.add_row(simd, PARTS * round + part, sums);
             }
         }
-        for row in self.k - self.k % 4..self.k {
+        for row in self.k - self.k % PARTS..self.k {
             self.add_row(simd, row, &mut sums[0]);
         }
-        let [a, b, c, d] = sums;
         for j in 0..WIDE {
-            store((a[j] + b[j]) + (c[j] + d[j]), &mut out[j * Lanes::<S, T>::LEN..]);
+            let mut sum = sums[0][j];
+            for part in &sums[1..] {
+                sum += part[j];
+            }
+            let start = out.len().min(j * Lanes::<S, T>::LEN);
+            store(sum, &mut out[start..]);
         }
     }
 
@@ -92,10 +110,18 @@ impl<T: Float> WeightedSum<'_, T> {
         row: usize,
         sums: &mut [Lanes<S, T>; WIDE],
     ) {
-        let (weight, row) = self.term(simd, row);
+        let ((weight, row), lanes) = (self.term(simd, row), Lanes::<S, T>::LEN);
+        let Some(whole) = row.get(..WIDE * lanes) else {
+            for (j, sum) in sums.iter_mut().enumerate() {
+                *sum = weight.mul_add(load::<S, Lanes<S, T>>(simd, &row[row.len().min(j * lanes)..]), *sum);
+            }
+            return;
+        };
         for (j, sum) in sums.iter_mut().enumerate() {
-            *sum =
-                weight.mul_add(load::<S, Lanes<S, T>>(simd, &row[j * Lanes::<S, T>::LEN..]), *sum);
+            *sum = weight.mul_add(Lanes::<S, T>::from_slice(simd, &whole[j * lanes..][..lanes]), *sum);
+            if (j * lanes * size_of::<T>()).is_multiple_of(LINE) {
+                prefetch(bytemuck::cast_slice(whole), self.ahead + j * lanes * size_of::<T>());
+            }
         }
     }
 
