@@ -200,7 +200,12 @@ pub(crate) struct Fusion {
 
 impl Fusion {
     pub fn new(graph: &Graph, values: &Values) -> Fusion {
-        let mut grouping = Grouping { values, is_cheap: find_cheap(values), groups: Vec::new(), by_key: FxHashMap::default() };
+        let mut grouping = Grouping {
+            values,
+            is_cheap: find_cheap(values),
+            groups: Vec::new(),
+            by_key: FxHashMap::default(),
+        };
         let stages = earliest_stages(graph, values);
         let mut is_loaded = vec![false; values.nodes.len()];
         graph.roots().for_each(|root| is_loaded[values.number(root)] = true);
@@ -262,12 +267,14 @@ impl Fusion {
 
 /// Which nodes are too large for the caches, and a little arithmetic on at most one such array.
 fn find_cheap(values: &Values) -> Vec<bool> {
-    let is_large = |node: &Tensor| node.size().as_int().is_some_and(|count| count >= MIN_RECOMPUTED);
+    let is_large =
+        |node: &Tensor| node.size().as_int().is_some_and(|count| count >= MIN_RECOMPUTED);
     // For each such node, that array and the number of ops from it.
     let mut recipes: Vec<Option<(Option<Value>, usize)>> = Vec::with_capacity(values.nodes.len());
     for (value, node) in values.nodes.iter().enumerate() {
         let is_arithmetic = matches!(node.op(), Op::Map(Map(op)) if matches!(op.domain(), Domain::Any | Domain::Number | Domain::Bits) || *op == ScalarOp::Divide);
-        let mut large = values.inputs[value].iter().filter(|&&input| is_large(&values.nodes[input]));
+        let mut large =
+            values.inputs[value].iter().filter(|&&input| is_large(&values.nodes[input]));
         let extend = |(source, ops): (Option<Value>, usize), &input: &Value| {
             let (other, more) = recipes[input].unwrap_or((Some(input), 0));
             let is_one = source.zip(other).is_none_or(|(a, b)| a == b);

@@ -316,8 +316,6 @@ pub(crate) fn kernel_of(node: &Tensor, level: Level) -> Option<(Kernel, usize)> 
     }
 }
 
-
-
 struct Assembler<'a> {
     values: &'a Values,
     program: Program,
@@ -440,7 +438,8 @@ impl Assembler<'_> {
     }
 
     fn make_room_for_rows(&mut self, product: &Tensor) {
-        let columns = product.inputs()[0].axes()[1].size().as_int().map_or(1, |count| count as usize);
+        let columns =
+            product.inputs()[0].axes()[1].size().as_int().map_or(1, |count| count as usize);
         let rows = MATRIX_TILE_BYTES / (columns * product.dtype().bytes());
         self.program.tile = self.program.tile.min(rows.next_multiple_of(128));
         self.program.cost += columns;

@@ -67,7 +67,10 @@ pub(super) fn cholesky_inverse<T: Float + RealField>(n: usize, factor: Matrix, o
         for column in band + 1..n {
             let (before, own) = out.split_at_mut(column * n);
             let mirrored = before[band * n + column..].iter().step_by(n);
-            own[band..column.min(band + 32)].iter_mut().zip(mirrored).for_each(|(to, from)| *to = *from);
+            own[band..column.min(band + 32)]
+                .iter_mut()
+                .zip(mirrored)
+                .for_each(|(to, from)| *to = *from);
         }
     }
 }

@@ -113,12 +113,14 @@ impl<T: Float> WeightedSum<'_, T> {
         let ((weight, row), lanes) = (self.term(simd, row), Lanes::<S, T>::LEN);
         let Some(whole) = row.get(..WIDE * lanes) else {
             for (j, sum) in sums.iter_mut().enumerate() {
-                *sum = weight.mul_add(load::<S, Lanes<S, T>>(simd, &row[row.len().min(j * lanes)..]), *sum);
+                *sum = weight
+                    .mul_add(load::<S, Lanes<S, T>>(simd, &row[row.len().min(j * lanes)..]), *sum);
             }
             return;
         };
         for (j, sum) in sums.iter_mut().enumerate() {
-            *sum = weight.mul_add(Lanes::<S, T>::from_slice(simd, &whole[j * lanes..][..lanes]), *sum);
+            *sum =
+                weight.mul_add(Lanes::<S, T>::from_slice(simd, &whole[j * lanes..][..lanes]), *sum);
             if (j * lanes * size_of::<T>()).is_multiple_of(LINE) {
                 prefetch(bytemuck::cast_slice(whole), self.ahead + j * lanes * size_of::<T>());
             }
