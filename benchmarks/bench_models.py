@@ -1,7 +1,7 @@
 """PyMC models: one call of the log-density with its gradient, and the wait for the first."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import dimwise as dw
 import jax
@@ -12,8 +12,8 @@ from pymc.model.transform.optimization import freeze_dims_and_data
 from pymc.pytensorf import join_nonshared_inputs
 from pymc.sampling.jax import get_jaxified_graph
 
+from benchmarks import other_models, pymc_models
 from benchmarks.harness import Job, Table, assert_close
-from benchmarks.pymc_models import MODELS
 
 
 def timed[T](work: Callable[[], T]) -> tuple[T, float]:
@@ -46,33 +46,35 @@ def start_numba(model: pm.Model, point: np.ndarray) -> Job:
     return lambda: f(point)
 
 
-def compare(models: Iterable[tuple[str, pm.Model]]) -> None:
-    calls, waits = Table(), []
-    for work, model in models:
-        # Peers are faster with their data as constants, which is how dimwise takes them too.
-        model = freeze_dims_and_data(model)
-        start = model.initial_point(0)
-        point = np.concatenate([start[value.name].ravel() for value in model.value_vars])
-        point += np.random.default_rng(0).normal(0, 0.1, point.size)
-        density = Density(model)
-        [logp], vector = join_nonshared_inputs(start, [model.logp()], model.value_vars)
+def compare(table: Table, work: str, model: pm.Model, target: float | None) -> tuple:
+    """Adds the row for a call, and gives that for the first one."""
+    # Peers are faster with their data as constants, which is how dimwise takes them too.
+    model = freeze_dims_and_data(model)
+    start = model.initial_point(0)
+    point = np.concatenate([start[value.name].ravel() for value in model.value_vars])
+    point += np.random.default_rng(0).normal(0, 0.1, point.size)
+    density = Density(model)
+    [logp], vector = join_nonshared_inputs(start, [model.logp()], model.value_vars)
 
-        ours, our_wait = timed(lambda: start_dimwise(density, point))  # noqa: B023
-        with_jax, their_wait = timed(lambda: start_jax(vector, logp, point))  # noqa: B023
-        peers = {"Numba": start_numba(model, point), "JAX": with_jax}
-        calls.compare(work, ours, peers, 1.5, lambda a, b: assert_close(a, b, 1e-8))
-        waits.append((f"first gradient of {work}", our_wait, {"JAX": their_wait}))
-    calls.add_geometric_mean(3)
-    for row in waits:
-        calls.add(*row)
-    calls.add_geometric_mean(50)
+    ours, our_wait = timed(lambda: start_dimwise(density, point))
+    with_jax, their_wait = timed(lambda: start_jax(vector, logp, point))
+    peers = {"Numba": start_numba(model, point), "JAX": with_jax}
+    table.compare(work, ours, peers, target, lambda a, b: assert_close(a, b, 1e-8))
+    return f"first gradient of {work}", our_wait, {"JAX": their_wait}
 
 
 def main(*filters: str) -> None:
-    def scaled(models):
+    def cases(models):
         for name, build in models.items():
             for scale in [1, 3 if name == "gp_marginal" else 10]:
-                if all(word in f"{name} x{scale}." for word in filters):
+                if not filters or name in filters:
                     yield f"{name}, scale {scale}", build(scale)
 
-    compare(scaled(MODELS))
+    table = Table()
+    if waits := [compare(table, *case, 1.5) for case in cases(pymc_models.MODELS)]:
+        table.add_geometric_mean(3)
+        for row in waits:
+            table.add(*row)
+        table.add_geometric_mean(50)
+    if [compare(table, *case, None) for case in cases(other_models.MODELS)]:
+        table.add_geometric_mean(None)

@@ -88,7 +88,7 @@ class Table:
         theirs = ", ".join(f"{name} {show(seconds)}" for name, seconds in peers.items())
         self._print(work, show(ours), theirs, self.ratios[-1], target)
 
-    def add_geometric_mean(self, target: float) -> None:
+    def add_geometric_mean(self, target: float | None) -> None:
         """Sums up the rows since the last mean."""
         self.add_ratio("geometric mean", statistics.geometric_mean(self.ratios), target)
         self.ratios.clear()
