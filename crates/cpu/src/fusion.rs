@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 
 use dimwise_graph::ops::{Map, Op, Update};
 use dimwise_graph::{Graph, NodeMap, Tensor};
-use dimwise_scalar::{Domain, ScalarOp};
+use dimwise_scalar::ScalarOp;
 use dimwise_shape::{Axis, Size};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -21,10 +21,6 @@ pub(crate) type Value = usize;
 
 /// The most stages that a sink waits to join a loop. Its operands stay in memory meanwhile.
 const MAX_WAIT: usize = 2;
-
-/// From this many elements on, up to this many cheap ops take less time than a trip through memory.
-const MIN_RECOMPUTED: i64 = 1 << 14;
-const MAX_RECOMPUTED_OPS: usize = 24;
 
 /// How the back end treats an op.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -200,12 +196,7 @@ pub(crate) struct Fusion {
 
 impl Fusion {
     pub fn new(graph: &Graph, values: &Values) -> Fusion {
-        let mut grouping = Grouping {
-            values,
-            is_cheap: find_cheap(values),
-            groups: Vec::new(),
-            by_key: FxHashMap::default(),
-        };
+        let mut grouping = Grouping { values, groups: Vec::new(), by_key: FxHashMap::default() };
         let stages = earliest_stages(graph, values);
         let mut is_loaded = vec![false; values.nodes.len()];
         graph.roots().for_each(|root| is_loaded[values.number(root)] = true);
@@ -265,27 +256,6 @@ impl Fusion {
     }
 }
 
-/// Which nodes are too large for the caches, and a little arithmetic on at most one such array.
-fn find_cheap(values: &Values) -> Vec<bool> {
-    let is_large =
-        |node: &Tensor| node.size().as_int().is_some_and(|count| count >= MIN_RECOMPUTED);
-    // For each such node, that array and the number of ops from it.
-    let mut recipes: Vec<Option<(Option<Value>, usize)>> = Vec::with_capacity(values.nodes.len());
-    for (value, node) in values.nodes.iter().enumerate() {
-        let is_arithmetic = matches!(node.op(), Op::Map(Map(op)) if matches!(op.domain(), Domain::Any | Domain::Number | Domain::Bits) || *op == ScalarOp::Divide);
-        let mut large =
-            values.inputs[value].iter().filter(|&&input| is_large(&values.nodes[input]));
-        let extend = |(source, ops): (Option<Value>, usize), &input: &Value| {
-            let (other, more) = recipes[input].unwrap_or((Some(input), 0));
-            let is_one = source.zip(other).is_none_or(|(a, b)| a == b);
-            (is_one && ops + more <= MAX_RECOMPUTED_OPS).then_some((source.or(other), ops + more))
-        };
-        let recipe = (is_arithmetic && is_large(node)).then(|| large.try_fold((None, 1), extend));
-        recipes.push(recipe.flatten());
-    }
-    recipes.iter().map(Option::is_some).collect()
-}
-
 fn earliest_stages(graph: &Graph, values: &Values) -> Vec<usize> {
     let stages = stages_from(graph, values, |_| 0);
     let measured = graph.measures().iter().map(|(_, node)| values.number(node));
@@ -331,7 +301,6 @@ fn stages_from(graph: &Graph, values: &Values, floor: impl Fn(Value) -> usize) -
 
 struct Grouping<'a> {
     values: &'a Values,
-    is_cheap: Vec<bool>,
     groups: Vec<Group>,
     by_key: FxHashMap<Key, usize>,
 }
@@ -361,8 +330,7 @@ impl Grouping<'_> {
         group
     }
 
-    /// Puts an elementwise node in the earliest of the loops that want it, and stores it for the rest
-    /// unless they can compute it again for less.
+    /// Puts an elementwise node in the earliest of the loops that want it, and stores it for the rest.
     fn place(
         &mut self,
         value: Value,
@@ -379,9 +347,7 @@ impl Grouping<'_> {
         wanted_by.dedup();
         let (wanted, first) =
             (wanted_by.len(), wanted_by.iter().map(|&group| self.groups[group].stage).min());
-        if is_loaded || !self.is_cheap[value] {
-            wanted_by.retain(|group| Some(self.groups[*group].stage) == first);
-        }
+        wanted_by.retain(|group| Some(self.groups[*group].stage) == first);
         if !is_loaded && wanted_by.len() < wanted {
             self.groups[wanted_by[0]].sinks.push(Sink::Store(value));
         }
