@@ -1,6 +1,5 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
-from os import PathLike
 from typing import Any, Never, Self, final, overload
 
 import numpy as np
@@ -36,6 +35,7 @@ __all__ = [
     "build_many",
     "callback",
     "cond",
+    "convergence",
     "declared_dims",
     "einops_plan",
     "einsum_arrays",
@@ -48,6 +48,7 @@ __all__ = [
     "parse_shape",
     "reduce_array",
     "run_command",
+    "sample_nuts",
     "scan",
     "set_threads",
     "simd_levels",
@@ -57,6 +58,7 @@ __all__ = [
     "to_size",
     "unpack_plan",
     "while_loop",
+    "whole_dims",
 ]
 
 class ShapeError(ValueError): ...
@@ -339,6 +341,7 @@ def while_loop(
     condition: Callable[..., object], body: Callable[..., object], init: Sequence[object]
 ) -> list[Tensor]: ...
 def declared_dims(x: Tensor) -> list[Dim | None]: ...
+def whole_dims(x: Tensor) -> list[str | None]: ...
 def einops_plan(
     operation: str, pattern: str, operands: Sequence[object], lengths: Mapping[str, object]
 ) -> tuple[Any, ...]: ...
@@ -364,6 +367,14 @@ def pickle(value: object) -> tuple[bytes, Any]: ...
 def save(function: Function, path: str | PathLike[str]) -> None: ...
 def unpickle(data: bytes, identities: bytes, shared: Shared) -> Any: ...
 def unpickle_function(data: bytes, keys: Sequence[object] | None) -> Function: ...
+def sample_nuts(
+    density: Function,
+    starts: Sequence[NDArray[np.float64]],
+    options: object,
+    seed: int,
+    watch: Callable[[list[tuple[int, int, float, int, float]]], object],
+) -> tuple[list[tuple[NDArray[np.float64], dict[str, NDArray[Any]]]], bool]: ...
+def convergence(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def set_threads(count: int) -> None: ...
 def simd_levels() -> list[str]: ...
 def size(name: str) -> Size: ...

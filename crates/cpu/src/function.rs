@@ -1,7 +1,5 @@
 //! Compiled functions, and calls to them.
 
-use std::sync::{Mutex, PoisonError};
-
 use dimwise_graph::rewrite::{self, Log, Optimize};
 use dimwise_graph::save::Structure;
 use dimwise_graph::{
@@ -17,6 +15,7 @@ use crate::place::{Place, check_view};
 use crate::plan::Output;
 use crate::schedule::Schedule;
 use crate::steady::has_named_axis;
+use crate::worker::PerWorker;
 
 /// How many sets of shapes keep their plan.
 const MAX_PLANS: usize = 8;
@@ -49,7 +48,7 @@ pub struct Function {
         clippy::vec_box,
         reason = "a call moves its workspace in and out, and that must be cheap"
     )]
-    workspaces: Mutex<Vec<Box<Workspace>>>,
+    workspaces: PerWorker<Vec<Box<Workspace>>>,
 }
 
 /// What a call leaves behind for the next.
@@ -115,7 +114,7 @@ impl Function {
             outputs: outputs.to_vec(),
             optimize: options.optimize,
             structure: Structure::List,
-            workspaces: Mutex::default(),
+            workspaces: PerWorker::default(),
         })
     }
 
@@ -159,7 +158,7 @@ impl Function {
             }
             check_view(argument)?;
         }
-        let workspace = self.workspaces.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let workspace = self.workspaces.lock().pop();
         let mut call = Call { function: self, arguments, workspace: None, interrupt: None };
         let workspace = call.workspace.insert(workspace.unwrap_or_else(|| self.new_workspace()));
         match workspace.plans.iter().position(|plan| plan.fits(arguments, sizes)) {
@@ -270,6 +269,6 @@ impl Drop for Call<'_> {
     fn drop(&mut self) {
         let Some(mut workspace) = self.workspace.take() else { return };
         workspace.frame.trim();
-        self.function.workspaces.lock().unwrap_or_else(PoisonError::into_inner).push(workspace);
+        self.function.workspaces.lock().push(workspace);
     }
 }

@@ -27,9 +27,11 @@ mod saving;
 mod schedule;
 mod steady;
 mod threads;
+mod worker;
 
 pub use dimwise_kernels::Level;
 pub use frame::Interrupt;
 pub use function::{Call, Function, Options, rewrite};
 pub use place::copy_view;
 pub use threads::{set_threads, threads};
+pub use worker::Worker;

@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use dimwise_graph::{Error, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::worker::Worker;
+
 /// Less work than this, in units of one addition, is done before another thread would wake.
 pub(crate) const PARALLEL_FROM: usize = 600_000;
 
@@ -72,7 +74,8 @@ pub fn set_threads(count: usize) -> Result<()> {
 
 /// Runs `task`, telling it whether it is in the pool and should use rayon for this much `work`.
 pub(crate) fn with_threads<T: Send>(work: usize, task: impl FnOnce(bool) -> T + Send) -> T {
-    match (work >= PARALLEL_FROM).then(|| Threads::lock().pool()).flatten() {
+    let is_spread = work >= PARALLEL_FROM && Worker::current().uses_pool;
+    match is_spread.then(|| Threads::lock().pool()).flatten() {
         Some(pool) => pool.install(|| task(true)),
         None => task(false),
     }

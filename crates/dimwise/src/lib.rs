@@ -20,7 +20,7 @@
 pub mod cli;
 
 pub use dimwise_cpu::{
-    Call, Function, Interrupt, Level, Options, copy_view, rewrite, set_threads, threads,
+    Call, Function, Interrupt, Level, Options, Worker, copy_view, rewrite, set_threads, threads,
 };
 pub use dimwise_graph::build::*;
 pub use dimwise_graph::control::{Over, cond, scan, while_loop};
@@ -37,3 +37,4 @@ pub use dimwise_scalar::{DType, Kind, Reduction, ScalarOp};
 pub use dimwise_shape::{Axes, Axis, Condition, Dim, ErrorKind, Label, Part, Size, Symbol};
 
 pub mod einops;
+pub mod nuts;

@@ -1,6 +1,6 @@
 //! What the Python package needs to know of axes: where they are, and what they hold of their dims.
 
-use dimwise::{Axis, AxisRef, Bindings, Part};
+use dimwise::{Axis, AxisRef, Bindings, Dim, Part};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -20,6 +20,12 @@ pub fn axis_position(x: &PyTensor, axis: &Bound<PyAny>) -> Outcome<usize> {
 #[pyfunction]
 pub fn declared_dims(x: &PyTensor) -> Vec<Option<PyDim>> {
     x.0.axes().iter().map(|axis| axis.dim().map(|dim| PyDim(dim.declared().clone()))).collect()
+}
+
+/// For each axis of `x`, the name of the dim that it holds all of, in order.
+#[pyfunction]
+pub fn whole_dims(x: &PyTensor) -> Vec<Option<&str>> {
+    x.0.axes().iter().map(|axis| axis.whole_dim().map(Dim::name)).collect()
 }
 
 /// The dims that are declared with labels anywhere in a function.

@@ -9,6 +9,7 @@ mod dim;
 mod einops;
 mod error;
 mod function;
+mod nuts;
 mod onnx;
 mod random;
 mod saving;
@@ -21,7 +22,7 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::axes::{axis_position, declared_dims, held_positions, labelled_dims};
+    use crate::axes::{axis_position, declared_dims, held_positions, labelled_dims, whole_dims};
     #[pymodule_export]
     use crate::builders::{build, build_many, elementwise};
     #[pymodule_export]
@@ -36,6 +37,8 @@ mod _core {
     use crate::error::ShapeError;
     #[pymodule_export]
     use crate::function::{PyFunction, set_threads, simd_levels, threads};
+    #[pymodule_export]
+    use crate::nuts::{convergence, sample_nuts};
     #[pymodule_export]
     use crate::onnx::{OnnxInference, infer_onnx, run_command, simplify_onnx};
     #[pymodule_export]
