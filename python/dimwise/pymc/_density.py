@@ -3,15 +3,15 @@
 import functools
 import math
 import operator
-import warnings
 
 import pymc as pm
 from pytensor.graph.basic import Variable
+from pytensor.tensor.random.type import RandomType
 
 import dimwise as dw
 from dimwise._core import Function, Tensor
-from dimwise.pymc._translation import Translation, as_lengths
-from dimwise.pytensor import FallbackWarning
+from dimwise.pymc._outline import naming_shape_errors
+from dimwise.pymc._translation import Shapes, Translation, without_compilers
 
 
 class Density(Translation):
@@ -32,6 +32,8 @@ class Density(Translation):
         }
         """What each variable and each potential adds to `logp`."""
         self.logp: Tensor = functools.reduce(operator.add, self.terms.values() or [dw.zeros(())])
+        self.is_random = any(isinstance(x.type, RandomType) for x in translate.values)
+        """Whether `logp` draws, as it does for a `Simulator` or a `Minibatch`."""
 
     def unravel(self, vector: Tensor) -> dict[Variable, Tensor]:
         """The part of `vector` that is each value variable."""
@@ -49,15 +51,13 @@ class Density(Translation):
 
 def value_shapes(model: pm.Model) -> dict[Variable, tuple[int, ...]]:
     """The shape of each value variable, with the data that the model has now."""
-    translate, shapes = Translation(model).translator(), {}
+    shape_of, shapes = Shapes(model), {}
     for rv in model.free_RVs:
         value, transform = model.rvs_to_values[rv], model.rvs_to_transforms[rv]
         shapes[value] = value.type.shape
         if None in value.type.shape:
             draw = rv if transform is None else transform.forward(rv, *rv.owner.inputs)
-            # Nothing is drawn, so it does not matter how that would be done.
-            with warnings.catch_warnings(action="ignore", category=FallbackWarning):
-                shapes[value] = as_lengths(translate(draw).shape)
+            shapes[value] = shape_of(draw)
     return shapes
 
 
@@ -70,4 +70,5 @@ def logp_and_grad(model: pm.Model | None = None) -> Function:
     model = pm.modelcontext(model)
     if discrete := [value.name for value in model.discrete_value_vars]:
         raise TypeError(f"the model has no gradient, since {discrete} are discrete")
-    return Density(model).with_gradient()
+    with without_compilers(), naming_shape_errors(model):
+        return Density(model).with_gradient()

@@ -1,14 +1,24 @@
 """Translating the graphs of one model."""
 
+import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 
 import pymc as pm
+from pytensor import config
+from pytensor.compile.mode import get_mode
 from pytensor.graph.basic import Variable
 
 import dimwise as dw
 from dimwise._core import Size, Tensor
-from dimwise.pytensor import Translator
+from dimwise.pytensor import FallbackWarning, Translator
 from dimwise.pytensor._values import length
+
+
+def without_compilers() -> AbstractContextManager[object]:
+    """Has whatever PyMC compiles or evaluates on its own run on dimwise, never on C or Numba."""
+    flags: AbstractContextManager[object] = config.change_flags(mode=get_mode("DIMWISE"), cxx="")
+    return flags
 
 
 class Translation:
@@ -24,6 +34,19 @@ class Translation:
         translator = Translator(given, check_parameters=bool(self.model.check_bounds))
         translator.warned = self.foreign_ops
         return translator
+
+
+class Shapes:
+    """Gives the shape of a variable, with the data that the model has now. Nothing is drawn."""
+
+    def __init__(self, model: pm.Model) -> None:
+        self._translate = Translation(model).translator()
+
+    def __call__(self, variable: Variable) -> tuple[int, ...]:
+        if None not in variable.type.shape:
+            return tuple(variable.type.shape)
+        with warnings.catch_warnings(action="ignore", category=FallbackWarning):
+            return as_lengths(self._translate(variable).shape)
 
 
 def as_lengths(sizes: Iterable[int | Size | Tensor]) -> tuple[int, ...]:
