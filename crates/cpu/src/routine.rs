@@ -2,8 +2,8 @@
 
 use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use dimwise_graph::ops::{Categorize, Decomposition, Op, Solve};
-use dimwise_graph::{Lengths, Strides, Tensor, contiguous_strides};
-use dimwise_kernels::{self as kernels, Factors, Level, Matrix, Strided};
+use dimwise_graph::{Buffer, Lengths, Strides, Tensor, contiguous_strides};
+use dimwise_kernels::{self as kernels, Factors, Halt, Level, Matrix, Strided};
 
 use crate::memory::Memory;
 use crate::place::{Place, for_each_offset};
@@ -21,7 +21,15 @@ pub(crate) struct Routine {
 
 /// Whether the op's kernel takes any strides. The others get contiguous copies where need be.
 pub(crate) fn takes_strides(op: &Op) -> bool {
-    matches!(op, Op::MatMul(_) | Op::Cholesky(_) | Op::Solve(_) | Op::Lu(_) | Op::Decompose(_))
+    matches!(
+        op,
+        Op::MatMul(_)
+            | Op::Cholesky(_)
+            | Op::CholeskyInverse(_)
+            | Op::Solve(_)
+            | Op::Lu(_)
+            | Op::Decompose(_)
+    )
 }
 
 impl Routine {
@@ -29,6 +37,12 @@ impl Routine {
     pub fn work(&self) -> usize {
         let first = &self.operands[0];
         let factor = match self.node.op() {
+            Op::MatMul(_) | Op::Solve(_) => {
+                let inner = first.shape.last().map_or(1, |inner| inner / 4 + 1);
+                let read = self.operands.iter().map(Place::count).max().unwrap_or(0);
+                return self.result.count().saturating_mul(inner).max(read);
+            }
+            Op::Sort(_) => 64,
             Op::Decompose(_) => first.shape.last().map_or(1, |inner| 4 * inner + 16),
             op if takes_strides(op) => first.shape.last().map_or(1, |inner| inner / 4 + 1),
             _ => 16,
@@ -148,8 +162,8 @@ impl Routine {
         let moved = axis..batch.len();
         batch[moved.clone()].rotate_left(1);
         strides.iter_mut().for_each(|strides| strides[moved.clone()].rotate_left(1));
-        let mut storage = vec![0u64; out.len().div_ceil(8)];
-        let bytes = &mut cast_slice_mut(&mut storage)[..out.len()];
+        let bytes =
+            &mut *Buffer::new(out.len()).unwrap_or_else(|_| Halt::OutOfMemory(out.len()).raise());
         run(Batches::new(&batch, strides), bytes);
         batch.extend_from_slice(&shape[moved.end..]);
         let strides = &mut contiguous_strides(&batch);
@@ -184,6 +198,7 @@ impl Routine {
             Op::Cholesky(op) => {
                 kernels::cholesky(level, dtype, [batch, n], a, out, op.semidefinite, parallel)
             }
+            Op::CholeskyInverse(_) => kernels::cholesky_inverse(dtype, n, a, out),
             Op::Lu(_) => kernels::lu(level, dtype, [batch, n], a, out, parallel),
             Op::Decompose(op) => {
                 let kind = match op.kind {

@@ -1,7 +1,9 @@
 //! Threads that call one function side by side, many times over, as the chains of a sampler do.
 
 use std::cell::Cell;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
+
+use crate::threads::lock_soon;
 
 /// Workers whose numbers differ by a multiple of this share a shelf.
 const SHELVES: usize = 16;
@@ -41,7 +43,7 @@ struct Shelf<T>(Mutex<T>);
 pub(crate) struct PerWorker<T>(Box<[Shelf<T>; SHELVES]>);
 
 impl<T> PerWorker<T> {
-    pub fn lock(&self) -> MutexGuard<'_, T> {
-        self.0[Worker::current().number % SHELVES].0.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn lock_soon(&self) -> Option<MutexGuard<'_, T>> {
+        lock_soon(&self.0[Worker::current().number % SHELVES].0)
     }
 }

@@ -76,7 +76,9 @@ ops! {
     search_sorted::SearchSorted,
     nonzero::Nonzero,
     matmul::MatMul,
+    matvec::MatVec,
     cholesky::Cholesky,
+    cholesky_inverse::CholeskyInverse,
     solve::Solve,
     determinant::Determinant,
     cofactors::Cofactors,
@@ -96,6 +98,7 @@ ops! {
 pub use decompose::{Basis, Decomposition};
 pub(crate) use key::Owner;
 pub(crate) use output::no_value;
+pub use reduce::combining;
 pub use scan::Steps;
 pub use scatter::Update;
 

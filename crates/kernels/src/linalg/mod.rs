@@ -12,7 +12,7 @@ mod semidefinite;
 mod solve;
 mod vectors;
 
-pub use cholesky::cholesky;
+pub use cholesky::{cholesky, cholesky_inverse};
 pub use decompose::{Decomposition, decompose};
 pub use lu::lu;
 pub use matmul::matmul;
@@ -80,7 +80,7 @@ impl<'a> Matrix<'a> {
 
     /// A copy of the first matrix in C order.
     fn packed<T: Element>(self, level: crate::Level, rows: usize, columns: usize) -> Vec<T> {
-        let mut copy = vec![T::ZERO; rows * columns];
+        let mut copy = crate::halt::zeroed(rows * columns);
         self.pack_into(level, [1, rows, columns], &mut copy);
         copy
     }
