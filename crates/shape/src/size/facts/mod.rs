@@ -168,12 +168,13 @@ impl Facts {
             Some(true)
         } else if self.relations.is_empty() {
             None
-        } else if is_inequality && self.follows(&gap) {
+        } else if is_inequality && self.follows(&gap, 1, 0) {
             Some(true)
-        } else if self.follows(&(-&gap - 1)) || (!is_inequality && self.follows(&(&gap - 1))) {
+        } else if self.follows(&gap, -1, 1) || (!is_inequality && self.follows(&gap, 1, 1)) {
             Some(false)
         } else {
-            (!is_inequality && self.follows(&gap) && self.follows(&-&gap)).then_some(true)
+            (!is_inequality && self.follows(&gap, 1, 0) && self.follows(&gap, -1, 0))
+                .then_some(true)
         }
     }
 
@@ -312,17 +313,21 @@ impl Facts {
         }
     }
 
-    /// Whether `tight` is never negative, given one of the relations.
-    fn follows(&mut self, tight: &Size) -> bool {
+    /// Whether `sign * tight` is never below `least`, given one of the relations.
+    fn follows(&mut self, tight: &Size, sign: i64, least: i64) -> bool {
         let searched =
             self.relations.len().saturating_sub(RELATIONS_SEARCHED)..self.relations.len();
-        tight.bounds().min >= 0
+        let falls_short = |ours: &i64, relation: &i64| {
+            i128::from(sign) * i128::from(*ours) - i128::from(*relation) < least.into()
+        };
+        tight.bounds().times(Bounds::exactly(sign)).min >= least
             || searched.rev().any(|at| {
                 let relation = self.tighten(&self.relations[at].clone());
                 let shares_a_term =
                     |term: &Term| tight.terms().iter().any(|t| t.factors == term.factors);
-                relation.terms().iter().any(shares_a_term)
-                    && tight.plus_scaled(&relation, -1).bounds().min >= 0
+                !tight.is_ever(&relation, falls_short)
+                    && relation.terms().iter().any(shares_a_term)
+                    && (tight * sign).plus_scaled(&relation, -1).bounds().min >= least
             })
     }
 
