@@ -48,9 +48,13 @@ def evaluate(expression, sizes):
 def session(proto, *, every_value=False):
     if every_value:
         proto = onnx.ModelProto.FromString(proto.SerializeToString())
+        # The runtime cannot work out the types of some outputs.
+        types = {value.name: value.type.tensor_type.elem_type for value in proto.graph.output}
         del proto.graph.output[:]
         names = (name for node in proto.graph.node for name in node.output if name)
         proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+        for value in (value for value in proto.graph.output if types.get(value.name)):
+            value.type.tensor_type.elem_type = types[value.name]
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4

@@ -1,11 +1,14 @@
 """Operators that the `onnx` package has few or no cases for, held to onnxruntime."""
 
+import numpy as np
 import onnx
+import onnxruntime as ort
 import pytest
-from oracle import check, infer, model
+from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
+from oracle import check, infer, model, session, shape
 
 X = "float[n,m,8] x"
-Q = "float s = {0.5}, uint8 z = {1}"
+Q = "float s = {0.5}, uint8 z = {1}, int32 one = {1}"
 IMAGE = "uint8[n,2,m,7] x"
 CACHE = "float[n,2,p,8] pk, float[n,2,p,8] pv"
 TREE = """nodes_treeids=[0], nodes_nodeids=[0], nodes_featureids=[0], nodes_values=[0.0],
@@ -79,6 +82,51 @@ MICROSOFT = [
     (X, "y = QuantizeLinear(x, s, z)"),
     (IMAGE, "y = DequantizeLinear(x, s, z)"),
     ("float[n,3] x, float[m,3] w", 'y = CDist<metric="euclidean">(x, w)'),
+    (
+        "float[n,1,8] x, float[n,2,p,4] k",
+        "y = DecoderMaskedMultiHeadAttention<num_heads=2>(x, k, k)",
+    ),
+    (
+        "float[n,1,8] x, float[n,2,6,4] past, int32[1] used",
+        "y, k, v = MultiHeadAttention<num_heads=2>(x, x, x, , , , past, past, used)",
+    ),
+    (
+        "float[n,m,4] x, float[n,m,8] k, float[n,m,12] v",
+        'y, state = LinearAttention<q_num_heads=2, kv_num_heads=4, update_rule="linear">(x, k, v)',
+    ),
+    (
+        f"{X}, float[n,m,4] k, float[n,m,6] v",
+        'y, state = LinearAttention<q_num_heads=4, kv_num_heads=2, update_rule="linear">(x, k, v)',
+    ),
+    ("float[n,4,m] x, float[4,1,3] w", "y, state = CausalConvWithState<dilation=2>(x, w)"),
+    (
+        "int32[n,m] x, uint8[9,8] w, uint8[3,8] at, uint8[8] g",
+        "y, t = QEmbedLayerNormalization(x, , w, at, , g, g, x, s, s, , s, s, z, z, , z, z)",
+    ),
+    (
+        "float[n,m,3] x, uint8[1,3,8] w, uint8[1,2,8] r, float[1] a, uint8[1] b",
+        "y, h, c = DynamicQuantizeLSTM<hidden_size=2>(x, w, r, , , , , , a, b, a, b)",
+    ),
+    (
+        "float[n,m,12] x, int64[3,n,m] at, float[9,3] c",
+        "y = MRotaryEmbedding<num_heads=2, mrope_section=[1,1,1]>(x, at, c, c)",
+    ),
+    (
+        "float[n,m,5] x, uint8[80] w, float[5] a",
+        "y = MatMulBnb4<K=32, N=5, block_size=32, quant_type=0, transB=0>(x, w, a)",
+    ),
+    (
+        "float[n,8] x, float[n,2] r, float[2,8,8] w, float[2,8,4] v",
+        'y = MoE<k=1, activation_type="swiglu", swiglu_fusion=1>(x, r, w, , v)',
+    ),
+    (f"{X}, float[4] g", "y = GatedRMSNorm(x, g, x)"),
+    (f"{X}, float[8] g", "y = BranchwiseRMSNorm<num_branches=2>(x, g)"),
+    (f"{X}, float[n,m,1] g", "y = GatedAdd(x, x, g)"),
+    (X, "y = ScaledSiLU(x)"),
+    (X, "y = ExpandDims(x, one)"),
+    ("float[n,2,m,5] x, int32[1,1,m,5] k", "y = MaxpoolWithMask<kernel_shape=[2,2]>(x, k)"),
+    (f"{X}, int64[p,2] at", "y = GatherND(x, at)"),
+    ("float[n,2,m,3] x, float[n,p,5,2] g", "y = GridSample(x, g)"),
 ]
 ML = [
     ("float[n,4] x, int64[m] at", "y = ArrayFeatureExtractor(x, at)"),
@@ -134,6 +182,8 @@ STANDARD = [
     (7, "float[n,m] x", "y = ReduceSum<axes=[1], keepdims=0>(x)"),
     (7, "float[1,1,n,m] x", "y = Upsample<scales=[1.0, 1.0, 2.0, 1.5]>(x)"),
     (7, "float[n,m,3] x, float[1,8,3] w, float[1,8,2] r", "y, h, c = LSTM<hidden_size=2>(x, w, r)"),
+    (7, "float[n,2,m,3] x", "y = ImageScaler<scale=2.0, bias=[0.0, 1.0]>(x)"),
+    (7, "float[n,m] x", "y = ScaledTanh<alpha=1.0, beta=2.0>(x)"),
     (7, "float[n,m] x", "y = Multinomial<sample_size=4>(x)"),
     (7, "float[1,2,4,4] x, float[n,5] r", "y = MaxRoiPool<pooled_shape=[2,3]>(x, r)"),
     (18, "float[n,m] x", "y, a, b = Split<num_outputs=3>(x)"),
@@ -178,6 +228,44 @@ def test_grouped_query_attention_grows_its_cache(query):
     proto = model(f"{query}, float[1,2,p,8] past, float[t] mask", body, stored="int64 one = {1}")
     bindings = [{"m": m, "p": p, "t": t} for m, p, t in [(3, 0, 3), (1, 4, 5), (1, 9, 5)]]
     assert check(proto, bindings=bindings).resolved == 1
+
+
+def test_sparse_attention_keeps_its_cache():
+    stored = "int32[1,2] rows = {0, 1}, int32[1,1] columns = {0}, int32 all = {3}, int32[1] k = {3}"
+    body = """y, keys, values = com.microsoft.SparseAttention
+        <num_heads=4, kv_num_heads=2, sparse_block_size=16>
+        (x, , , past, past, rows, columns, all, k)"""
+    proto = model("float[1,3,64] x, float[1,2,16,8] past", body, stored=stored)
+    # The kernel runs only on a cache that is updated in place.
+    cache = np.zeros((1, 2, 16, 8), np.float32)
+    runtime, held = session(proto, every_value=True), ort.OrtValue.ortvalue_from_numpy(cache)
+    binding = runtime.io_binding()
+    binding.bind_cpu_input("x", np.ones((1, 3, 64), np.float32))
+    binding.bind_ortvalue_input("past", held)
+    binding.bind_output("y")
+    binding.bind_ortvalue_output("keys", held)
+    binding.bind_ortvalue_output("values", held)
+    runtime.run_with_iobinding(binding)
+    result = infer(proto)
+    claimed = [shape(result, name) for name in ("y", "keys", "values")]
+    assert claimed == [output.shape() for output in binding.get_outputs()]
+
+
+def test_packed_attention_agrees_with_the_inference_of_onnxruntime():
+    """These operators have no kernel for the CPU."""
+    body = """
+        t, offsets, starts, longest = com.microsoft.RemovePadding(x, counts)
+        a = com.microsoft.PackedAttention<num_heads=2>(t, w, b, offsets, starts)
+        v = com.microsoft.PackedMultiHeadAttention<num_heads=2>(t, t, a, , offsets, starts)
+        y = com.microsoft.RestorePadding(v, offsets)
+    """
+    proto = model(f"{X}, int32[n] counts, float[8,12] w, float[12] b", body)
+    result, theirs = infer(proto), SymbolicShapeInference.infer_shapes(proto).graph
+    assert len(theirs.value_info) == 7
+    for value in theirs.value_info:
+        lengths = [dim.dim_param or dim.dim_value for dim in value.type.tensor_type.shape.dim]
+        known = {"token_count": "tokens", "batch_size + 1": "n + 1"}
+        assert shape(result, value.name) == [known.get(it, it) for it in lengths]
 
 
 def test_maps():

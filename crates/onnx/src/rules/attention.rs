@@ -68,14 +68,29 @@ pub fn linear(cx: &mut Context) -> Step {
     cx.set(2, [batch, length, heads, key_size, value_size])
 }
 
+/// onnxruntime's form, which may have more heads of keys than of queries, and keep several states.
+pub fn linear_with_window(cx: &mut Context) -> Step {
+    let [batch, query_heads, length, key_size] = split_heads(cx, 0, "q_num_heads")?;
+    let [_, heads, _, value_size] = split_heads(cx, 2, "kv_num_heads")?;
+    cx.set(0, [batch.clone(), length, query_heads.max(&heads) * &value_size])?;
+    let window = cx.positive("state_window").ok();
+    cx.set(1, window.into_iter().chain([batch, heads, key_size, value_size]).collect::<Vec<_>>())
+}
+
+/// The length of the values that the weights in input 1 project `features` to.
+fn projected_values(cx: &mut Context, features: &Size) -> Step<Size> {
+    let [weighted, projected] = cx.lengths(1)?;
+    cx.equal(features, &weighted)?;
+    match cx.ints("qkv_hidden_sizes") {
+        Some(&[_, _, values]) => Ok(values.into()),
+        _ => cx.divide(&projected, &3.into()),
+    }
+}
+
 /// Attention that projects its input itself, and keeps keys and values in one cache at `past`.
 pub fn projected(cx: &mut Context, past: usize) -> Step {
-    let ([batch, length, features], [weighted, projected]) = (cx.lengths(0)?, cx.lengths(1)?);
-    cx.equal(&features, &weighted)?;
-    let hidden = match cx.ints("qkv_hidden_sizes") {
-        Some(&[_, _, values]) => values.into(),
-        _ => cx.divide(&projected, &3.into())?,
-    };
+    let [batch, length, features] = cx.lengths(0)?;
+    let hidden = projected_values(cx, &features)?;
     cx.set(0, [batch.clone(), length.clone(), hidden.clone()])?;
     let heads = cx.positive("num_heads")?;
     let total = match cx.has(past).then(|| cx.lengths::<5>(past)).transpose()? {
@@ -113,13 +128,25 @@ pub fn multi_head(cx: &mut Context, past: usize) -> Step {
     Ok(())
 }
 
-pub fn grouped(cx: &mut Context) -> Step {
+/// Sets the output of attention whose queries share keys, and gives the queries by head.
+fn grouped_query(cx: &mut Context) -> Step<[Size; 4]> {
     let ([batch, length, hidden], heads, shared_heads) =
         (cx.lengths(0)?, cx.positive("num_heads")?, cx.positive("kv_num_heads")?);
     // Without keys of their own, the queries, keys and values are packed into the first input.
     let parts = if cx.has(1) { heads.clone() } else { &shared_heads * 2 + &heads };
     let size = cx.divide(&hidden, &parts)?;
     cx.set(0, [batch.clone(), length.clone(), &heads * &size])?;
+    Ok([batch, heads, length, size])
+}
+
+pub fn sparse(cx: &mut Context) -> Step {
+    grouped_query(cx)?;
+    cx.set(1, cx.shape(3)?)?;
+    cx.set(2, cx.shape(4)?)
+}
+
+pub fn grouped(cx: &mut Context) -> Step {
+    let (query, shared_heads) = (grouped_query(cx)?, cx.positive("kv_num_heads")?);
     let total = match cx.input(6).element(0) {
         Element::Int(total) => total,
         unknown => cx.length(&unknown)?,
@@ -132,12 +159,40 @@ pub fn grouped(cx: &mut Context) -> Step {
         cx.compute("max", [&held, &total], |[a, b]| a.max(b))
     };
     let stored = [3, 4]
-        .map(|index| cx.input(index).shape().and_then(<[Size]>::last).unwrap_or(&size).clone());
+        .map(|index| cx.input(index).shape().and_then(<[Size]>::last).unwrap_or(&query[3]).clone());
     let [key_size, value_size] = stored;
-    let query = [batch, heads, length, size];
     set_caches(cx, &query, [shared_heads, capacity, key_size, value_size])?;
     let [batch, heads, length, _] = query;
     cx.set(3, [batch, heads, length, total])
+}
+
+/// Lays the tokens of a batch end to end, for the packed operators.
+pub fn remove_padding(cx: &mut Context) -> Step {
+    let [batch, length, hidden] = cx.lengths(0)?;
+    let tokens = cx.unknown_named("tokens", Some(&batch * &length));
+    cx.set(2, [&batch + 1])?;
+    cx.set(1, [batch, length])?;
+    cx.set(3, [Size::ONE])?;
+    cx.set(0, [tokens, hidden])
+}
+
+pub fn restore_padding(cx: &mut Context) -> Step {
+    let ([_, hidden], [batch, length]) = (cx.lengths(0)?, cx.lengths(1)?);
+    cx.set(0, [batch, length, hidden])
+}
+
+pub fn packed_projected(cx: &mut Context) -> Step {
+    let [tokens, features] = cx.lengths(0)?;
+    let hidden = projected_values(cx, &features)?;
+    cx.set(0, [tokens, hidden])
+}
+
+pub fn packed_multi_head(cx: &mut Context) -> Step {
+    match &cx.shape(0)?[..] {
+        [tokens, heads, _, size] => cx.set(0, [tokens.clone(), heads * size]),
+        [tokens, _] => cx.lengths(2).and_then(|[_, hidden]| cx.set(0, [tokens.clone(), hidden])),
+        other => refuse!("its query must have rank 2 or 4, not {}", other.len()),
+    }
 }
 
 pub fn relative_position_bias(cx: &mut Context) -> Step {

@@ -260,6 +260,12 @@ pub fn columns_to_image(cx: &mut Context) -> Step {
 }
 
 pub fn causal_conv(cx: &mut Context) -> Step {
+    let options = ["channels_last", "state_channels_last", "state_window", "state_length"];
+    if options.into_iter().chain(["input_channels"]).any(|name| cx.flag(name))
+        || cx.int_or("ndim", 1) != 1
+    {
+        return Err(Stop::Unknown("only the plain layout with one spatial axis is covered"));
+    }
     let ([batch, channels, length], [filters, _, kernel]) = (cx.lengths(0)?, cx.lengths(1)?);
     let channels = cx.equal(&channels, &filters)?;
     let history = (kernel - 1) * cx.int_or("dilation", 1);

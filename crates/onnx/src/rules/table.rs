@@ -87,6 +87,9 @@ table! {
             | "Softplus" | "Softsign" | "Swish" | "Tan" | "Tanh" | "TensorScatter"
             | "ThresholdedRelu"
             => [FIRST] elementwise::same_shape,
+        // Dropped from the standard before opset 10, but old vision models still carry them.
+        "Affine" | "ImageScaler" | "ParametricSoftplus" | "Scale" | "ScaledTanh"
+            => [FIRST] elementwise::same_shape,
         "Softmax" | "LogSoftmax" | "Hardmax" | "LpNormalization" | "LogCumSumExp"
             => [FIRST] elementwise::along_axis,
         "IsInf" | "IsNaN" | "RegexFullMatch" => [BOOL] elementwise::same_shape,
@@ -214,9 +217,11 @@ table! {
         "Upsample" => [FIRST] resize::resize,
     }
     "com.microsoft" {
-        "BiasAdd" | "BiasGelu" | "BiasSoftmax" | "FastGelu" | "Gelu" | "GroupNorm" | "Inverse" | "MoE"
-            | "MRotaryEmbedding" | "QLinearLeakyRelu" | "QLinearSigmoid" | "QLinearSoftmax" | "QMoE"
-            | "QuickGelu" | "RotaryEmbedding" | "SkipGroupNorm"
+        "BiasAdd" | "BiasGelu" | "BiasSoftmax" | "BranchwiseRMSNorm" | "FastGelu" | "GatedAdd"
+            | "GatedRMSNorm" | "Gelu" | "GroupNorm" | "Inverse" | "MoE" | "MRotaryEmbedding"
+            | "QLinearLeakyRelu" | "QLinearSigmoid" | "QLinearSoftmax" | "QMoE" | "QOrderedGelu"
+            | "QOrderedLayerNormalization" | "QuickGelu" | "RotaryEmbedding" | "ScaledSiLU"
+            | "SkipGroupNorm"
             => [FIRST] elementwise::same_shape,
         "BiasDropout" => [FIRST, BOOL] elementwise::same_shape,
         "BiasSplitGelu" => [FIRST] network::split_gelu,
@@ -231,6 +236,12 @@ table! {
         "MultiHeadAttention" => [FIRST] |cx| attention::multi_head(cx, 6),
         "DecoderMaskedMultiHeadAttention" => [FIRST] |cx| attention::multi_head(cx, 5),
         "GroupQueryAttention" => [FIRST, Of::InputOr(3, &FIRST), Of::InputOr(4, &FIRST), FIRST] attention::grouped,
+        "SparseAttention" => [FIRST] attention::sparse,
+        "LinearAttention" => [FIRST, Of::InputOr(3, &FIRST)] attention::linear_with_window,
+        "PackedAttention" => [FIRST] attention::packed_projected,
+        "PackedMultiHeadAttention" => [FIRST] attention::packed_multi_head,
+        "RemovePadding" => [FIRST, INT32] attention::remove_padding,
+        "RestorePadding" => [FIRST] attention::restore_padding,
         "LongformerAttention" => [FIRST] elementwise::same_shape,
         "RelativePositionBias" => [FIRST] attention::relative_position_bias,
 
@@ -245,7 +256,8 @@ table! {
 
         "FusedConv" | "NhwcConv" | "NhwcFusedConv" => [FIRST] |cx| convolution::conv(cx, 1),
         "QLinearConv" => [Of::Input(7)] |cx| convolution::conv(cx, 3),
-        "NhwcMaxPool" | "QLinearAveragePool" => [FIRST] convolution::pool,
+        "CausalConvWithState" => [FIRST] convolution::causal_conv,
+        "MaxpoolWithMask" | "NhwcMaxPool" | "QLinearAveragePool" => [FIRST] convolution::pool,
         "QLinearGlobalAveragePool" => [FIRST] convolution::global_pool,
         "GridSample" => [FIRST] resize::grid_sample,
 
@@ -257,6 +269,7 @@ table! {
         "QLinearReduceMean" => [FIRST] reduce::by_attribute,
         "GatherBlockQuantized" => [Of::Input(2)] quantized::gather_blocks,
         "GatherND" => [FIRST] gather::gather_nd,
+        "ExpandDims" => [FIRST] reshape::unsqueeze,
         "Range" => [FIRST] create::range,
         "Trilu" => [FIRST] layout::triangle,
     }
