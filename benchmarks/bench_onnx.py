@@ -5,11 +5,13 @@ DIMWISE_ONNX_MODELS names a folder of models. Without it, three are downloaded f
 
 import functools
 import logging
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import dimwise as dw
@@ -19,8 +21,9 @@ import onnxslim
 from huggingface_hub import hf_hub_download
 from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
 
-from benchmarks.harness import Job, Table, best_times
+from benchmarks.harness import Job, Table
 
+SECONDS_PER_JOB = 0.15
 DOWNLOADS = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "minilm_q8": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
@@ -47,27 +50,34 @@ def without_annotations(path: Path) -> onnx.ModelProto:
     return model
 
 
-def peer_time(job: Job) -> float | None:
-    """The best of up to three runs, as some take seconds; None if the peer gives up."""
-    times = []
-    while len(times) < 3 and sum(times) < 1:
+def best_time(job: Job, prepare: Job) -> float | None:
+    """The best run of ours or of a peer; None if it gives up. Some take seconds, and run once."""
+    best, spent, runs = math.inf, 0.0, 0
+    while spent < (SECONDS_PER_JOB if runs >= 3 else 1):
+        prepare()
         start = time.perf_counter()
         try:
             job()
         except Exception:
             return None
-        times.append(time.perf_counter() - start)
-    return min(times)
+        seconds = time.perf_counter() - start
+        best, spent, runs = min(best, seconds), spent + seconds, runs + 1
+    return best
 
 
 def symbolic(model: onnx.ModelProto) -> None:
     SymbolicShapeInference.infer_shapes(model, auto_merge=True)
 
 
-def compare(table: Table, work: str, ours: Job, peers: dict[str, Job]) -> None:
-    times = {name: seconds for name, job in peers.items() if (seconds := peer_time(job))}
-    if times:
-        table.add(work, best_times({"": ours})[""], times)
+def compare(
+    table: Table, work: str, jobs: dict[str, Job], prepare: Callable[[str], None] = lambda _: None
+) -> None:
+    """Times all tools in the same way. What `prepare` does for a tool is not timed."""
+    times = {tool: best_time(job, functools.partial(prepare, tool)) for tool, job in jobs.items()}
+    ours, peers = times.pop("dimwise"), {tool: best for tool, best in times.items() if best}
+    assert ours, work
+    if peers:
+        table.add(work, ours, peers)
     else:
         print(f"| {work} | | gave up | | |")
 
@@ -78,12 +88,15 @@ def inference(table: Table, paths: dict[str, Path], scratch: Path) -> None:
         model = without_annotations(path)
         ours = functools.partial(dw.onnx.infer(model).with_sizes, {})
         work = f"infer {name} ({ours().resolved:.1%} resolved)"
-        compare(table, work, ours, {"onnxruntime": functools.partial(symbolic, model)})
+        compare(table, work, {"dimwise": ours, "onnxruntime": functools.partial(symbolic, model)})
     table.add_geometric_mean(400)
     for name, path in paths.items():
         onnx.save(without_annotations(path), scratch)
-        peers = {"onnxruntime": lambda: symbolic(onnx.load(scratch))}
-        compare(table, f"read and infer {name}", lambda: dw.onnx.infer(scratch), peers)
+        jobs = {
+            "dimwise": lambda: dw.onnx.infer(scratch),
+            "onnxruntime": lambda: symbolic(onnx.load(scratch)),
+        }
+        compare(table, f"read and infer {name}", jobs)
     table.add_geometric_mean(100)
 
 
@@ -95,18 +108,19 @@ def simplification(table: Table, paths: dict[str, Path], scratch: Path) -> dict[
         "onnxsim": lambda path, out: onnx.save(onnxsim.simplify(onnx.load(path))[0], out),
     }
 
-    def run(tool: str, path: Path) -> None:
+    outs = {tool: scratch.with_stem(tool) for tool in tools}
+
+    def remove_output(tool: str) -> None:
         # Replacing a file makes some file systems wait for the disk, whoever writes it.
-        scratch.with_stem(tool).unlink(missing_ok=True)
-        tools[tool](path, scratch.with_stem(tool))
+        outs[tool].unlink(missing_ok=True)
 
     nodes: dict[str, list[int]] = {tool: [] for tool in tools}
     for name, path in paths.items():
-        jobs = {tool: functools.partial(run, tool, path) for tool in tools}
-        compare(table, f"simplify {name}", jobs.pop("dimwise"), jobs)
-        if all(scratch.with_stem(tool).exists() for tool in tools):
+        jobs = {tool: functools.partial(run, path, outs[tool]) for tool, run in tools.items()}
+        compare(table, f"simplify {name}", jobs, remove_output)
+        if all(out.exists() for out in outs.values()):
             for tool, counts in nodes.items():
-                counts.append(len(onnx.load(scratch.with_stem(tool)).graph.node))
+                counts.append(len(onnx.load(outs[tool]).graph.node))
     table.add_geometric_mean(50)
     return nodes
 
