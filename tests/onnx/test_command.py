@@ -5,11 +5,10 @@ import re
 import subprocess
 import sys
 
+import dimwise as dw
 import onnx
 import pytest
 from oracle import model
-
-import dimwise as dw
 
 BODY = """
     n = Shape<start=1, end=2>(x)  table = ConstantOfShape(lengths)

@@ -21,6 +21,16 @@ def loop(count, step, outputs="y", condition="go"):
         }}>"""
 
 
+def test_a_length_that_one_branch_finds_bounds_the_result():
+    body = branches("NonZero(x)", "Identity(none)").replace("float[]", "int64[]")
+    result = check(model("float[n] x, bool c", body, stored="int64[1,0] none = {}"))
+    assert {name: str(most) for name, most in result.unknown_lengths.items()} == {
+        "nonzero_len": "n",
+        "if_len": "nonzero_len",
+    }
+    assert "the length if_len depends" in result.diagnostics[-1].message
+
+
 def test_branches_that_differ_give_a_bounded_length():
     body = branches("Concat<axis=0>(x, x)", "Identity(x)")
     result = check(model("float[n,3] x, bool c", body))

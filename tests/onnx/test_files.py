@@ -136,12 +136,26 @@ def test_external_links_may_not_leave_the_folder(tmp_path):
 
 
 def test_a_result_outlives_its_file(tmp_path):
-    onnx.save(layer(), tmp_path / "model.onnx")
-    result = dw.onnx.infer(tmp_path / "model.onnx")
-    (tmp_path / "model.onnx").write_bytes(b"")
-    assert shape(result, "same") == ["n", 20]
+    def result_of_a_lost_file(proto):
+        onnx.save(proto, tmp_path / "model.onnx")
+        result = dw.onnx.infer(tmp_path / "model.onnx")
+        (tmp_path / "model.onnx").write_bytes(b"")
+        assert shape(result, "same") == ["n", 20]
+        return result
+
+    proto = layer()
+    assert result_of_a_lost_file(proto).to_bytes() == infer(proto).to_bytes()
+    proto.doc_string = "large enough to be mapped" * 100_000
     with pytest.raises(OSError, match="has changed"):
-        result.save(tmp_path / "out.onnx")
+        result_of_a_lost_file(proto).save(tmp_path / "out.onnx")
+
+
+@each_writer
+def test_an_empty_attribute_is_written_as_it_is(write, tmp_path):
+    proto = model("float[n] x", "y = Relu(x)")
+    proto.graph.node[0].attribute.add()
+    write(proto, tmp_path / "out.onnx")
+    assert onnx.load(tmp_path / "out.onnx").graph.node == proto.graph.node
 
 
 def test_nodes_out_of_order_are_sorted():

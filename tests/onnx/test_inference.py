@@ -302,3 +302,54 @@ def test_sizes_and_models_are_checked():
         infer(proto, n=-1)
     with pytest.raises(TypeError, match="path, bytes"):
         dw.onnx.infer(3)
+
+
+def test_a_length_that_the_exporter_baked_in_is_named_plainly():
+    body = """
+        b = Shape<start=1, end=2>(x)  heads = Mul(b, two)
+        target = Concat<axis=0>(seven, heads, four)  y = Reshape(x, target)
+    """
+    stored = "int64[1] two = {2}, int64[1] four = {4}, int64[1] seven = {7}"
+    result = check(model("float[s,b,8] x", body, stored=stored), (0, 1, 7))
+    assert conditions(result) == ["s == 7"]
+
+
+def test_a_choice_that_a_later_node_rules_out_is_dropped():
+    body = """
+        lengths = Shape<end=2>(x)  target = Concat<axis=0>(lengths, rest)
+        n = Shape<start=1, end=2>(x)
+        at = Squeeze(n)  positions = Range(zero, at, one)  all = Expand(positions, lengths)
+        found = Gather(table, all)  y = Reshape(x, target)
+    """
+    stored = "int64[1] rest = {-1}, int64 zero = {0}, int64 one = {1}, float[3] table = {1, 2, 3}"
+    result = check(model("float[b,s,4] x", body, stored=stored))
+    assert conditions(result) == ["s <= 3", "b >= 1", "s >= 1"]
+
+
+def test_what_always_holds_is_no_requirement():
+    body = """
+        n = Shape(x)  end = Add(n, one)  first = Slice(x, zero, one)
+        longer = Concat<axis=0>(first, x)
+        head = Slice(longer, zero, n)  tail = Slice(longer, one, end)  y = Sub(tail, head)
+    """
+    stored = "int64[1] zero = {0}, int64[1] one = {1}"
+    assert conditions(check(model("float[t] x", body, stored=stored))) == []
+
+
+def test_an_output_is_stated_by_all_that_is_demanded():
+    body = "y = Slice(x, zero, most)  z = Add(x, y)  w = Concat<axis=1>(x, y)"
+    stored = "int64[1] zero = {0}, int64[1] most = {4}"
+    assert shape(check(model("float[n,2] x", body, stored=stored))) == ["n", 2]
+
+
+def test_a_node_that_fits_only_an_empty_batch_is_blamed_first():
+    body = """
+        b = Shape<end=1>(x)  target = Concat<axis=0>(b, seven)  [fold] t = Reshape(x, target)
+        other = Concat<axis=0>(b, rest)  [flatten] y = Reshape(t, other)
+    """
+    proto = model("float[b,s] x", body, stored="int64[1] seven = {7}, int64[1] rest = {-1}")
+    story = (
+        r'^Reshape "fold": it can run only if b == 0\n  input "x": float32\[b, 5\](.|\n)*flatten'
+    )
+    with pytest.raises(dw.ShapeError, match=story):
+        infer(proto, s=5)

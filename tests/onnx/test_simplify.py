@@ -4,7 +4,7 @@ import dimwise as dw
 import numpy as np
 import onnx
 import pytest
-from oracle import check_simplified, model, run, session
+from oracle import check_simplified, feeds, model, run, session
 
 STORED = """int64 zero = {0}, int64 one = {1}, int64[1] first = {0}, int64[1] second = {1},
     int64[1] rest = {-1}, int64[2] heads = {2, 3}, float unit = {1}, float nothing = {0},
@@ -118,3 +118,12 @@ def test_a_large_constant_is_not_made_from_a_small_one(tmp_path):
     body = "big = ConstantOfShape(lengths)  y = Concat<axis=0>(x, big)"
     proto = model("float[n] x", body, stored="int64[1] lengths = {10000}")
     assert ops(check_simplified(proto, tmp_path)) == ["ConstantOfShape", "Concat"]
+
+
+def test_a_dim_that_is_set_to_zero_gives_a_model_that_loads(tmp_path):
+    body = "b = Shape<end=1>(x)  t = Concat<axis=0>(b, rest)  y = Reshape<allowzero=1>(x, t)"
+    proto = model("float[b,2,3] x", body, stored="int64[1] rest = {-1}")
+    dw.onnx.simplify(proto, tmp_path / "empty.onnx", {"b": 0})
+    arrays = feeds(proto, {"b": 0})
+    before, after = (session(it) for it in (proto, onnx.load(tmp_path / "empty.onnx")))
+    assert after.run(None, arrays)[0].shape == before.run(None, arrays)[0].shape == (0, 6)

@@ -2,7 +2,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::file::Source;
+use crate::file::{Source, Weights};
 use crate::infer::{self, Findings, SMALL, Settings};
 use crate::inference::Inference;
 use crate::proto::ModelProto;
@@ -21,20 +21,28 @@ self_cell::self_cell! {
 pub struct Model(Arc<Parsed>);
 
 impl Model {
-    /// Maps and parses a file. Its external data is looked for in the same folder.
+    /// Parses a file, which is mapped if it is large. Its external data is looked for in the same folder.
     pub fn open(path: impl AsRef<Path>) -> Result<Model> {
+        Model::open_with(path.as_ref(), Weights::Untouched)
+    }
+
+    /// Like [`open`](Self::open), and quicker for a large model that will be saved. It does not
+    /// take care to keep the weights out of memory, since saving brings them in.
+    pub fn open_to_save(path: impl AsRef<Path>) -> Result<Model> {
+        Model::open_with(path.as_ref(), Weights::Copied)
+    }
+
+    fn open_with(path: &Path, weights: Weights) -> Result<Model> {
         let in_file = |error: Error| match error.kind() {
-            ErrorKind::Invalid => {
-                Error::invalid(format!("cannot read {:?}: {error}", path.as_ref()))
-            }
+            ErrorKind::Invalid => Error::invalid(format!("cannot read {path:?}: {error}")),
             _ => error,
         };
-        Source::map(path.as_ref()).and_then(Model::parse).map_err(in_file)
+        Source::open(path, weights).and_then(Model::parse).map_err(in_file)
     }
 
     /// Parses a serialised model, without copying it.
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Model> {
-        Model::parse(Source::Memory(Box::new(bytes)))
+        Model::parse(Source::in_memory(bytes))
     }
 
     fn parse(source: Source) -> Result<Model> {
@@ -45,26 +53,20 @@ impl Model {
     ///
     /// Fails with [`ErrorKind::Contradiction`] if a node cannot run for any size that is left.
     pub fn infer(&self, sizes: &[(&str, i64)]) -> Result<Inference> {
-        Inference::new(self, self.analyse(sizes, true, SMALL)?)
+        let settings = Settings { sizes, may_assume: true, is_reported: true, fold_limit: SMALL };
+        Inference::new(self, self.analyse(&settings)?)
     }
 
     /// Makes a model with fewer nodes that gives the same outputs for every input that this one
     /// runs on. The input dims in `sizes` become fixed.
     pub fn simplify(&self, sizes: &[(&str, i64)]) -> Result<Simplified<'_>> {
-        simplify::run(self, self.analyse(sizes, false, simplify::FOLD_LIMIT)?)
+        let fold_limit = simplify::FOLD_LIMIT;
+        let settings = Settings { sizes, may_assume: false, is_reported: false, fold_limit };
+        simplify::run(self, self.analyse(&settings)?)
     }
 
-    fn analyse(
-        &self,
-        sizes: &[(&str, i64)],
-        may_assume: bool,
-        fold_limit: usize,
-    ) -> Result<Findings> {
-        infer::run(
-            self.proto()?,
-            self.source().folder(),
-            &Settings { sizes, may_assume, fold_limit },
-        )
+    fn analyse(&self, settings: &Settings<'_>) -> Result<Findings> {
+        infer::run(self.proto()?, self.source().folder(), settings)
     }
 
     pub(crate) fn source(&self) -> &Source {

@@ -111,7 +111,7 @@ impl<'m> Picture<'m> {
                 None => stored.push(format!("with {}", values[id.index()])),
             }
         }
-        for attribute in &node.attributes {
+        for attribute in node.attributes.iter() {
             for graph in attribute.value.graphs() {
                 let mut inside = self.graph(graph);
                 if graph.outputs.iter().all(|output| values[output.id.index()].is_present()) {

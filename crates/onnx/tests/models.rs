@@ -75,7 +75,10 @@ fn a_large_file_reads_and_writes_like_its_bytes() {
     std::fs::write(&path, &bytes).unwrap();
     Model::open(&path).unwrap().infer(&[]).unwrap().save(&path).unwrap();
     let expected = Model::from_bytes(bytes.clone()).unwrap().infer(&[]).unwrap().to_bytes();
-    assert!(std::fs::read(&path).unwrap() == expected.unwrap());
+    assert!(std::fs::read(&path).unwrap() == *expected.as_ref().unwrap());
+    let copy = folder.path().join("copy.onnx");
+    Model::open_to_save(&path).unwrap().infer(&[]).unwrap().save(&copy).unwrap();
+    assert!(std::fs::read(&copy).unwrap() == expected.unwrap());
     std::fs::write(&path, &bytes[..bytes.len() - 100]).unwrap();
     assert_eq!(Model::open(&path).err().unwrap().kind(), ErrorKind::Invalid);
 }

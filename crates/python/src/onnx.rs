@@ -48,12 +48,13 @@ impl Source {
     fn with<T: Send>(
         self,
         py: Python<'_>,
+        open_file: fn(PathBuf) -> Result<Model, Error>,
         sizes: &[(String, i64)],
         job: impl FnOnce(&Model, &[(&str, i64)]) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
         let open = || match self {
             Source::Bytes(bytes) => Model::from_bytes(bytes),
-            Source::Path(path) => Model::open(path),
+            Source::Path(path) => open_file(path),
         };
         py.detach(|| job(&open()?, &borrowed(sizes))).map_err(raise)
     }
@@ -180,7 +181,7 @@ pub fn infer_onnx(
     model: Source,
     sizes: Vec<(String, i64)>,
 ) -> PyResult<OnnxInference> {
-    model.with(py, &sizes, Model::infer).map(OnnxInference)
+    model.with(py, Model::open, &sizes, Model::infer).map(OnnxInference)
 }
 
 /// Gives the number of nodes before and after, and the diagnostics.
@@ -191,7 +192,7 @@ pub fn simplify_onnx(
     out: PathBuf,
     sizes: Vec<(String, i64)>,
 ) -> PyResult<(usize, usize, Vec<DiagnosticRow>)> {
-    model.with(py, &sizes, |model, sizes| {
+    model.with(py, Model::open_to_save, &sizes, |model, sizes| {
         let simplified = model.simplify(sizes)?;
         simplified.save(out)?;
         Ok((

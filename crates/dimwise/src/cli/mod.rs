@@ -112,8 +112,9 @@ fn status<'d>(mut diagnostics: impl Iterator<Item = &'d Diagnostic>) -> u8 {
 fn execute(name: &str, options: &ArgMatches) -> Result<(String, u8), Error> {
     let set = options.get_many::<(String, i64)>("set").into_iter().flatten();
     let sizes: Vec<_> = set.map(|(name, size)| (name.as_str(), *size)).collect();
-    let model = Model::open(options.get_one::<PathBuf>("model").expect("the model is required"))?;
+    let path = options.get_one::<PathBuf>("model").expect("the model is required");
     let output = options.get_one::<PathBuf>("output");
+    let model = if output.is_some() { Model::open_to_save(path) } else { Model::open(path) }?;
     if name == "simplify" {
         let simplified = model.simplify(&sizes)?;
         output.map(|path| simplified.save(path)).transpose()?;

@@ -176,9 +176,7 @@ impl<'m> Engine<'m> {
             Some(truth) if !a.depends_on_data() && !b.depends_on_data() => {
                 solver.select(truth, a, b)
             }
-            _ if a.is_valid() && b.is_valid() && !a.depends_on_data() && !b.depends_on_data() => {
-                solver.unknown(Some(a.max(b)))
-            }
+            _ if a.is_valid() && b.is_valid() => solver.unknown(Some(a.max(b))),
             _ => Size::INVALID,
         });
         if matches!(ty, Type::Tensor(_, None)) && yes.shape().is_some() && no.shape().is_some() {

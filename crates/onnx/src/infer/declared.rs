@@ -188,13 +188,19 @@ impl<'m> Symbols<'m> {
     }
 
     /// Whether an annotation says nothing other than `ty`: the usual case, which needs no allocation.
-    pub fn agrees(&mut self, declared: &Declared<'m>, ty: &Type) -> bool {
+    pub fn agrees(
+        &mut self,
+        declared: &Declared<'m>,
+        ty: &Type,
+        is_judged: impl Fn(&Size) -> bool,
+    ) -> bool {
         let (Declared::Tensor(dtype, dims), Type::Tensor(actual, Some(shape))) = (declared, ty)
         else {
             return false;
         };
-        let mut is_same =
-            |(&dim, length): (_, &Size)| self.meaning(dim).is_none_or(|stated| stated == *length);
+        let mut is_same = |(&dim, length): (_, &Size)| {
+            !is_judged(length) || self.meaning(dim).is_none_or(|stated| stated == *length)
+        };
         dtype == actual
             && dims.as_ref().is_none_or(|dims| {
                 dims.len() == shape.len() && dims.iter().zip(&**shape).all(&mut is_same)

@@ -1,6 +1,6 @@
 //! What the walk over a model has to tell the user.
 
-use dimwise_shape::Size;
+use dimwise_shape::{Condition, Size};
 
 use super::Engine;
 use super::declared::{self, Doubt};
@@ -19,7 +19,9 @@ impl Engine<'_> {
             return;
         };
         let value = &self.values[id.index()];
-        if !value.is_present() || self.symbols.agrees(declared, &value.ty) {
+        // Without assumptions many lengths are unknown, and those seldom refute anything.
+        let is_judged = |length: &Size| self.is_reported || !length.depends_on_data();
+        if !value.is_present() || self.symbols.agrees(declared, &value.ty, is_judged) {
             return;
         }
         let stated = self.symbols.stated_type(declared);
@@ -48,15 +50,38 @@ impl Engine<'_> {
     }
 
     pub(super) fn report_unknown_length(&mut self, node: &Node<'_>, first: usize) {
-        let is_vague = |id: &ValueId| !self.values[id.index()].ty.is_resolved();
-        if self.all_inputs(node, Type::is_resolved)
-            && node.outputs.iter().filter(|id| id.is_present()).any(is_vague)
+        let outputs = node.outputs.iter().filter(|id| id.is_present());
+        let types: Vec<_> = outputs.map(|id| &self.values[id.index()].ty).collect();
+        if !self.all_inputs(node, Type::is_resolved) || types.iter().all(|ty| ty.is_resolved()) {
+            return;
+        }
+        // A subgraph's own lengths come first, and the node's outputs need not have them.
+        let lengths = types.iter().filter_map(|ty| ty.innermost().shape()).flat_map(|it| it.iter());
+        let used: Vec<_> = lengths.flat_map(Size::symbols).collect();
+        let new = &self.solver.unknowns[first..];
+        let symbol = &new.iter().find(|it| used.contains(&it.symbol)).unwrap_or(&new[0]).symbol;
+        let message = format!("the length {symbol} depends on data, or cannot be computed exactly");
+        self.solver.report(Severity::Note, message);
+    }
+
+    pub(super) fn note_need_of_empty_input(&mut self, node: &Node<'_>, first: usize) {
+        let is_zero = |it: &Condition| matches!(it, Condition::Equal(a, b) if a.is(0) || b.is(0));
+        let mut new = self.solver.requirements[first..].iter();
+        if self.needs_empty_input.is_none()
+            && let Some(need) = new.find(|it| !it.is_assumption && it.any_of.iter().all(is_zero))
         {
-            let message = format!(
-                "the length {} depends on data, or cannot be computed exactly",
-                self.solver.unknowns[first].symbol
-            );
-            self.solver.report(Severity::Note, message);
+            let why = format!("it can run only if {need}");
+            self.needs_empty_input = Some(self.contradiction(node, &why));
+        }
+    }
+
+    /// A node that fits only an empty input is the likelier fault when a later one fails.
+    pub(super) fn with_first_cause(&self, error: Error) -> Error {
+        match &self.needs_empty_input {
+            Some(first) if error.kind() == ErrorKind::Contradiction => {
+                Error::new(ErrorKind::Contradiction, format!("{first}\nand then {error}"))
+            }
+            _ => error,
         }
     }
 

@@ -38,6 +38,8 @@ const EXTRA_VISITS: usize = 2_000_000;
 pub struct Settings<'m> {
     pub sizes: &'m [(&'m str, i64)],
     pub may_assume: bool,
+    /// Whether the findings are for the user. A rewrite needs no notes and no tidy requirements.
+    pub is_reported: bool,
     /// The most elements that a computed constant may have.
     pub fold_limit: usize,
 }
@@ -69,7 +71,7 @@ pub fn run<'m>(
         Err(error) if error.kind() == ErrorKind::Contradiction && engine.has_assumed() => {
             run(model, folder, &Settings { may_assume: false, ..*settings })
         }
-        Err(error) => Err(error),
+        Err(error) => Err(engine.with_first_cause(error)),
     }
 }
 
@@ -103,6 +105,9 @@ struct Engine<'m> {
     scratch: Vec<Value>,
     depth: usize,
     visits_left: usize,
+    is_reported: bool,
+    /// What to say of a node that runs only on an empty input, should a later one fail.
+    needs_empty_input: Option<Error>,
 }
 
 impl<'m> Engine<'m> {
@@ -128,6 +133,8 @@ impl<'m> Engine<'m> {
             unknown_operators: FxHashSet::default(),
             scratch: Vec::new(),
             depth: 0,
+            is_reported: settings.is_reported,
+            needs_empty_input: None,
             visits_left: EXTRA_VISITS + 16 * model.names.len(),
         }
     }
@@ -229,7 +236,7 @@ impl<'m> Engine<'m> {
         }
         let mut outputs = std::mem::take(&mut self.scratch);
         let mut is_lost = node.inputs.iter().any(|id| self.values[id.index()].is_lost);
-        let unknowns = self.solver.unknowns.len();
+        let (unknowns, requirements) = (self.solver.unknowns.len(), self.solver.requirements.len());
         let function = self.functions.get(&[node.domain, node.op, node.overload]).copied();
         let outcome = if node.outputs.is_empty() {
             Ok(())
@@ -272,8 +279,11 @@ impl<'m> Engine<'m> {
             self.define(node, id, Value { is_lost: is_lost || output.is_lost, ..output })?;
         }
         self.scratch = outputs;
-        if self.solver.unknowns.len() > unknowns && !is_lost {
+        if self.solver.unknowns.len() > unknowns && !is_lost && self.is_reported {
             self.report_unknown_length(node, unknowns);
+        }
+        if self.solver.requirements.len() > requirements && self.depth == 0 {
+            self.note_need_of_empty_input(node, requirements);
         }
         Ok(())
     }
@@ -360,6 +370,16 @@ impl<'m> Engine<'m> {
         }
     }
 
+    /// Shortens the outputs' lengths by what later nodes have demanded.
+    fn restate_outputs(&mut self) {
+        let Graph { inputs, outputs, .. } = &self.model.graph;
+        let last_input = inputs.last().map_or(ValueId::ABSENT, |input| input.id);
+        for output in outputs.iter().filter(|output| output.id > last_input) {
+            let ty = &mut self.values[output.id.index()].ty;
+            *ty = ty.map_lengths(&mut |it| it.simpler(&self.solver.facts.simplify(it)).clone());
+        }
+    }
+
     fn finish(mut self) -> Findings {
         self.solver.node = None;
         if let Some(error) = self.store.failure.take() {
@@ -369,7 +389,12 @@ impl<'m> Engine<'m> {
             );
         }
         self.drop_pinned_unknowns();
-        let requirements = self.solver.distinct_requirements();
+        let requirements = if self.is_reported {
+            self.restate_outputs();
+            self.solver.distinct_requirements()
+        } else {
+            std::mem::take(&mut self.solver.requirements)
+        };
         let refuted = declared::judge(self.doubts, &self.values, &requirements, &mut self.solver);
         Findings {
             values: self.values,

@@ -422,12 +422,19 @@ impl<'m> Solver<'m> {
     pub fn distinct_requirements(&mut self) -> Vec<Requirement> {
         let mut listed = std::mem::take(&mut self.requirements);
         let mut seen = FxHashSet::default();
-        listed.retain(|requirement| match &requirement.any_of[..] {
-            [_] => seen.insert(requirement.any_of.clone()),
-            any_of => {
-                !any_of.iter().any(|condition| self.facts.decide(condition) == Some(true))
-                    && seen.insert(any_of.into())
+        listed.retain_mut(|Requirement { any_of, .. }| {
+            if any_of.len() > 1 {
+                let answers: Vec<_> = any_of.iter().map(|it| self.facts.decide(it)).collect();
+                if answers.contains(&Some(true)) {
+                    return false;
+                }
+                // Other requirements may have ruled some of the choices out since.
+                if answers.contains(&None) {
+                    let mut answers = answers.iter();
+                    any_of.retain(|_| answers.next() == Some(&None));
+                }
             }
+            seen.insert(any_of.clone()) && !any_of.iter().any(holds_at_zero_and_above)
         });
         // Each was news when it was listed, so only a later one can imply it. A requirement may
         // follow from an assumption, and so can never stand in for one.
@@ -451,6 +458,19 @@ impl<'m> Solver<'m> {
         listed.reverse();
         listed
     }
+}
+
+/// Whether a condition on one symbol always holds, as seen by taking 0 apart from the rest.
+fn holds_at_zero_and_above(condition: &Condition) -> bool {
+    let holds_at = |size: i64| condition.eval(&|_| Some(size)) == Some(true);
+    if ![0, 1, 1 << 40].into_iter().all(holds_at) {
+        return false;
+    }
+    let mut symbols: Vec<_> = condition.operands().into_iter().flat_map(Size::symbols).collect();
+    symbols.dedup();
+    let [symbol] = &symbols[..] else { return false };
+    let is_positive = Condition::AtMost(Size::ONE, symbol.clone().into());
+    Facts::default().suppose(&is_positive, |facts| facts.decide(condition)) == Some(Some(true))
 }
 
 fn fingerprint(question: &str, operands: &[&[Size]]) -> u64 {

@@ -20,11 +20,13 @@ pub struct Linker<'a> {
     scopes: Vec<Scope<'a>>,
 }
 
-impl<'a> Linker<'a> {
-    pub fn new() -> Self {
+impl Default for Linker<'_> {
+    fn default() -> Self {
         Self { names: vec![""], scopes: Vec::new() }
     }
+}
 
+impl<'a> Linker<'a> {
     pub fn enter(&mut self, capacity: usize) -> Result<()> {
         if self.scopes.len() > MAX_DEPTH {
             return Err(Error::invalid(format!("subgraphs nest more than {MAX_DEPTH} deep")));

@@ -9,6 +9,9 @@ mod read;
 mod tensor;
 pub mod wire;
 
+use std::ops::Deref;
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use crate::element::ElementType;
@@ -91,16 +94,53 @@ pub struct Graph<'a> {
     pub pinned: Vec<ValueId>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Node<'a> {
+    /// Empty for a node that a rewrite made.
     pub raw: &'a [u8],
+    /// Whether `raw` holds more than inputs, outputs, a name, an operator and attributes.
+    pub has_other_fields: bool,
     pub name: &'a str,
     pub op: &'a str,
     pub domain: &'a str,
     pub overload: &'a str,
     pub inputs: ValueIds,
     pub outputs: ValueIds,
-    pub attributes: Vec<Attribute<'a>>,
+    pub attributes: Attributes<'a>,
+}
+
+/// A derived clone would copy the ids one by one.
+impl Clone for Node<'_> {
+    fn clone(&self) -> Self {
+        let [inputs, outputs] = [&self.inputs, &self.outputs].map(|ids| ValueIds::from_slice(ids));
+        Self { inputs, outputs, attributes: self.attributes.clone(), ..*self }
+    }
+}
+
+/// A node's attributes, which its copies share until one changes them.
+#[derive(Clone, Default)]
+pub struct Attributes<'a>(Option<Arc<[Attribute<'a>]>>);
+
+impl<'a> Attributes<'a> {
+    pub fn new(all: impl ExactSizeIterator<Item = Attribute<'a>>) -> Self {
+        Self((all.len() > 0).then(|| all.collect()))
+    }
+
+    /// The attributes to change, if any of them holds a graph.
+    pub fn with_graphs_mut(&mut self) -> &mut [Attribute<'a>] {
+        match &mut self.0 {
+            Some(all) if all.iter().any(|it| !it.value.graphs().is_empty()) => Arc::make_mut(all),
+            _ => &mut [],
+        }
+    }
+}
+
+impl<'a> Deref for Attributes<'a> {
+    type Target = [Attribute<'a>];
+
+    fn deref(&self) -> &Self::Target {
+        self.0.as_deref().unwrap_or(&[])
+    }
 }
 
 impl<'a> Node<'a> {
@@ -130,10 +170,12 @@ impl<'a> Node<'a> {
     }
 
     pub fn subgraphs_mut(&mut self) -> impl Iterator<Item = &mut Graph<'a>> {
-        self.attributes.iter_mut().flat_map(|attribute| match &mut attribute.value {
-            AttributeValue::Graph(graph) => std::slice::from_mut(&mut **graph),
-            AttributeValue::Graphs(graphs) => graphs,
-            _ => &mut [],
+        self.attributes.with_graphs_mut().iter_mut().flat_map(|attribute| {
+            match &mut attribute.value {
+                AttributeValue::Graph(graph) => std::slice::from_mut(&mut **graph),
+                AttributeValue::Graphs(graphs) => graphs,
+                _ => &mut [],
+            }
         })
     }
 
@@ -195,7 +237,7 @@ pub struct ValueInfo<'a> {
 pub enum Declared<'a> {
     #[default]
     Missing,
-    Tensor(Option<ElementType>, Option<Vec<DeclaredDim<'a>>>),
+    Tensor(Option<ElementType>, Option<Arc<[DeclaredDim<'a>]>>),
     Sequence(Box<Declared<'a>>),
     Optional(Box<Declared<'a>>),
     Map(Option<ElementType>, Box<Declared<'a>>),

@@ -1,5 +1,9 @@
 //! Parses a model's messages, turning names into ids on the way.
 
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
 use super::field::*;
 use super::link::{Linker, sort_nodes};
 use super::wire::{Field, each_field};
@@ -22,7 +26,7 @@ pub fn entry(raw: &[u8]) -> Result<(&str, &str)> {
 
 impl<'a> ModelProto<'a> {
     pub fn parse(raw: &'a [u8]) -> Result<Self> {
-        let mut reader = Reader { linker: Linker::new(), has_external_data: false };
+        let mut reader = Reader::default();
         let (mut ir_version, mut has_training_graphs) = (None, false);
         let (mut opsets, mut graphs, mut functions) = (Opsets::default(), Vec::new(), Vec::new());
         each_field(raw, |field| {
@@ -44,7 +48,7 @@ impl<'a> ModelProto<'a> {
         if opsets.0.is_empty() {
             return Err(lacking("it imports no operator set"));
         }
-        let Reader { linker, has_external_data } = reader;
+        let Reader { linker, has_external_data, .. } = reader;
         let names = linker.names;
         Ok(Self {
             raw,
@@ -114,8 +118,8 @@ fn parse_type(raw: &[u8], depth: usize) -> Result<Declared<'_>> {
     Ok(declared)
 }
 
-fn parse_shape(raw: &[u8]) -> Result<Vec<DeclaredDim<'_>>> {
-    let mut dims = Vec::new();
+fn parse_shape(raw: &[u8]) -> Result<Arc<[DeclaredDim<'_>]>> {
+    let mut dims = SmallVec::<[_; 8]>::new();
     each_field(raw, |field| {
         if field.number != shape::DIM {
             return Ok(());
@@ -138,40 +142,50 @@ fn parse_shape(raw: &[u8]) -> Result<Vec<DeclaredDim<'_>>> {
         dims.push(parsed);
         Ok(())
     })?;
-    Ok(dims)
-}
-
-/// A `ValueInfoProto` whose name has no id yet.
-fn parse_value_info(raw: &[u8]) -> Result<(&str, ValueInfo<'_>)> {
-    let (mut name, mut info) = ("", ValueInfo { raw, ..ValueInfo::default() });
-    each_field(raw, |field| {
-        match field.number {
-            value_info::NAME => name = field.text()?,
-            value_info::TYPE => info.declared = parse_type(field.bytes()?, 0)?,
-            _ => {}
-        }
-        Ok(())
-    })?;
-    Ok((name, info))
+    Ok(dims[..].into())
 }
 
 /// The parts of a graph or function, before names are resolved.
 #[derive(Default)]
 struct Parts<'a> {
     nodes: Vec<&'a [u8]>,
-    initializers: Vec<(&'a str, Tensor<'a>)>,
+    initializers: Vec<Field<'a>>,
     inputs: Vec<(&'a str, ValueInfo<'a>)>,
     outputs: Vec<(&'a str, ValueInfo<'a>)>,
-    value_info: Vec<(&'a str, ValueInfo<'a>)>,
+    value_info: Vec<&'a [u8]>,
     pinned: Vec<&'a str>,
 }
 
+#[derive(Default)]
 struct Reader<'a> {
     linker: Linker<'a>,
     has_external_data: bool,
+    /// The types so far, by their bytes. A model's annotations repeat a few.
+    types: FxHashMap<&'a [u8], Declared<'a>>,
+    /// Those of the nodes being read, the outermost first.
+    attributes: Vec<Attribute<'a>>,
 }
 
 impl<'a> Reader<'a> {
+    /// A `ValueInfoProto` whose name has no id yet.
+    fn value_info(&mut self, raw: &'a [u8]) -> Result<(&'a str, ValueInfo<'a>)> {
+        let (mut name, mut info) = ("", ValueInfo { raw, ..ValueInfo::default() });
+        each_field(raw, |field| {
+            match field.number {
+                value_info::NAME => name = field.text()?,
+                value_info::TYPE => {
+                    info.declared = match self.types.entry(field.bytes()?) {
+                        Entry::Occupied(known) => known.get().clone(),
+                        Entry::Vacant(new) => new.insert(parse_type(field.bytes()?, 0)?).clone(),
+                    }
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok((name, info))
+    }
+
     fn tensor(&mut self, field: Field<'a>) -> Result<(&'a str, Tensor<'a>)> {
         let parsed = Tensor::parse(field.bytes()?)?;
         self.has_external_data |= matches!(parsed.1.data, Data::External { .. });
@@ -189,11 +203,10 @@ impl<'a> Reader<'a> {
         each_field(raw, |field| {
             match field.number {
                 graph::NODE => parts.nodes.push(field.bytes()?),
-                graph::INITIALIZER => parts.initializers.push(self.tensor(field)?),
-                graph::SPARSE_INITIALIZER => parts.initializers.push(self.sparse_tensor(field)?),
-                graph::INPUT => parts.inputs.push(parse_value_info(field.bytes()?)?),
-                graph::OUTPUT => parts.outputs.push(parse_value_info(field.bytes()?)?),
-                graph::VALUE_INFO => parts.value_info.push(parse_value_info(field.bytes()?)?),
+                graph::INITIALIZER | graph::SPARSE_INITIALIZER => parts.initializers.push(field),
+                graph::INPUT => parts.inputs.push(self.value_info(field.bytes()?)?),
+                graph::OUTPUT => parts.outputs.push(self.value_info(field.bytes()?)?),
+                graph::VALUE_INFO => parts.value_info.push(field.bytes()?),
                 graph::QUANTIZATION => each_field(field.bytes()?, |part| {
                     match part.number {
                         quantization::TENSOR => parts.pinned.push(part.text()?),
@@ -221,7 +234,7 @@ impl<'a> Reader<'a> {
                 function::INPUT => parts.inputs.push((field.text()?, ValueInfo::default())),
                 function::OUTPUT => parts.outputs.push((field.text()?, ValueInfo::default())),
                 function::NODE => parts.nodes.push(field.bytes()?),
-                function::VALUE_INFO => parts.value_info.push(parse_value_info(field.bytes()?)?),
+                function::VALUE_INFO => parts.value_info.push(field.bytes()?),
                 function::OPSET => opsets.0.push(parse_opset(field.bytes()?)?),
                 function::DEFAULT => defaults.push(self.attribute(field.bytes()?)?),
                 _ => {}
@@ -239,7 +252,11 @@ impl<'a> Reader<'a> {
         }
         let first_initializer = ValueId(self.linker.names.len() as u32);
         graph.initializers.reserve(parts.initializers.len());
-        for (name, tensor) in parts.initializers {
+        for field in parts.initializers {
+            let (name, tensor) = match field.number {
+                graph::INITIALIZER => self.tensor(field)?,
+                _ => self.sparse_tensor(field)?,
+            };
             let input = self.linker.local(name).filter(|&id| id < first_initializer);
             graph.initializers.push((input.map_or_else(|| self.linker.define(name), Ok)?, tensor));
         }
@@ -250,7 +267,9 @@ impl<'a> Reader<'a> {
         for (name, info) in parts.outputs {
             graph.outputs.push(ValueInfo { id: self.linker.refer(name), ..info });
         }
-        for (name, info) in parts.value_info {
+        graph.value_info.reserve(parts.value_info.len());
+        for raw in parts.value_info {
+            let (name, info) = self.value_info(raw)?;
             graph.value_info.extend(self.linker.local(name).map(|id| ValueInfo { id, ..info }));
         }
         graph.pinned.extend(parts.pinned.iter().filter_map(|name| self.linker.local(name)));
@@ -262,24 +281,29 @@ impl<'a> Reader<'a> {
 
     fn node(&mut self, raw: &'a [u8]) -> Result<Node<'a>> {
         let mut parsed = Node { raw, ..Node::default() };
-        let mut outputs = SmallVec::<[&str; 4]>::new();
+        let (mut outputs, first_attribute) = (SmallVec::<[&str; 4]>::new(), self.attributes.len());
         each_field(raw, |field| {
             match field.number {
                 node::INPUT => parsed.inputs.push(self.linker.refer(field.text()?)),
                 node::OUTPUT => outputs.push(field.text()?),
                 node::NAME => parsed.name = field.text()?,
                 node::OP_TYPE => parsed.op = field.text()?,
-                node::DOMAIN => parsed.domain = parse_domain(field)?,
-                node::OVERLOAD => parsed.overload = field.text()?,
                 node::ATTRIBUTE => {
-                    // Most nodes have one attribute, and growing would make room for four.
-                    parsed.attributes.reserve_exact(usize::from(parsed.attributes.is_empty()));
-                    parsed.attributes.push(self.attribute(field.bytes()?)?);
+                    let attribute = self.attribute(field.bytes()?)?;
+                    self.attributes.push(attribute);
                 }
-                _ => {}
+                number => {
+                    parsed.has_other_fields = true;
+                    match number {
+                        node::DOMAIN => parsed.domain = parse_domain(field)?,
+                        node::OVERLOAD => parsed.overload = field.text()?,
+                        _ => {}
+                    }
+                }
             }
             Ok(())
         })?;
+        parsed.attributes = Attributes::new(self.attributes.drain(first_attribute..));
         for name in outputs {
             parsed.outputs.push(self.linker.define(name)?);
         }

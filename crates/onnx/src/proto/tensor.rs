@@ -1,7 +1,6 @@
 //! Stored tensors: their headers, and the elements of small ones.
 
 use std::path::{Component, Path};
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -25,8 +24,8 @@ pub struct Tensor<'a> {
 pub enum Data<'a> {
     /// Little-endian bytes in the model's file.
     Raw(&'a [u8]),
-    /// Little-endian bytes that a rewrite computed.
-    Made(Arc<[u8]>),
+    /// A rewrite computed them, and they are the contents of the tensor's value.
+    Made,
     /// In one of the message's repeated number fields.
     Typed,
     /// Little-endian bytes in another file.
@@ -119,9 +118,8 @@ impl<'a> Tensor<'a> {
         };
         match &self.data {
             Data::Raw(bytes) => split(bytes),
-            Data::Made(bytes) => split(bytes),
             Data::External { location, offset } => split(&fetch(location, *offset, count * width)?),
-            Data::Sparse => {}
+            Data::Made | Data::Sparse => {}
             Data::Typed => each_field(self.raw, |field| {
                 match field.number {
                     tensor::FLOATS => field.fixed(4).for_each(&mut visit),

@@ -1,6 +1,5 @@
 //! The protobuf wire format, read and written without copying payloads.
 
-use std::borrow::Cow;
 use std::io::{self, IoSlice, Write};
 use std::ops::Range;
 
@@ -98,8 +97,14 @@ impl<'a> Field<'a> {
     }
 
     #[inline]
+    #[allow(unsafe_code)]
     pub fn text(self) -> Result<&'a str> {
-        str::from_utf8(self.bytes()?).map_err(|_| damaged("a name is not UTF-8"))
+        let bytes = self.bytes()?;
+        if bytes.is_ascii() {
+            // SAFETY: ASCII is UTF-8. On short names, this check is several times as fast.
+            return Ok(unsafe { str::from_utf8_unchecked(bytes) });
+        }
+        str::from_utf8(bytes).map_err(|_| damaged("a name is not UTF-8"))
     }
 
     /// Visits the entries of a repeated integer field, packed or not.
@@ -161,14 +166,15 @@ pub fn inner(message: &[u8], number: u32) -> Result<&[u8]> {
 
 /// A message being written: small fields are gathered, large payloads stay borrowed.
 pub struct Message<'a> {
-    pieces: Vec<Cow<'a, [u8]>>,
-    tail: Vec<u8>,
+    gathered: Vec<u8>,
+    /// Each with the position in `gathered` that it goes before.
+    borrowed: Vec<(usize, &'a [u8])>,
 }
 
 impl Default for Message<'_> {
     fn default() -> Self {
         // Enough for most nodes and annotations.
-        Self { pieces: Vec::new(), tail: Vec::with_capacity(256) }
+        Self { gathered: Vec::with_capacity(512), borrowed: Vec::new() }
     }
 }
 
@@ -189,29 +195,23 @@ impl<'a> Message<'a> {
         })
     }
 
+    #[inline]
     fn varint(&mut self, mut value: u64) {
         while value >= 0x80 {
-            self.tail.push(value as u8 | 0x80);
+            self.gathered.push(value as u8 | 0x80);
             value >>= 7;
         }
-        self.tail.push(value as u8);
+        self.gathered.push(value as u8);
     }
 
     fn tag(&mut self, number: u32, wire_type: u8) {
         self.varint(u64::from(number) << 3 | u64::from(wire_type));
     }
 
+    #[inline]
     fn header(&mut self, number: u32, length: usize) {
         self.tag(number, BYTES);
         self.varint(length as u64);
-    }
-
-    fn append(&mut self, piece: Cow<'a, [u8]>) {
-        if piece.len() < BORROW_FROM {
-            self.tail.extend_from_slice(&piece);
-        } else {
-            self.pieces.extend([std::mem::take(&mut self.tail).into(), piece]);
-        }
     }
 
     pub fn copy(&mut self, field: Field<'a>) {
@@ -220,7 +220,7 @@ impl<'a> Message<'a> {
             BYTES => self.bytes(field.number, field.payload),
             fixed => {
                 self.tag(field.number, fixed);
-                self.tail.extend_from_slice(field.payload);
+                self.gathered.extend_from_slice(field.payload);
             }
         }
     }
@@ -232,39 +232,46 @@ impl<'a> Message<'a> {
 
     pub fn bytes(&mut self, number: u32, payload: &'a [u8]) {
         self.header(number, payload.len());
-        self.append(payload.into());
+        if payload.len() < BORROW_FROM {
+            self.gathered.extend_from_slice(payload);
+        } else {
+            self.borrowed.push((self.gathered.len(), payload));
+        }
     }
 
-    pub fn text(&mut self, number: u32, text: &str) {
-        self.header(number, text.len());
-        self.tail.extend_from_slice(text.as_bytes());
+    /// Like [`bytes`](Self::bytes), for a payload that does not outlive the call.
+    pub fn text(&mut self, number: u32, text: impl AsRef<[u8]>) {
+        self.header(number, text.as_ref().len());
+        self.gathered.extend_from_slice(text.as_ref());
     }
 
     pub fn message(&mut self, number: u32, inner: Message<'a>) {
-        self.header(
-            number,
-            inner.pieces.iter().map(|piece| piece.len()).sum::<usize>() + inner.tail.len(),
-        );
-        for piece in inner.pieces {
-            self.append(piece);
-        }
-        self.append(inner.tail.into());
+        self.header(number, inner.len());
+        let start = self.gathered.len();
+        self.borrowed.extend(inner.borrowed.iter().map(|&(at, payload)| (start + at, payload)));
+        self.gathered.extend_from_slice(&inner.gathered);
     }
 
-    fn parts(&self) -> impl Iterator<Item = &[u8]> {
-        self.pieces
-            .iter()
-            .map(|piece| &**piece)
-            .chain([&*self.tail])
-            .filter(|part| !part.is_empty())
+    pub fn len(&self) -> usize {
+        self.gathered.len() + self.borrowed.iter().map(|(_, payload)| payload.len()).sum::<usize>()
+    }
+
+    fn parts(&self) -> Vec<&[u8]> {
+        let (mut parts, mut start) = (Vec::with_capacity(2 * self.borrowed.len() + 1), 0);
+        for &(at, payload) in &self.borrowed {
+            parts.extend([&self.gathered[start..at], payload]);
+            start = at;
+        }
+        parts.extend(Some(&self.gathered[start..]).filter(|rest| !rest.is_empty()));
+        parts
     }
 
     pub fn to_vec(&self) -> Vec<u8> {
-        self.parts().collect::<Vec<_>>().concat()
+        self.parts().concat()
     }
 
     pub fn write_to(&self, sink: &mut impl Write) -> io::Result<()> {
-        let mut parts: Vec<_> = self.parts().map(IoSlice::new).collect();
+        let mut parts: Vec<_> = self.parts().into_iter().map(IoSlice::new).collect();
         let mut left = &mut parts[..];
         while !left.is_empty() {
             match sink.write_vectored(left) {

@@ -177,8 +177,18 @@ fn require_same_count(
     to: &[Size],
     why: &impl Fn() -> String,
 ) -> Step {
-    let [from, to, shared] = without_shared(from, to);
-    let (ours, theirs) = (solver.product(&from), solver.product(&to));
+    let [from, to, mut shared] = without_shared(from, to);
+    let (mut ours, mut theirs) = (solver.product(&from), solver.product(&to));
+    if ours == theirs {
+        return Ok(());
+    }
+    // A factor may be shared though no length is, as in `[s, 2*b]` and `[7, b, 2]`.
+    for factor in ours.symbols().into_iter().map(Size::from) {
+        if let Some(both) = ours.exact_div(&factor).zip(theirs.exact_div(&factor)) {
+            (ours, theirs) = both;
+            shared.push(factor);
+        }
+    }
     if solver.is_equal(&ours, &theirs) == Some(true) {
         return Ok(());
     }

@@ -229,7 +229,8 @@ impl<'m> Simplifier<'_, 'm> {
         {
             return self.replace(output, by);
         }
-        match scope.find_repeat(&node).map(|first| first.outputs.clone()) {
+        let fingerprint = repeats::fingerprint(&node);
+        match scope.find_repeat(&node, fingerprint).map(|first| first.outputs.clone()) {
             Some(outputs) => node
                 .outputs
                 .iter()
@@ -243,7 +244,7 @@ impl<'m> Simplifier<'_, 'm> {
                         self.value(node.outputs.first().copied().unwrap_or_default()),
                     );
                 }
-                scope.add(node);
+                scope.add_with(node, fingerprint);
             }
         }
     }
@@ -298,17 +299,8 @@ impl<'m> Simplifier<'_, 'm> {
             return id;
         }
         let Contents { dtype, shape, elements } = contents.clone();
-        let width = dtype.bits() as usize / 8;
-        let bytes = elements
-            .iter()
-            .flat_map(|it| it.to_bits(dtype).unwrap_or(0).to_le_bytes().into_iter().take(width));
         let dims = shape.iter().filter_map(Size::as_int).collect();
-        let tensor = Tensor {
-            raw: &[],
-            dtype: Some(dtype),
-            dims,
-            data: Data::Made(bytes.collect::<Vec<_>>().into()),
-        };
+        let tensor = Tensor { raw: &[], dtype: Some(dtype), dims, data: Data::Made };
         let value = Value {
             ty: Type::Tensor(Some(dtype), Some(shape)),
             contents: Some(elements),
@@ -340,12 +332,17 @@ impl<'m> Simplifier<'_, 'm> {
         scope: &mut Scope<'m>,
     ) {
         let name = if truth { "then_branch" } else { "else_branch" };
-        let taken = node.attributes.iter_mut().find_map(|attribute| match &mut attribute.value {
-            AttributeValue::Graph(branch) if attribute.name == name && branch.inputs.is_empty() => {
-                Some(std::mem::take(&mut **branch))
-            }
-            _ => None,
-        });
+        let taken =
+            node.attributes.with_graphs_mut().iter_mut().find_map(|attribute| match &mut attribute
+                .value
+            {
+                AttributeValue::Graph(branch)
+                    if attribute.name == name && branch.inputs.is_empty() =>
+                {
+                    Some(std::mem::take(&mut **branch))
+                }
+                _ => None,
+            });
         let Some(mut branch) = taken else {
             node.subgraphs_mut().for_each(|subgraph| self.redirect(subgraph));
             return scope.add(node);

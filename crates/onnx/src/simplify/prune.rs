@@ -48,7 +48,7 @@ pub fn list_initializers_as_inputs(graph: &mut Graph<'_>, original: &Graph<'_>) 
         graph.inputs.push(ValueInfo {
             raw: &[],
             id: *id,
-            declared: Declared::Tensor(tensor.dtype, Some(Vec::new())),
+            declared: Declared::Tensor(tensor.dtype, Some([].into())),
         });
     }
 }

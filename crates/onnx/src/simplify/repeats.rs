@@ -86,7 +86,7 @@ fn is_same_attribute(a: &Attribute<'_>, b: &Attribute<'_>) -> bool {
         }
 }
 
-fn fingerprint(node: &Node<'_>) -> u64 {
+pub fn fingerprint(node: &Node<'_>) -> u64 {
     let attribute = |attribute: &Attribute<'_>| match &attribute.value {
         AttributeValue::Int(value) => FxBuildHasher.hash_one((attribute.name, value)),
         AttributeValue::Ints(values) => FxBuildHasher.hash_one((attribute.name, values)),
@@ -114,10 +114,15 @@ impl<'m> Scope<'m> {
     }
 
     pub fn add(&mut self, node: Node<'m>) {
+        let fingerprint = fingerprint(&node);
+        self.add_with(node, fingerprint);
+    }
+
+    pub fn add_with(&mut self, node: Node<'m>, fingerprint: u64) {
         self.producers.extend(
             node.outputs.iter().filter(|id| id.is_present()).map(|&id| (id, self.nodes.len())),
         );
-        self.by_fingerprint.insert(fingerprint(&node), self.nodes.len());
+        self.by_fingerprint.insert(fingerprint, self.nodes.len());
         self.nodes.push(node);
     }
 
@@ -131,8 +136,8 @@ impl<'m> Scope<'m> {
     }
 
     /// An earlier node that does all that `node` does.
-    pub fn find_repeat(&self, node: &Node<'_>) -> Option<&Node<'m>> {
-        let first = &self.nodes[*self.by_fingerprint.get(&fingerprint(node))?];
+    pub fn find_repeat(&self, node: &Node<'_>, fingerprint: u64) -> Option<&Node<'m>> {
+        let first = &self.nodes[*self.by_fingerprint.get(&fingerprint)?];
         let is_same = (first.op, first.domain, first.overload, &first.inputs)
             == (node.op, node.domain, node.overload, &node.inputs)
             && first

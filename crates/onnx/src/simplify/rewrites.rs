@@ -9,7 +9,7 @@ use super::repeats::Scope;
 use crate::contents::Element;
 use crate::element::ElementType;
 use crate::infer::Ints;
-use crate::proto::{Attribute, AttributeValue, Node, ValueId};
+use crate::proto::{Attribute, AttributeValue, Attributes, Node, ValueId};
 
 const RESHAPES: &[&str] = &["Reshape", "Flatten", "Squeeze", "Unsqueeze"];
 
@@ -23,7 +23,8 @@ fn become_op<'m>(
     inputs: &[ValueId],
     attributes: Vec<Attribute<'m>>,
 ) {
-    (node.op, node.inputs, node.attributes) = (op, inputs.into(), attributes);
+    (node.op, node.inputs, node.attributes) =
+        (op, inputs.into(), Attributes::new(attributes.into_iter()));
 }
 
 fn allows_zero(node: &Node<'_>) -> bool {
@@ -142,6 +143,15 @@ impl<'m> Simplifier<'_, 'm> {
             .and_then(|stated| stated.iter().position(|it| it.is(-1)));
         let is_computed = is_reshape && self.value(node.input(1)).constant().is_none();
         let shape = self.value(output).ty.shape()?.clone();
+        // Runtimes refuse to load a constant target with a length of 0 beside -1.
+        if is_reshape
+            && allows_zero(node)
+            && shape.iter().any(|length| length.is(0))
+            && let Some(target) = shape.iter().map(Size::as_int).collect::<Option<Ints>>()
+        {
+            node.inputs = [input, self.int64_list(&target)][..].into();
+            return Some(());
+        }
         for from in earlier.into_iter().chain(is_computed.then_some(input)) {
             if let Some(target) = self.fixed_target(from, &shape, free) {
                 become_op(node, "Reshape", &[from, self.int64_list(&target)], Vec::new());

@@ -54,7 +54,8 @@ impl<N: AsRef<str>> Writer<'_, N> {
     }
 
     fn keeps_name(&self, id: ValueId) -> bool {
-        self.old_names.get(id.index()) == Some(&self.name(id))
+        let name = self.name(id);
+        self.old_names.get(id.index()).is_some_and(|&old| std::ptr::eq(old, name) || old == name)
     }
 
     fn graph<'a>(&mut self, graph: &'a Graph<'a>, is_main: bool) -> Result<Message<'a>> {
@@ -72,7 +73,7 @@ impl<N: AsRef<str>> Writer<'_, N> {
                     message.message(SPARSE_INITIALIZER, sparse_tensor(tensor, self.name(*id))?)
                 }
                 _ if self.keeps_name(*id) => message.bytes(INITIALIZER, tensor.raw),
-                _ => message.message(INITIALIZER, named_tensor(tensor, self.name(*id))?),
+                _ => message.message(INITIALIZER, self.tensor(*id, tensor)?),
             }
         }
         // A subgraph's signature is left alone: runtimes take the shape of an empty loop's results from it.
@@ -140,18 +141,20 @@ impl<N: AsRef<str>> Writer<'_, N> {
             message.text(NAME, node.name);
         }
         message.text(OP_TYPE, node.op);
-        for attribute in &node.attributes {
+        for attribute in node.attributes.iter() {
             match attribute.value {
                 AttributeValue::Graph(_) | AttributeValue::Graphs(_) => {
                     message.message(ATTRIBUTE, self.attribute(attribute)?)
                 }
-                _ if attribute.raw.is_empty() => {
+                AttributeValue::Int(_) | AttributeValue::Ints(_) if attribute.raw.is_empty() => {
                     message.message(ATTRIBUTE, self.attribute(attribute)?)
                 }
                 _ => message.bytes(ATTRIBUTE, attribute.raw),
             }
         }
-        message.copy_from(node.raw, &[INPUT, OUTPUT, NAME, OP_TYPE, ATTRIBUTE])?;
+        if node.has_other_fields {
+            message.copy_from(node.raw, &[INPUT, OUTPUT, NAME, OP_TYPE, ATTRIBUTE])?;
+        }
         Ok(message)
     }
 
@@ -179,16 +182,22 @@ impl<N: AsRef<str>> Writer<'_, N> {
         }
         Ok(message)
     }
-}
 
-fn named_tensor<'a>(tensor: &'a Tensor<'a>, name: &str) -> Result<Message<'a>> {
-    let mut message = renamed(tensor.raw, name)?;
-    if let (Data::Made(bytes), Some(dtype)) = (&tensor.data, tensor.dtype) {
-        tensor.dims.iter().for_each(|&dim| message.int(tensor::DIMS, dim));
-        message.int(tensor::DATA_TYPE, dtype as i64);
-        message.bytes(tensor::RAW, bytes);
+    /// Encodes an initializer that has a new name, or that a rewrite made.
+    fn tensor<'a>(&self, id: ValueId, tensor: &Tensor<'a>) -> Result<Message<'a>> {
+        let mut message = renamed(tensor.raw, self.name(id))?;
+        if let (Data::Made, Some(dtype)) = (&tensor.data, tensor.dtype) {
+            let (elements, mut bytes) = (&self.findings.values[id.index()].contents, Vec::new());
+            for element in elements.as_deref().unwrap_or(&[]) {
+                let bits = element.to_bits(dtype).unwrap_or(0).to_le_bytes();
+                bytes.extend_from_slice(&bits[..dtype.bits() as usize / 8]);
+            }
+            tensor.dims.iter().for_each(|&dim| message.int(tensor::DIMS, dim));
+            message.int(tensor::DATA_TYPE, dtype as i64);
+            message.text(tensor::RAW, bytes);
+        }
+        Ok(message)
     }
-    Ok(message)
 }
 
 fn renamed<'a>(tensor: &'a [u8], name: &str) -> Result<Message<'a>> {

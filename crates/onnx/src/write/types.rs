@@ -135,7 +135,7 @@ impl<'w> Types<'w> {
                 Some(length) => dim.int(dim::VALUE, length),
                 None if length.is_valid() => dim.text(
                     dim::PARAM,
-                    self.texts.entry(length.clone()).or_insert_with(|| length.to_string()),
+                    &*self.texts.entry(length.clone()).or_insert_with(|| length.to_string()),
                 ),
                 None => {}
             }
