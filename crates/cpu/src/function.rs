@@ -1,6 +1,6 @@
 //! Compiled functions, and calls to them.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use dimwise_graph::rewrite::{self, Log, Optimize};
 use dimwise_graph::save::Structure;
@@ -46,6 +46,9 @@ pub struct Function {
     pub(crate) log: Log,
     pub(crate) schedule: Schedule,
     outputs: Vec<Tensor>,
+    /// If the schedule holds for finite results alone, the function for all others. It is compiled
+    /// when it is first needed.
+    pub(crate) careful: Option<OnceLock<Box<Function>>>,
     pub(crate) optimize: Optimize,
     pub(crate) structure: Structure,
     /// One for each call that has run at the same time.
@@ -101,22 +104,38 @@ impl Function {
         outputs: &[Tensor],
         options: Options,
     ) -> Result<Function> {
+        Function::compile(inputs, outputs, options, true)
+    }
+
+    fn compile(
+        inputs: &[Tensor],
+        outputs: &[Tensor],
+        options: Options,
+        may_assume_finite: bool,
+    ) -> Result<Function> {
         let graph = Graph::new(outputs);
         let contract = Contract::new(inputs, &graph)?;
         let mut log = Log::default();
-        let lowered = rewrite::lower(&graph, options.optimize, evaluate_constants, &mut log)?;
+        let lowered = rewrite::lower(
+            &graph,
+            options.optimize,
+            may_assume_finite,
+            evaluate_constants,
+            &mut log,
+        )?;
         let is_steady = options.optimize == Optimize::SameDraws && has_named_axis(outputs);
         let native = match options.optimize {
             Optimize::None => Use::Never,
             _ if is_steady => Use::Loops,
             _ => Use::LoopsAndRegions,
         };
-        let schedule = Schedule::new(&lowered, options.level, native, is_steady)?;
+        let schedule = Schedule::new(&lowered.graph, options.level, native, is_steady)?;
         Ok(Function {
             contract,
             log,
             schedule,
             outputs: outputs.to_vec(),
+            careful: lowered.assumes_finite.then(OnceLock::new),
             optimize: options.optimize,
             structure: Structure::List,
             workspaces: Mutex::default(),
@@ -237,8 +256,33 @@ impl Call<'_> {
     }
 
     /// Computes the outputs. The same `seed` gives the same draws, and `None` gives fresh ones.
-    #[allow(unsafe_code)]
     pub fn run(mut self, seed: Option<u64>) -> Result<Vec<Array>> {
+        let results = self.run_plan(seed)?;
+        match &self.function.careful {
+            Some(careful) if !results.iter().all(Array::is_finite) => {
+                let Function { contract, outputs, optimize, schedule, .. } = self.function;
+                let options = Options { optimize: *optimize, level: schedule.level };
+                // Nothing is locked while it compiles, which a forked child would wait on for ever.
+                let careful = match careful.get() {
+                    Some(compiled) => compiled,
+                    None => {
+                        let compiled =
+                            Function::compile(contract.inputs(), outputs, options, false)?;
+                        careful.get_or_init(|| compiled.into())
+                    }
+                };
+                let sizes = self.workspace.iter().flat_map(|workspace| &workspace.plans[0].sizes);
+                let sizes: Vec<_> = sizes.map(|(name, value)| (name.as_str(), *value)).collect();
+                let mut call = careful.prepare(self.arguments, &sizes)?;
+                call.interrupt = self.interrupt;
+                call.run(seed)
+            }
+            _ => Ok(results),
+        }
+    }
+
+    #[allow(unsafe_code)]
+    fn run_plan(&mut self, seed: Option<u64>) -> Result<Vec<Array>> {
         let Function { contract, schedule, .. } = self.function;
         let seed = match seed {
             None if schedule.graph.roots().any(Tensor::is_random) => getrandom::u64()

@@ -142,6 +142,28 @@ impl Array {
         }
     }
 
+    /// Whether no element is infinite or NaN.
+    pub fn is_finite(&self) -> bool {
+        // Zero times a finite number has no bit but its sign. With no early exit, this is vectorised.
+        match self.dtype {
+            DType::F32 => {
+                bytemuck::cast_slice(&self.buffer)
+                    .iter()
+                    .fold(0, |bits, x: &f32| bits | (x * 0.0).to_bits())
+                    << 1
+                    == 0
+            }
+            DType::F64 => {
+                bytemuck::cast_slice(&self.buffer)
+                    .iter()
+                    .fold(0, |bits, x: &f64| bits | (x * 0.0).to_bits())
+                    << 1
+                    == 0
+            }
+            _ => true,
+        }
+    }
+
     /// The only element as a float, if there is just one.
     pub(crate) fn as_number(&self) -> Option<f64> {
         (self.buffer.len() == self.dtype.bytes()).then(|| match self.dtype {

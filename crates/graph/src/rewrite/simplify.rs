@@ -4,7 +4,7 @@ use dimwise_scalar::{DType, ScalarOp};
 use dimwise_shape::Requirements;
 
 use super::driver::{Rule, has_same_type, list};
-use crate::build::zeros;
+use crate::build::{where_, zeros};
 use crate::ops::{Map, Op, Reshape, SizeValue};
 use crate::{Result, Selection, Tensor};
 
@@ -15,7 +15,7 @@ pub(super) fn rules(op: &Op) -> &'static [Rule] {
     };
     match op {
         Op::Map(Map(Add | Subtract | Multiply | Divide)) => {
-            list![drop_neutral_operand "drop neutral operands", fold_size "fold sizes"]
+            list![drop_neutral_operand "drop neutral operands", fold_size "fold sizes", absorb_sign "absorb signs"]
         }
         Op::Map(Map(Negative | Invert)) => list![cancel_involution "cancel double negations"],
         Op::Map(Map(ScalarOp::BitwiseAnd | ScalarOp::BitwiseOr)) => {
@@ -23,7 +23,9 @@ pub(super) fn rules(op: &Op) -> &'static [Rule] {
         }
         Op::Map(Map(Power)) => list![expand_power "expand constant powers"],
         Op::Map(Map(LogAddExp)) => list![use_softplus "use softplus"],
-        Op::Map(Map(Where)) => list![decide_where "decide constant conditions"],
+        Op::Map(Map(Where)) => {
+            list![decide_where "decide constant conditions", choose_operand "choose before computing"]
+        }
         Op::Map(Map(Cast(_))) => list![skip_widening "skip widening casts"],
         Op::Map(_) | Op::Reduce(_) => list![fold_size "fold sizes"],
         Op::Check(_) => list![drop_passed_check "drop checks that pass"],
@@ -51,6 +53,12 @@ impl Tensor {
         };
         let (first, rest) = source.as_constant()?.bytes().split_first()?;
         rest.iter().all(|other| other == first).then_some(*first != 0)
+    }
+
+    /// Whether this is a constant whose elements are all zero, or a broadcast of one.
+    pub(super) fn is_zero(&self) -> bool {
+        self.uniform_value() == Some(0.0)
+            || self.as_constant().is_some_and(|all| all.all_floats(|x| x == 0.0))
     }
 
     /// The one value of a constant scalar, or of a broadcast of one.
@@ -86,6 +94,24 @@ fn drop_neutral_operand(node: &Tensor) -> Result<Option<Tensor>> {
     Ok(if is_neutral(b) { Some(a) } else { (commutes && is_neutral(a)).then_some(b) }.cloned())
 }
 
+/// A negated operand of a sum or of a product with a scalar costs nothing, with the same result.
+fn absorb_sign(node: &Tensor) -> Result<Option<Tensor>> {
+    use ScalarOp::{Add, Divide, Multiply, Subtract};
+    let (Op::Map(Map(op)), [a, b]) = (node.op(), node.inputs()) else { return Ok(None) };
+    let [x, y] = [a, b].map(|x| x.operands_of(ScalarOp::Negative).map(|[inner]| inner));
+    let apply = |op, a: &Tensor, b: &Tensor| Map(op).apply([a.clone(), b.clone()].into()).map(Some);
+    match (*op, x, y) {
+        _ if !node.dtype().is_float() => Ok(None),
+        (Add, _, Some(y)) => apply(Subtract, a, y),
+        (Add, Some(x), _) => apply(Subtract, b, x),
+        (Subtract, _, Some(y)) => apply(Add, a, y),
+        (Multiply | Divide, Some(x), Some(y)) => apply(*op, x, y),
+        (Multiply | Divide, Some(x), _) if b.rank() < a.rank() => apply(*op, x, &b.negative()?),
+        (Multiply | Divide, _, Some(y)) if a.rank() < b.rank() => apply(*op, &a.negative()?, y),
+        _ => Ok(None),
+    }
+}
+
 fn cancel_involution(node: &Tensor) -> Result<Option<Tensor>> {
     let inner = &node.inputs()[0];
     Ok((inner.op() == node.op()).then(|| inner.inputs()[0].clone()))
@@ -100,6 +126,7 @@ fn expand_power(node: &Tensor) -> Result<Option<Tensor>> {
         Some(2.0) => x.multiply(x)?,
         Some(3.0) => x.multiply(x)?.multiply(x)?,
         Some(-1.0) if is_float => x.reciprocal()?,
+        Some(-2.0) if is_float => x.reciprocal()?.power(2)?,
         _ => return Ok(None),
     }))
 }
@@ -116,6 +143,32 @@ fn use_softplus(node: &Tensor) -> Result<Option<Tensor>> {
 fn decide_where(node: &Tensor) -> Result<Option<Tensor>> {
     let [condition, if_true, if_false] = node.inputs() else { return Ok(None) };
     Ok(condition.uniform_truth().map(|holds| if holds { if_true } else { if_false }.clone()))
+}
+
+/// A choice between `f(a)` and `f(b)` needs `f` just once, and one between `x` and `-x` is a sign.
+fn choose_operand(node: &Tensor) -> Result<Option<Tensor>> {
+    let ([condition, a, b], true) = (node.inputs(), node.dtype().is_float()) else {
+        return Ok(None);
+    };
+    let is_opposite = |a: &Tensor, b: &Tensor| {
+        a.operands_of(ScalarOp::Negative).is_some_and(|[x]| x.id() == b.id())
+    };
+    let signed = |x: &Tensor, sign: f64| {
+        x.multiply(where_(condition, sign, -sign)?.astype(x.dtype())?).map(Some)
+    };
+    match (a.op(), a.inputs(), b.inputs()) {
+        _ if is_opposite(b, a) => signed(a, 1.0),
+        _ if is_opposite(a, b) => signed(b, -1.0),
+        (Op::Map(map), [x], [y])
+            if a.op() == b.op()
+                && has_same_type(x, y)
+                && x.dtype().is_float()
+                && has_same_type(a, node) =>
+        {
+            map.clone().apply([where_(condition, x, y)?].into_iter().collect()).map(Some)
+        }
+        _ => Ok(None),
+    }
 }
 
 /// A cast from a wider copy of `x` is a cast from `x`.
