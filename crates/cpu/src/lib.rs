@@ -29,9 +29,11 @@ mod schedule;
 mod short;
 mod steady;
 mod threads;
+mod worker;
 
 pub use context::Interrupt;
 pub use dimwise_kernels::Level;
 pub use function::{Call, Function, Options, rewrite};
 pub use place::copy_view;
 pub use threads::{set_threads, threads};
+pub use worker::Worker;
