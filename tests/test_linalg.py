@@ -426,3 +426,14 @@ def test_products_of_every_width(simd, dtype):
             arrays = [cut(m, n), cut(m), cut(n), cut(n, n)]
             for result, expected in zip(f(*arrays), build(*arrays), strict=True):
                 np.testing.assert_array_equal(result, expected, strict=True)
+
+
+@pytest.mark.parametrize("level", dw.simd_levels())
+def test_values_alone_keep_what_a_diagonal_holds(level):
+    diagonal = np.array([3.0, -1e-150, 0, 0, 7e-20, -2, 3, 1e-90, *np.linspace(-1, 1, 30)])
+    a = dw.tensor("a", (38, 38))
+    f = dw.function([a], [dw.linalg.eigvalsh(a), dw.linalg.svdvals(a)], simd=level)
+    for scale in [1, 2.0**-400, 2.0**900, 0]:
+        eigenvalues, singular_values = f(np.diag(diagonal * scale))
+        np.testing.assert_array_equal(eigenvalues, np.sort(diagonal * scale))
+        np.testing.assert_array_equal(singular_values, np.sort(abs(diagonal * scale))[::-1])

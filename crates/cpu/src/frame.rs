@@ -1,6 +1,6 @@
 //! Running the plan of one graph, be it a function's or a body's.
 
-use std::cell::Cell;
+use std::cell::{Cell, Ref, RefCell};
 
 use dimwise_graph::{Array, Bindings, Buffer, Result, Tensor};
 use dimwise_kernels::Level;
@@ -47,9 +47,12 @@ fn constants(schedule: &Schedule) -> impl Iterator<Item = (usize, &Array)> {
     nodes.filter_map(|(value, node)| Some((value, node.as_constant()?)))
 }
 
-/// As much of a plan as can be made before any data is read.
+/// A plan, in segments that end where a size is read from the data.
 pub(crate) struct Stages {
-    first: Segment,
+    /// The first holds for every run. The others are the last run's, and hold while its sizes do.
+    segments: RefCell<Vec<Segment>>,
+    /// The sizes that those were planned for.
+    measured: RefCell<Vec<i64>>,
     /// The planner where the first segment ends, if more follow.
     rest: Option<Planner>,
     /// A guess at the time of those actions of the first segment that allow one, in additions.
@@ -81,7 +84,14 @@ impl Stages {
         let rest = matches!(first.ending, Ending::Measure(..)).then_some(planner);
         let works: Vec<_> = first.actions.iter().map(Action::work).collect();
         let work = works.iter().flatten().fold(0usize, |sum, work| sum.saturating_add(*work));
-        Ok(Stages { is_bounded: rest.is_none() && !works.contains(&None), first, rest, work })
+        let is_bounded = rest.is_none() && !works.contains(&None);
+        Ok(Stages {
+            segments: vec![first].into(),
+            measured: RefCell::default(),
+            rest,
+            work,
+            is_bounded,
+        })
     }
 
     /// Whether each run must plan on.
@@ -91,7 +101,33 @@ impl Stages {
 
     /// The number of actions in the first segment.
     pub fn actions(&self) -> usize {
-        self.first.actions.len()
+        self.segments.borrow()[0].actions.len()
+    }
+
+    /// Where a run that has just succeeded left its results.
+    #[inline]
+    pub fn outputs(&self) -> Ref<'_, [Output]> {
+        Ref::map(self.segments.borrow(), |segments| match segments.last() {
+            Some(Segment { ending: Ending::Return(outputs), .. }) => &outputs[..],
+            _ => unreachable!("a run ends in a return"),
+        })
+    }
+
+    /// The planner as it stands at the end of the last of `segments`.
+    fn resume(
+        &self,
+        schedule: &Schedule,
+        segments: &[Segment],
+        measured: &[i64],
+    ) -> Result<Planner> {
+        let mut planner = self.rest.clone().expect("a plan that stops can go on");
+        for (segment, &value) in segments.iter().zip(measured) {
+            if let Ending::Measure(symbol, _) = &segment.ending {
+                planner.bindings.measure(symbol, value);
+            }
+            planner.next_segment(schedule)?;
+        }
+        Ok(planner)
     }
 }
 
@@ -110,43 +146,49 @@ impl Frame {
         Frame { regions, buffers: Vec::new() }
     }
 
-    /// Runs a plan, and hands its outputs to `finish`. `check` sees each size that is measured.
+    /// Runs a plan, which then knows where its outputs are. `check` sees each new size that is measured.
     ///
     /// # Safety
     /// The frame and the plan must be those of `schedule`. The regions of the arguments must be alive,
-    /// and nothing may write to them before `finish` is called.
+    /// and nothing may write to them meanwhile.
     #[allow(unsafe_code)]
-    pub unsafe fn run<T>(
+    pub unsafe fn run(
         &mut self,
         stages: &Stages,
         schedule: &Schedule,
         context: &Context,
         check: impl Fn(&Bindings) -> Result<()>,
-        finish: impl FnOnce(&[Output], &mut Frame) -> Result<T>,
-    ) -> Result<T> {
-        let (mut planner, mut later) = (None, None);
+    ) -> Result<()> {
+        let (mut segments, mut at) = (stages.segments.borrow_mut(), 0);
+        let mut planner: Option<Box<Planner>> = None;
         loop {
-            let segment: &Segment = later.as_ref().unwrap_or(&stages.first);
+            let segment = &segments[at];
             segment.slots.iter().try_for_each(|slot| self.allocate(*slot))?;
             // SAFETY: a plan uses only the arguments, the schedule's constants and the slots that it
             // has listed, and all of those are entered in `regions` and outlive this call.
             let mut memory = unsafe { Memory::new(&self.regions) };
             segment.actions.iter().try_for_each(|action| action.run(context, &mut memory))?;
-            match &segment.ending {
-                Ending::Return(outputs) => return finish(outputs, self),
-                Ending::Measure(symbol, place) => {
-                    let value = memory.read_integer(place.region.unwrap_or_default(), place.offset);
-                    let planner: &mut Planner = planner.get_or_insert_with(|| {
-                        stages.rest.clone().expect("a plan that stops can go on")
-                    });
-                    planner.bindings.measure(symbol, value);
-                    check(&planner.bindings)?;
-                    later = Some(planner.next_segment(schedule)?);
-                }
+            let Ending::Measure(symbol, place) = &segment.ending else { return Ok(()) };
+            let value = memory.read_integer(place.region.unwrap_or_default(), place.offset);
+            let mut measured = stages.measured.borrow_mut();
+            if measured.get(at) != Some(&value) {
+                let planner = match &mut planner {
+                    Some(planner) => planner,
+                    none => {
+                        none.insert(stages.resume(schedule, &segments, &measured[..at])?.into())
+                    }
+                };
+                planner.bindings.measure(symbol, value);
+                check(&planner.bindings)?;
+                let next = planner.next_segment(schedule)?;
+                segments.splice(at + 1.., [next]);
+                measured.splice(at.., [value]);
             }
+            at += 1;
         }
     }
 
+    #[inline]
     fn allocate(&mut self, Slot { region, bytes, escapes }: Slot) -> Result<()> {
         let Frame { regions, buffers } = self;
         if buffers.len() <= region {

@@ -4,17 +4,15 @@ use std::sync::{Mutex, PoisonError};
 
 use dimwise_graph::rewrite::{self, Log, Optimize};
 use dimwise_graph::save::Structure;
-use dimwise_graph::{
-    Array, ArrayView, Buffer, Contract, Error, Graph, Lengths, Result, Strides, Tensor,
-};
+use dimwise_graph::{Array, ArrayView, Buffer, Contract, Error, Graph, Result, Tensor};
 use dimwise_kernels::Level;
+use dimwise_scalar::DType;
 use dimwise_shape::printable;
 
 use crate::frame::{Context, Frame, Interrupt, Stages};
 use crate::memory::Region;
 use crate::native::Use;
-use crate::place::{Place, check_view};
-use crate::plan::Output;
+use crate::place::{Place, check_view, is_aligned};
 use crate::schedule::Schedule;
 use crate::steady::has_named_axis;
 
@@ -62,9 +60,18 @@ struct Workspace {
 
 /// All that follows from the inputs' layouts and the sizes given.
 struct Plan {
-    layouts: Vec<(Lengths, Strides, usize)>,
+    layouts: Vec<Layout>,
     sizes: Vec<(String, i64)>,
     stages: Stages,
+}
+
+/// An argument that has passed its checks, but for its memory.
+struct Layout {
+    dtype: DType,
+    bytes: usize,
+    offset: usize,
+    /// The length and the stride of each axis.
+    axes: Vec<(usize, isize)>,
 }
 
 fn evaluate_constants(tensors: &[Tensor]) -> Result<Vec<Array>> {
@@ -135,30 +142,12 @@ impl Function {
     }
 
     /// Checks a call's arguments and plans it. `sizes` binds the symbols that no input carries.
+    #[inline]
     pub fn prepare<'a>(
         &'a self,
         arguments: &'a [ArrayView<'a>],
         sizes: &[(&str, i64)],
     ) -> Result<Call<'a>> {
-        let inputs = self.contract.inputs();
-        if arguments.len() != inputs.len() {
-            return Err(Error::dtype(format!(
-                "the function takes {} inputs, not {}",
-                inputs.len(),
-                arguments.len()
-            )));
-        }
-        for (input, argument) in inputs.iter().zip(arguments) {
-            if input.dtype() != argument.dtype {
-                let name = printable(input.name().unwrap_or_default());
-                return Err(Error::dtype(format!(
-                    "{name} is declared as {}, but holds {}",
-                    input.ty(),
-                    argument.dtype
-                )));
-            }
-            check_view(argument)?;
-        }
         let workspace = self.workspaces.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let mut call = Call { function: self, arguments, workspace: None, interrupt: None };
         let workspace = call.workspace.insert(workspace.unwrap_or_else(|| self.new_workspace()));
@@ -179,29 +168,63 @@ impl Function {
     }
 
     fn plan(&self, arguments: &[ArrayView], sizes: &[(&str, i64)]) -> Result<Plan> {
+        let inputs = self.contract.inputs();
+        if arguments.len() != inputs.len() {
+            return Err(Error::dtype(format!(
+                "the function takes {} inputs, not {}",
+                inputs.len(),
+                arguments.len()
+            )));
+        }
+        for (input, argument) in inputs.iter().zip(arguments) {
+            if input.dtype() != argument.dtype {
+                let name = printable(input.name().unwrap_or_default());
+                return Err(Error::dtype(format!(
+                    "{name} is declared as {}, but holds {}",
+                    input.ty(),
+                    argument.dtype
+                )));
+            }
+            check_view(argument)?;
+        }
         let shapes: Vec<&[usize]> = arguments.iter().map(|argument| &argument.shape[..]).collect();
         let bindings = self.contract.bind(&shapes, sizes)?;
         let layouts = arguments.iter().map(Place::of);
         Ok(Plan {
-            layouts: arguments
-                .iter()
-                .map(|view| (view.shape.clone(), view.strides.clone(), view.offset))
-                .collect(),
+            layouts: arguments.iter().map(Layout::of).collect(),
             sizes: sizes.iter().map(|(name, value)| (name.to_string(), *value)).collect(),
             stages: Stages::new(&self.schedule, bindings, self.contract.inputs(), layouts)?,
         })
     }
 }
 
+impl Layout {
+    fn of(view: &ArrayView) -> Layout {
+        let axes = view.shape.iter().copied().zip(view.strides.iter().copied()).collect();
+        Layout { dtype: view.dtype, bytes: view.bytes.len(), offset: view.offset, axes }
+    }
+
+    /// Whether `view` would pass the same checks, and get the same plan.
+    #[inline]
+    fn fits(&self, view: &ArrayView) -> bool {
+        let (shape, strides) = (&view.shape[..], &view.strides[..]);
+        (self.dtype, self.offset, self.axes.len(), self.axes.len())
+            == (view.dtype, view.offset, shape.len(), strides.len())
+            && self
+                .axes
+                .iter()
+                .zip(shape.iter().zip(strides))
+                .all(|(axis, (&length, &stride))| *axis == (length, stride))
+            && self.bytes <= view.bytes.len()
+            && (view.bytes.is_empty() || is_aligned(view))
+    }
+}
+
 impl Plan {
+    #[inline]
     fn fits(&self, arguments: &[ArrayView], sizes: &[(&str, i64)]) -> bool {
-        let same_layout =
-            |((shape, strides, offset), view): (&(Lengths, Strides, usize), &ArrayView)| {
-                *offset == view.offset
-                    && shape.iter().eq(&view.shape)
-                    && strides.iter().eq(&view.strides)
-            };
-        self.layouts.iter().zip(arguments).all(same_layout)
+        self.layouts.len() == arguments.len()
+            && self.layouts.iter().zip(arguments).all(|(layout, view)| layout.fits(view))
             && self
                 .sizes
                 .iter()
@@ -219,22 +242,39 @@ pub struct Call<'a> {
     interrupt: Option<Interrupt>,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
     /// Whether the call may take more than some microseconds.
+    #[inline]
     pub fn is_long(&self) -> bool {
         let stages = self.workspace.as_ref().map(|workspace| &workspace.plans[0].stages);
         stages.is_some_and(|stages| !stages.is_bounded || stages.work > 100_000)
     }
 
     /// Has long loops run `interrupt` every few tens of milliseconds, and stop with its error.
+    #[inline]
     pub fn interruptible(mut self, interrupt: Interrupt) -> Self {
         self.interrupt = Some(interrupt);
         self
     }
 
     /// Computes the outputs. The same `seed` gives the same draws, and `None` gives fresh ones.
+    pub fn run(self, seed: Option<u64>) -> Result<Vec<Array>> {
+        let mut arrays = Vec::new();
+        self.compute(seed)?
+            .for_each(|result| result.into_array().map(|array| arrays.push(array)))?;
+        Ok(arrays)
+    }
+
+    /// As [`Call::run`], but the results stay in the function's memory. If they are only read, the
+    /// next call with these shapes allocates nothing.
+    #[inline]
+    pub fn compute(mut self, seed: Option<u64>) -> Result<Results<'a>> {
+        self.run_plan(seed)?;
+        Ok(Results(self))
+    }
+
     #[allow(unsafe_code)]
-    pub fn run(mut self, seed: Option<u64>) -> Result<Vec<Array>> {
+    fn run_plan(&mut self, seed: Option<u64>) -> Result<()> {
         let Function { contract, schedule, .. } = self.function;
         let seed = match seed {
             None if schedule.graph.roots().any(Tensor::is_random) => getrandom::u64()
@@ -244,25 +284,57 @@ impl Call<'_> {
         let Workspace { plans, frame } = &mut **self.workspace.get_or_insert_default();
         let arguments = frame.regions.iter_mut().zip(self.arguments);
         arguments.for_each(|(region, view)| *region = Region::reading(view.bytes));
-        let hand_over = |outputs: &[Output], frame: &mut Frame| {
-            let results = outputs.iter().map(|output| {
-                let buffer = frame.buffers[output.region].take();
-                let buffer = buffer.map_or_else(|| Buffer::new(0), Ok)?;
-                Array::from_buffer(output.dtype, &output.shape, buffer)
-            });
-            results.collect()
-        };
         let context = Context::new(schedule.level, seed, self.interrupt);
         // SAFETY: the workspace is this function's, and the arguments are borrowed for the call.
-        unsafe {
-            frame.run(
-                &plans[0].stages,
-                schedule,
-                &context,
-                |sizes| contract.check(sizes),
-                hand_over,
-            )
-        }
+        unsafe { frame.run(&plans[0].stages, schedule, &context, |sizes| contract.check(sizes)) }
+    }
+}
+
+/// The results of a call. See [`Call::compute`].
+pub struct Results<'a>(Call<'a>);
+
+impl Results<'_> {
+    /// Shows `visit` each result in turn, until it fails.
+    #[inline]
+    pub fn for_each<E>(
+        mut self,
+        mut visit: impl FnMut(Held) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let Workspace { plans, frame } = &mut **self.0.workspace.get_or_insert_default();
+        plans[0].stages.outputs().iter().try_for_each(|output| {
+            visit(Held {
+                dtype: output.dtype,
+                shape: &output.shape,
+                buffer: &mut frame.buffers[output.region],
+            })
+        })
+    }
+}
+
+/// A result that its function still holds.
+pub struct Held<'a> {
+    /// The dtype of the elements.
+    pub dtype: DType,
+    /// The length of each axis.
+    pub shape: &'a [usize],
+    buffer: &'a mut Option<Buffer>,
+}
+
+impl Held<'_> {
+    /// The elements' bytes, in row-major order.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        self.buffer.as_deref().unwrap_or_default()
+    }
+
+    /// Takes the memory over from the function.
+    #[inline]
+    pub fn into_array(self) -> Result<Array> {
+        Array::from_buffer(
+            self.dtype,
+            self.shape,
+            self.buffer.take().map_or_else(|| Buffer::new(0), Ok)?,
+        )
     }
 }
 

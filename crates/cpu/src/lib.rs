@@ -25,11 +25,12 @@ mod program;
 mod routine;
 mod saving;
 mod schedule;
+mod sheet;
 mod steady;
 mod threads;
 
 pub use dimwise_kernels::Level;
 pub use frame::Interrupt;
-pub use function::{Call, Function, Options, rewrite};
+pub use function::{Call, Function, Held, Options, Results, rewrite};
 pub use place::copy_view;
 pub use threads::{set_threads, threads};

@@ -1,14 +1,14 @@
 //! The tile machine: runs a program over every tile of a nest.
 #![allow(unsafe_code)]
 
+mod uneven;
+
 use std::cell::RefCell;
 use std::ops::Range;
 
 use dimwise_graph::ops::{Map, Op};
 use dimwise_graph::{Buffer, Error, Result, Tensor};
-use dimwise_kernels::{
-    Fault, Mover, Reducer, Runs, Spacing, add_scaled, ramp, run_chain, scatter_add,
-};
+use dimwise_kernels::{Fault, Mover, Picks, Reducer, Runs, Spacing, add_scaled, ramp, run_chain};
 use dimwise_scalar::{DType, ScalarOp};
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
@@ -16,6 +16,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::memory::{Memory, Region};
 use crate::nest::{Nest, Split, Use};
 use crate::program::{Chain, IndexRuns, IndexTile, Instruction, Program, Register, TILE_STRIDE};
+use crate::sheet::UNEVEN;
 use crate::threads::with_threads;
 
 /// How many tiles' folds are collected before they are folded in turn. Two levels keep long sums
@@ -69,16 +70,11 @@ pub(crate) fn run(program: &Program, nest: &Nest, memory: &mut Memory) -> Result
     failure.map_or(Ok(()), Err)?;
 
     for (operand, reducer, bytes, mut all) in partials {
-        let mut left = chunks;
-        while left > 1 {
-            let (low, high) = all[..left * bytes].split_at_mut(left.div_ceil(2) * bytes);
-            reducer.accumulate(&mut low[..high.len()], high);
-            left = left.div_ceil(2);
-        }
+        let total = uneven::fold_by_halves(&reducer, &mut all, bytes);
         let result =
             nest.operands[operand].region.map_or(Region::EMPTY, |region| memory.region(region));
         // SAFETY: all tasks are over, and this loop alone writes its result.
-        unsafe { result.slice(0..bytes).write() }.copy_from_slice(&all[..bytes]);
+        unsafe { result.slice(0..bytes).write() }.copy_from_slice(total);
     }
     Ok(())
 }
@@ -93,10 +89,12 @@ struct Cursor {
     pending: Pending,
 }
 
-/// Folds of whole tiles that are all bound for one element of a result.
+/// Folds of whole tiles that are all bound for one element of a result. For an uneven operand it is
+/// one tile of `len` elements: the last that was copied, or `count` of them combined.
 #[derive(Clone, Copy, Default)]
 struct Pending {
     count: usize,
+    len: usize,
     offset: isize,
     overwrites: bool,
     /// Which tile of the machine's storage holds them.
@@ -124,7 +122,7 @@ fn run_task(
     partials: &[(usize, Region)],
 ) -> Result<()> {
     SCRATCH.with_borrow_mut(|Scratch { storage, registers, cursors }| {
-        // After the registers come one spare tile, and one for each operand that may be folded into.
+        // After the registers come one spare tile, and one for each operand that is uneven or folded into.
         let mut tiles = program.registers + 1;
         if cursors.len() < nest.operands.len() {
             cursors.resize(nest.operands.len(), Cursor::default());
@@ -134,7 +132,9 @@ fn run_task(
             cursor.region = operand.region.map(|region| memory.region(region));
             (cursor.offset, cursor.stride) = (operand.offset, operand.lane_stride);
             (cursor.pending.count, cursor.pending.tile) = (0, tiles);
-            tiles += usize::from(matches!(operand.usage, Use::Reduce(_) | Use::Scatter));
+            tiles += usize::from(
+                cursor.stride == UNEVEN || matches!(operand.usage, Use::Reduce(_) | Use::Scatter),
+            );
         }
         partials.iter().for_each(|&(operand, region)| cursors[operand].region = Some(region));
         let storage = match storage {
@@ -308,7 +308,7 @@ impl Machine<'_> {
                         None => self.gather(*to, *operand, mover, indices)?,
                     }
                 }
-                Instruction::Scatter { from, operand, mover, indices, adds, runs } => {
+                Instruction::Scatter { from, operand, indices, adds, runs } => {
                     let (tile, target) = (
                         self.read(*from),
                         self.cursors[*operand].region.unwrap_or(Region::EMPTY).write(),
@@ -319,10 +319,10 @@ impl Machine<'_> {
                         runs.scatter_add(self.program.level, dtype, first, tile, spacing, target);
                         continue;
                     }
-                    let offsets = self.offsets(*operand, indices, self.spare_tile(8));
+                    let (level, picks) = (self.program.level, self.picks(*operand, indices));
                     let written = match adds {
-                        Some(dtype) => scatter_add(*dtype, tile, offsets, target),
-                        None => mover.scatter(tile, offsets, target),
+                        Some(dtype) => picks.scatter_add(level, *dtype, tile, target),
+                        None => picks.scatter(level, from.width, tile, target),
                     };
                     written.map_err(out_of_range)?;
                 }
@@ -389,6 +389,9 @@ impl Machine<'_> {
             self.registers[to.number] = region.elements(offset, self.len, to.width);
             return;
         }
+        if stride == UNEVEN {
+            return self.load_uneven(to, operand, offset, mover);
+        }
         let tile = self.own_tile(to.number, to.width);
         match region {
             None => ramp(
@@ -448,6 +451,7 @@ impl Machine<'_> {
                 pending.count += 1;
                 reducer.fold(tile, self.storage.slice(start..start + from.width).write());
             }
+            UNEVEN => self.accumulate_uneven(tile, operand, reducer, overwrites),
             _ if overwrites => self.store(tile, from.width, operand, mover),
             1 => reducer.accumulate(self.span(operand, from.width).0.write(), tile),
             _ => {
@@ -462,6 +466,9 @@ impl Machine<'_> {
 
     /// Folds an operand's pending folds into their element of the result.
     unsafe fn flush(&mut self, operand: usize, reducer: &Reducer, width: usize) {
+        if self.cursors[operand].stride == UNEVEN {
+            return self.flush_columns(operand, reducer, width);
+        }
         let Cursor { region: Some(region), pending, .. } = &mut self.cursors[operand] else {
             return;
         };
@@ -483,20 +490,25 @@ impl Machine<'_> {
         }
     }
 
-    /// The offset of each element of the current tile of a gather or a scatter, worked out in `room`.
-    unsafe fn offsets<'t>(&self, operand: usize, indices: &[IndexTile], room: Region) -> &'t [i64] {
+    /// Where the elements or the rows of the current tile of a gather or a scatter are.
+    unsafe fn picks<'t>(&self, operand: usize, indices: &[IndexTile]) -> Picks<'t> {
         let (Cursor { offset, stride, .. }, scales) =
             (self.cursors[operand], &self.nest.operands[operand].index_strides);
         let tile = |index: &IndexTile| bytemuck::cast_slice(self.read(index.register));
         if let (0, 0, [1]) = (offset, stride, &scales[..]) {
-            return tile(&indices[0]);
+            return Picks { offsets: tile(&indices[0]), columns: 1 };
         }
-        let offsets = bytemuck::cast_slice_mut(room.write());
-        ramp(self.program.level, offset as i64, stride as i64, offsets);
+        let offsets = if stride == UNEVEN {
+            self.uneven_offsets(operand, offset, self.spare_tile(8))
+        } else {
+            let offsets = bytemuck::cast_slice_mut(self.spare_tile(8).write());
+            ramp(self.program.level, offset as i64, stride as i64, offsets);
+            offsets
+        };
         indices.iter().zip(scales).for_each(|(index, &scale)| {
             add_scaled(self.program.level, offsets, tile(index), scale)
         });
-        offsets
+        Picks { columns: if offsets.len() < self.len { self.nest.columns } else { 1 }, offsets }
     }
 
     unsafe fn gather(
@@ -518,15 +530,12 @@ impl Machine<'_> {
             self.load(to, operand, shift.sum::<i64>() as isize, mover);
             return Ok(());
         }
-        let (offsets, tile) = (
-            self.offsets(operand, indices, self.spare_tile(8)),
-            self.own_tile(to.number, to.width),
-        );
+        let (picks, tile) = (self.picks(operand, indices), self.own_tile(to.number, to.width));
         match self.cursors[operand].region {
-            Some(region) => {
-                mover.gather(region.read(), offsets, tile.write()).map_err(out_of_range)?
-            }
-            None => tile.write().copy_from_slice(bytemuck::cast_slice(offsets)),
+            Some(region) => picks
+                .gather(self.program.level, to.width, region.read(), tile.write())
+                .map_err(out_of_range)?,
+            None => tile.write().copy_from_slice(bytemuck::cast_slice(picks.offsets)),
         }
         self.registers[to.number] = tile;
         Ok(())

@@ -1,23 +1,26 @@
 //! The order in which one loop visits its elements, once all sizes and strides are known.
 //!
-//! A tile runs along one axis. Each other axis is a level of the nest, and so are the tiles
-//! themselves.
+//! A tile is a line along one axis, or a [sheet](crate::sheet) that also spans the axes inside that.
+//! Each other axis is a level of the nest, and so are the tiles themselves.
 
 use dimwise_graph::Strides;
 use smallvec::SmallVec;
 
 use crate::place::IndexStrides;
-use crate::program::Program;
+use crate::program::{Instruction, Program};
+use crate::sheet::{Sheet, UNEVEN, Uneven};
 use crate::threads::PARALLEL_FROM;
 
 /// Short inner axes are looped over within a tile's reach only up to this many positions.
 const MAX_INNER: usize = 64;
 /// What an instruction costs for a tile of any length, and a strided move for each element, in
 /// units of one addition.
-const DISPATCH_COST: usize = 60;
-const STRIDED_COST: usize = 5;
+pub(crate) const DISPATCH_COST: usize = 60;
+pub(crate) const STRIDED_COST: usize = 5;
 const CACHE_LINE: usize = 64;
 const MAX_CHUNKS: usize = 128;
+/// The elements in a tile that needs no register, and so need not fit one.
+const LONG_TILE: usize = 8192;
 /// A steady fold takes up to this many terms one after another. More go in tiles of a fixed length,
 /// which every program has room for.
 const MAX_STEADY_CHAIN: usize = 32;
@@ -44,6 +47,7 @@ pub(crate) struct Operand {
     pub index_strides: IndexStrides,
     /// The stride within a tile.
     pub lane_stride: isize,
+    pub uneven: Option<Uneven>,
     /// A bit for each level along which the offset stays the same.
     pub still_levels: u64,
 }
@@ -70,9 +74,10 @@ pub(crate) struct Nest {
     pub levels: Vec<Run>,
     /// The level that steps from tile to tile, unless there is just one.
     pub tile_level: Option<usize>,
-    /// The length of the axis that tiles run along, and of a full tile.
+    /// The elements of the axes that tiles run along, of a full tile, and of a row of a sheet.
     pub lanes: usize,
     pub tile: usize,
+    pub columns: usize,
     pub split: Option<Split>,
     pub work: usize,
 }
@@ -83,13 +88,38 @@ impl Nest {
         program: &Program,
         shape: &[usize],
         ordered: &[bool],
-        operands: Vec<Operand>,
+        mut operands: Vec<Operand>,
         strides: &[Strides],
     ) -> Nest {
         let mut levels = arranged(runs(shape, ordered, strides), &operands);
-        let axis = best_tile_axis(program, &levels)
-            .map(|axis| keep_cache_lines(&mut levels, axis, &operands));
-        let mut nest = Nest::tiled(program, shape, levels, axis, program.tile, operands);
+        let line = best_tile_axis(program, &levels);
+        let beats_line =
+            |sheet: &Sheet| line.is_none_or(|at| sheet.cost < line_cost(program, &levels[at]));
+        let mut nest =
+            if let Some(sheet) = Sheet::best(program, &levels, &operands).filter(beats_line) {
+                sheet.assign(program, &levels, &mut operands);
+                levels.truncate(sheet.axis + 1);
+                Nest::tiled(
+                    program,
+                    shape,
+                    levels,
+                    Some(sheet.axis),
+                    [sheet.rows, sheet.columns],
+                    operands,
+                )
+            } else {
+                let axis = line.map(|axis| keep_cache_lines(&mut levels, axis, &operands));
+                let is_long =
+                    axis.is_some_and(|at| needs_no_registers(program, &levels[at], &operands));
+                Nest::tiled(
+                    program,
+                    shape,
+                    levels,
+                    axis,
+                    [if is_long { LONG_TILE } else { program.tile }, 1],
+                    operands,
+                )
+            };
         nest.split = best_split(&nest.levels, &nest.operands, count(shape), nest.work);
         nest
     }
@@ -116,27 +146,30 @@ impl Nest {
         // A tile of one element must not pass for one that runs along the terms.
         operands.iter_mut().filter(|x| is_fold(x)).for_each(|fold| fold.lane_stride = 1);
         levels.extend(folded);
-        let mut nest = Nest::tiled(program, shape, levels, axis, tile, operands);
+        let mut nest = Nest::tiled(program, shape, levels, axis, [tile, 1], operands);
         let kept = nest.levels.iter().take_while(|level| level.strides[fold] != 0).count();
         nest.split = best_split(&nest.levels[..kept], &nest.operands, count(shape), nest.work);
         nest
     }
 
-    /// The nest, not yet split, whose tiles take up to `longest` elements along level `axis`.
+    /// The nest, not yet split, whose tiles take up to `rows` rows of `columns` along level `axis`.
     fn tiled(
         program: &Program,
         shape: &[usize],
         mut levels: Vec<Run>,
         axis: Option<usize>,
-        longest: usize,
+        [rows, columns]: [usize; 2],
         mut operands: Vec<Operand>,
     ) -> Nest {
         let (mut lanes, mut tile, mut tile_level) = (1, 1, None);
         if let Some(axis) = axis {
-            (lanes, tile) = (levels[axis].length, levels[axis].length.min(longest));
+            let rows = levels[axis].length.min(rows);
+            (lanes, tile) = (levels[axis].length * columns, rows * columns);
             for (operand, stride) in operands.iter_mut().zip(&mut levels[axis].strides) {
-                operand.lane_stride = *stride;
-                *stride *= tile as isize;
+                if columns == 1 {
+                    operand.lane_stride = *stride;
+                }
+                *stride *= rows as isize;
             }
             levels[axis].length = lanes.div_ceil(tile);
             if lanes > tile {
@@ -150,7 +183,7 @@ impl Nest {
             operand.still_levels = still.map(|(level, _)| 1 << level).sum();
         }
         let work = count(shape).saturating_mul(program.cost);
-        Nest { operands, levels, tile_level, lanes, tile, split: None, work }
+        Nest { operands, levels, tile_level, lanes, tile, columns, split: None, work }
     }
 }
 
@@ -196,13 +229,34 @@ fn merge_into_outer(inner: &mut Run, outer: &mut Run) -> bool {
     merges
 }
 
+/// What tiles along `axis` add to the time for one element.
+fn line_cost(program: &Program, axis: &Run) -> f64 {
+    let strided = axis.strides.iter().filter(|stride| !matches!(stride, 0 | 1)).count();
+    (program.body.len() * DISPATCH_COST) as f64 / axis.length.min(program.tile) as f64
+        + (strided * STRIDED_COST) as f64
+}
+
+/// Whether every tile along `axis` is read where it lies, and computed where it belongs.
+fn needs_no_registers(program: &Program, axis: &Run, operands: &[Operand]) -> bool {
+    let is_in_place = |operand: Option<usize>| {
+        operand.is_some_and(|at| axis.strides[at] == 1 && operands[at].region.is_some())
+    };
+    program.prologue.iter().chain(&program.body).all(|instruction| match instruction {
+        Instruction::Point { .. } => true,
+        Instruction::Load { operand, .. } | Instruction::Store { operand, .. } => {
+            is_in_place(Some(*operand))
+        }
+        Instruction::Apply { stored_in, .. } => is_in_place(*stored_in),
+        Instruction::Chain(chain) => {
+            chain.outputs.iter().all(|(_, stored_in)| is_in_place(*stored_in))
+        }
+        _ => false,
+    })
+}
+
 /// The innermost axis, unless it is so short that a longer one pays for its strided moves.
 fn best_tile_axis(program: &Program, axes: &[Run]) -> Option<usize> {
-    let cost = |axis: &Run| {
-        let strided = axis.strides.iter().filter(|stride| !matches!(stride, 0 | 1)).count();
-        (program.body.len() * DISPATCH_COST) as f64 / axis.length.min(program.tile) as f64
-            + (strided * STRIDED_COST) as f64
-    };
+    let cost = |axis: &Run| line_cost(program, axis);
     let is_candidate = |&at: &usize| {
         let inner = &axes[at + 1..];
         inner
@@ -239,17 +293,17 @@ fn keep_cache_lines(axes: &mut [Run], tile_axis: usize, operands: &[Operand]) ->
 /// Where the level is one that a reduction folds, each task gets a result of its own.
 fn best_split(levels: &[Run], operands: &[Operand], count: usize, work: usize) -> Option<Split> {
     let wanted = (4 * work.min(usize::MAX / 4) / PARALLEL_FROM).min(MAX_CHUNKS);
+    // An uneven result is written in contiguous stretches.
+    let gap = |operand: &Operand| {
+        if operand.lane_stride == UNEVEN { 1 } else { operand.lane_stride.unsigned_abs() }
+    };
     let chunks = |level: &Run| {
         let limits =
             operands.iter().zip(&level.strides).map(|(operand, stride)| match operand.usage {
                 Use::Read => usize::MAX,
                 Use::Scatter => 1,
                 Use::Reduce(results) if *stride == 0 => count / 16 / results,
-                Use::Write | Use::Reduce(_)
-                    if stride.unsigned_abs() > operand.lane_stride.unsigned_abs() =>
-                {
-                    usize::MAX
-                }
+                Use::Write | Use::Reduce(_) if stride.unsigned_abs() > gap(operand) => usize::MAX,
                 Use::Write | Use::Reduce(_) => 1,
             });
         limits.fold(wanted.min(level.length), usize::min)

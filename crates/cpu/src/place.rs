@@ -159,6 +159,12 @@ pub(crate) fn for_each_offset<const N: usize>(
     }
 }
 
+/// Whether a view's bytes start and end where elements do.
+#[inline]
+pub(crate) fn is_aligned(view: &ArrayView) -> bool {
+    (view.bytes.as_ptr().addr() | view.bytes.len()) & (view.dtype.bytes() - 1) == 0
+}
+
 /// Fails if a view reaches outside its bytes, or they are not aligned.
 pub(crate) fn check_view(view: &ArrayView) -> Result<()> {
     let width = view.dtype.bytes();
@@ -176,10 +182,7 @@ pub(crate) fn check_view(view: &ArrayView) -> Result<()> {
     let is_inside = view.strides.len() == view.shape.len()
         && low >= 0
         && high < (view.bytes.len() / width) as i128;
-    if is_inside
-        && view.bytes.as_ptr().addr().is_multiple_of(width)
-        && view.bytes.len().is_multiple_of(width)
-    {
+    if is_inside && is_aligned(view) {
         return Ok(());
     }
     Err(Error::value("an array view reaches outside its memory, or is not aligned for its dtype"))

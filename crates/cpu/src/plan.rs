@@ -345,6 +345,7 @@ impl Pass<'_> {
                 offset,
                 index_strides,
                 lane_stride: 0,
+                uneven: None,
                 still_levels: 0,
             });
 

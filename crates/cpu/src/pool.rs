@@ -26,15 +26,15 @@ const MAX_HANDED_BYTES: usize = 512 << 10;
 const MAX_CHAIN: usize = 64;
 /// A fold reads this many places at once, or else stays within a block's reach.
 const MAX_STREAMS: usize = 8;
-/// A longer contiguous window is first folded down to a cache line.
-const MAX_SHIFTS: usize = 10;
+/// A longer contiguous window is folded as a row.
+const MAX_SHIFTS: usize = 4;
 
 /// One pass over a block.
 enum Stage {
     Cast(Kernel),
     /// A window's length, and the elements between its members.
     Windows([usize; 2]),
-    Lines(usize),
+    Rows(usize),
 }
 
 pub(crate) struct Pool {
@@ -135,22 +135,18 @@ impl Pool {
             stages.push((cast(given, dtype)?, count * width));
         }
         for run in runs.iter().filter(|run| run.to == 0) {
-            let (mut length, inner, line) = (run.length, run.from as usize, Reducer::LINE / width);
-            if inner == 1 && length > MAX_SHIFTS && length <= MAX_CHAIN * line {
-                count = count / length * line;
-                stages.push((Stage::Lines(length), count * width));
-                length = line;
-                while length > 4 {
-                    (count, length) = (count / 4, length / 4);
-                    stages.push((Stage::Windows([4, 1]), count * width));
-                }
-            } else if length > MAX_CHAIN
-                || (length > MAX_STREAMS && length * inner * width > 4 * BLOCK_BYTES)
-            {
+            let (length, inner) = (run.length, run.from as usize);
+            let is_row =
+                inner == 1 && length > MAX_SHIFTS && length * width <= MAX_CHAIN * Reducer::LINE;
+            let is_far = length > MAX_STREAMS && length * inner * width > 4 * BLOCK_BYTES;
+            if !is_row && (length > MAX_CHAIN || is_far) {
                 return None;
             }
             count /= length;
-            stages.push((Stage::Windows([length, inner]), count * width));
+            stages.push((
+                if is_row { Stage::Rows(length) } else { Stage::Windows([length, inner]) },
+                count * width,
+            ));
         }
         if dtype != result.dtype() {
             stages.push((cast(dtype, result.dtype())?, count * target.width));
@@ -228,9 +224,7 @@ impl Pool {
                         kernel.run(&[&from[..slices * size]], to).expect("no cast fails")
                     }
                     Stage::Windows(window) => self.reducer.fold_windows(from, *window, to),
-                    Stage::Lines(length) => {
-                        self.reducer.fold_to_lines(&from[..slices * size], *length, to)
-                    }
+                    Stage::Rows(length) => self.reducer.fold_rows(from, *length, to),
                 }
                 (held, spare, size) = (spare, held, *bytes);
             }

@@ -114,7 +114,6 @@ pub(crate) enum Instruction {
     Scatter {
         from: Register,
         operand: usize,
-        mover: Mover,
         indices: IndexTiles,
         adds: Option<DType>,
         runs: IndexRuns,
@@ -151,6 +150,8 @@ impl Instruction {
 pub(crate) struct Program {
     pub level: Level,
     pub operands: Vec<Access>,
+    /// The operands that the body loads only to index with.
+    pub pure_indices: Vec<usize>,
     /// Runs once, before the first tile.
     pub prologue: Vec<Instruction>,
     pub body: Vec<Instruction>,
@@ -166,6 +167,7 @@ impl Program {
         let program = Program {
             level,
             operands: Vec::new(),
+            pure_indices: Vec::new(),
             prologue: Vec::new(),
             body: Vec::new(),
             registers: 0,
@@ -198,6 +200,7 @@ impl Program {
             program.make_steady();
         }
         program.skip_needless_splats();
+        program.find_pure_indices();
         program.share_registers();
         let scalars =
             program.prologue.iter().filter(|load| matches!(load, Instruction::Point { .. }));
@@ -225,6 +228,20 @@ impl Program {
                 && !needs_tile[to.number]
             {
                 *instruction = Instruction::Point { to, operand };
+            }
+        }
+    }
+
+    fn find_pure_indices(&mut self) {
+        let mut is_data = vec![false; self.registers];
+        for instruction in self.body.iter_mut().rev() {
+            match instruction {
+                Instruction::Load { to, operand, .. } if !is_data[to.number] => {
+                    self.pure_indices.push(*operand)
+                }
+                Instruction::Gather { .. } => {}
+                Instruction::Scatter { from, .. } => is_data[from.number] = true,
+                other => other.registers().0.iter().for_each(|read| is_data[read.number] = true),
             }
         }
     }
@@ -391,14 +408,7 @@ impl Assembler<'_> {
                 let adds = (scatter.update == Update::Add).then_some(target.dtype());
                 let runs = adds
                     .and_then(|dtype| self.runs_of(&self.values.inputs[sink.target()][2..], dtype));
-                Instruction::Scatter {
-                    from,
-                    operand,
-                    mover,
-                    indices: tiles[1..].into(),
-                    adds,
-                    runs,
-                }
+                Instruction::Scatter { from, operand, indices: tiles[1..].into(), adds, runs }
             }
             (Sink::Scatter(_), Op::Scatter(scatter)) if scatter.update == Update::Add => {
                 accumulate(Reduction::Sum, false)

@@ -4,11 +4,15 @@ use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use dimwise_graph::ops::{Categorize, Decomposition, Op, Solve};
 use dimwise_graph::{Lengths, Strides, Tensor, contiguous_strides};
 use dimwise_kernels::{self as kernels, Factors, Level, Matrix, Strided};
+use rayon::prelude::*;
 
 use crate::memory::Memory;
 use crate::place::{Place, for_each_offset};
 use crate::steady;
 use crate::threads::with_threads;
+
+/// About how many elements are worth a task of their own.
+const TASK_ELEMENTS: usize = 1 << 14;
 
 /// One such op, with the places of its operands and its contiguous result.
 pub(crate) struct Routine {
@@ -21,6 +25,10 @@ pub(crate) struct Routine {
 
 /// Whether the op's kernel takes any strides. The others get contiguous copies where need be.
 pub(crate) fn takes_strides(op: &Op) -> bool {
+    is_linear_algebra(op) || matches!(op, Op::ArgExtreme(_))
+}
+
+fn is_linear_algebra(op: &Op) -> bool {
     matches!(op, Op::MatMul(_) | Op::Cholesky(_) | Op::Solve(_) | Op::Lu(_) | Op::Decompose(_))
 }
 
@@ -30,7 +38,7 @@ impl Routine {
         let first = &self.operands[0];
         let factor = match self.node.op() {
             Op::Decompose(_) => first.shape.last().map_or(1, |inner| 4 * inner + 16),
-            op if takes_strides(op) => first.shape.last().map_or(1, |inner| inner / 4 + 1),
+            op if is_linear_algebra(op) => first.shape.last().map_or(1, |inner| inner / 4 + 1),
             _ => 16,
         };
         self.result.count().max(first.count()).saturating_mul(factor)
@@ -58,21 +66,34 @@ impl Routine {
             || &sources[0][first.offset as usize * first.width..][..first.count() * first.width];
         let len = first.shape.last().copied().unwrap_or(1);
         match self.node.op() {
-            op if takes_strides(op) => with_threads(self.work(), |parallel| {
+            op if is_linear_algebra(op) => with_threads(self.work(), |parallel| {
                 self.compute_matrices(level, sources, out, parallel)
             }),
-            Op::Sort(op) if op.gives_positions => {
-                kernels::argsort(level, dtype, len, elements(), cast_slice_mut(out))
+            Op::Sort(op) => {
+                self.share_rows(len, elements(), out, |rows, out| match op.gives_positions {
+                    true => kernels::argsort(level, dtype, len, rows, cast_slice_mut(out)),
+                    false => kernels::sort(level, dtype, len, rows, out),
+                })
             }
-            Op::Sort(_) => kernels::sort(level, dtype, len, elements(), out),
-            Op::ArgExtreme(op) => kernels::arg_extreme(
-                level,
-                op.greatest,
-                dtype,
-                len,
-                elements(),
-                cast_slice_mut(out),
-            ),
+            Op::ArgExtreme(op) => {
+                let (batch, along) = (&self.result.shape, first.strides[first.strides.len() - 1]);
+                let batches = Batches::new(batch, [first.strides.clone(), first.strides.clone()]);
+                let (mut runs, strides) = (
+                    cast_slice_mut(out).chunks_exact_mut(batches.run),
+                    &[batches.run_strides[0], along],
+                );
+                for_each_offset(&batches.outer, [&first.strides], [first.offset], |[offset]| {
+                    let rows = Strided { bytes: sources[0], offset: offset as usize, strides };
+                    kernels::arg_extreme(
+                        level,
+                        op.greatest,
+                        dtype,
+                        len,
+                        rows,
+                        runs.next().unwrap_or_default(),
+                    );
+                });
+            }
             Op::Shuffle(_) => kernels::shuffle(len, cast_slice(elements()), cast_slice_mut(out)),
             Op::Nonzero(_) => kernels::nonzero(level, elements(), cast_slice_mut(out)),
             Op::Cumulate(op) => {
@@ -115,6 +136,26 @@ impl Routine {
             }
             op => unreachable!("{} is not a routine", op.name()),
         }
+    }
+
+    /// Runs `kernel` on rows of `len` elements, and on several threads if there are many.
+    fn share_rows(
+        &self,
+        len: usize,
+        rows: &[u8],
+        out: &mut [u8],
+        kernel: impl Fn(&[u8], &mut [u8]) + Sync,
+    ) {
+        with_threads(self.work(), |parallel| {
+            if !parallel {
+                return kernel(rows, out);
+            }
+            let count = TASK_ELEMENTS.next_multiple_of(len);
+            let tasks = rows
+                .par_chunks(count * self.operands[0].width)
+                .zip(out.par_chunks_mut(count * self.result.width));
+            tasks.for_each(|(rows, out)| kernel(rows, out));
+        });
     }
 
     /// Runs an op of linear algebra, in the order that puts systems that share a matrix together.

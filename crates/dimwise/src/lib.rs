@@ -20,7 +20,8 @@
 pub mod cli;
 
 pub use dimwise_cpu::{
-    Call, Function, Interrupt, Level, Options, copy_view, rewrite, set_threads, threads,
+    Call, Function, Held, Interrupt, Level, Options, Results, copy_view, rewrite, set_threads,
+    threads,
 };
 pub use dimwise_graph::build::*;
 pub use dimwise_graph::control::{Over, cond, scan, while_loop};

@@ -12,8 +12,8 @@ use crate::{Error, Result};
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// Touching a fresh page costs more than filling it, so buffers of this size and up are recycled.
-const RECYCLED_FROM: usize = 16 << 10;
+/// Fresh memory costs more to clear than to fill, so buffers of this size and up are recycled.
+const RECYCLED_FROM: usize = 1 << 10;
 const MAX_RECYCLED_BYTES: usize = 320 << 20;
 const MAX_RECYCLED_BUFFERS: usize = 32;
 
@@ -26,6 +26,7 @@ enum Storage {
 }
 
 impl Storage {
+    #[inline]
     fn bytes(&self) -> &[u8] {
         match self {
             Storage::Heap(bytes) => bytes,
@@ -89,12 +90,14 @@ impl Buffer {
 impl Deref for Buffer {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
         &self.storage.bytes()[self.start..][..self.len]
     }
 }
 
 impl DerefMut for Buffer {
+    #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
         let bytes: &mut [u8] = match &mut self.storage {
             Storage::Heap(bytes) => bytes,

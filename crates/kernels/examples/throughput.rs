@@ -196,6 +196,7 @@ fn lanes(level: Level) {
             let sorting = time(total, || sort(level, dtype, len, rows, out.bytes()));
             let ranking = time(total, || argsort(level, dtype, len, rows, &mut places));
             let best = time(total, || {
+                let rows = Strided { bytes: rows, offset: 0, strides: &[len as isize, 1] };
                 arg_extreme(level, true, dtype, len, rows, &mut places[..total / len])
             });
             println!(

@@ -19,6 +19,7 @@
 mod chain;
 mod copy;
 mod element;
+mod indexed;
 mod lanes;
 mod level;
 mod linalg;
@@ -33,12 +34,13 @@ mod simd;
 mod windows;
 
 pub use chain::{Link, Term, run_chain};
-pub use copy::{Strided, copy_strided};
+pub use copy::{Copier, Strided, copy_strided};
+pub use indexed::Picks;
 pub use lanes::{arg_extreme, argsort, cumulate, nonzero, recur, search_sorted, sort};
 pub use level::Level;
 pub use linalg::{Decomposition, Factors, Matrix, cholesky, decompose, lu, matmul, solve};
 pub use map::{Fault, Kernel};
-pub use mover::{Mover, add_scaled, ramp, scatter_add};
+pub use mover::{Mover, add_scaled, ramp};
 pub use random::{Categorizer, Share, partition, shuffle, stream_key};
 pub use reduce::Reducer;
 pub use runs::{Runs, Spacing};

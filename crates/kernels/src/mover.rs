@@ -1,12 +1,12 @@
 //! Moving elements between tiles and arrays.
 
-use bytemuck::Pod;
-use dimwise_scalar::DType;
+use fearless_simd::prelude::*;
 
+use crate::Level;
 use crate::copy::shuffle::{load_strided, store_strided};
 use crate::element::{Element, cast, cast_mut, step, typed};
 use crate::level::dispatch;
-use crate::{Fault, Level};
+use crate::simd::{load, store};
 
 /// Loads and stores of elements of one width.
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +15,7 @@ pub struct Mover {
     width: usize,
 }
 
+#[allow(unsafe_code)]
 impl Mover {
     /// A mover of elements of `width` bytes: 1, 2, 4 or 8.
     pub fn new(level: Level, width: usize) -> Mover {
@@ -38,12 +39,16 @@ impl Mover {
             _ if out.is_empty() => {}
             0 => self.fill(&src[offset * self.width..], out),
             1 => out.copy_from_slice(&src[offset * self.width..][..out.len()]),
+            2 => typed!(width self.width, T => dispatch!(self.level, simd => {
+                load_alternate::<_, T>(simd, &cast(src)[offset..], cast_mut(out));
+            })),
             _ if self.load_by_shuffles((src, offset, stride), out) => {}
             _ => typed!(width self.width, T => {
-                let src = cast::<T>(src);
-                for (i, out) in cast_mut::<T>(out).iter_mut().enumerate() {
-                    *out = src[step(offset, i, stride)];
-                }
+                let (src, out) = (cast::<T>(src), cast_mut::<T>(out));
+                for_each_place((offset, stride), out.len(), src.len(), |lane, place| {
+                    // SAFETY: the place has been checked.
+                    out[lane] = unsafe { *src.get_unchecked(place) };
+                });
             }),
         }
     }
@@ -63,9 +68,13 @@ impl Mover {
             }
             _ => typed!(width self.width, T => {
                 let done = self.store_by_shuffles(tile, &mut dst[offset * self.width..], stride);
-                let dst = cast_mut::<T>(dst);
-                for (i, &x) in cast::<T>(tile).iter().enumerate().skip(done) {
-                    dst[step(offset, i, stride)] = x;
+                let (tile, dst) = (&cast::<T>(tile)[done..], cast_mut::<T>(dst));
+                if !tile.is_empty() {
+                    let line = (step(offset, done, stride), stride);
+                    for_each_place(line, tile.len(), dst.len(), |lane, place| {
+                        // SAFETY: the place has been checked.
+                        unsafe { *dst.get_unchecked_mut(place) = tile[lane] };
+                    });
                 }
             }),
         }
@@ -75,65 +84,35 @@ impl Mover {
         let Ok(gap @ 1..) = usize::try_from(stride) else { return 0 };
         dispatch!(self.level, simd => store_strided(simd, self.width, tile, gap, dst), else 0)
     }
-
-    /// Fills `out` with the elements of `src` at `offsets`.
-    ///
-    /// # Errors
-    /// At the first offset outside `src`.
-    pub fn gather(&self, src: &[u8], offsets: &[i64], out: &mut [u8]) -> Result<(), Fault> {
-        typed!(width self.width, T => {
-            let (src, out) = (cast::<T>(src), cast_mut::<T>(out));
-            let offsets = &offsets[..out.len()];
-            for (lane, (out, &offset)) in out.iter_mut().zip(offsets).enumerate() {
-                *out = *src.get(position(offset)).ok_or(Fault { lane })?;
-            }
-            Ok(())
-        })
-    }
-
-    /// Writes `tile` to the elements of `dst` at `offsets`. The last write to a place wins.
-    ///
-    /// # Errors
-    /// At the first offset outside `dst`.
-    pub fn scatter(&self, tile: &[u8], offsets: &[i64], dst: &mut [u8]) -> Result<(), Fault> {
-        typed!(width self.width, T => update::<T>(tile, offsets, dst, |_, new| new))
-    }
 }
 
-/// An offset as an index. A negative one is beyond any buffer.
+/// Copies the elements at even places of `src`.
 #[inline(always)]
-fn position(offset: i64) -> usize {
-    usize::try_from(offset as u64).unwrap_or(usize::MAX)
+fn load_alternate<S: Simd, T: Element>(simd: S, src: &[T], out: &mut [T]) {
+    let lanes = T::Register::<S>::LEN;
+    let whole = out.len().min(src.len() / 2) / lanes * lanes;
+    for (pair, out) in src.chunks_exact(2 * lanes).zip(out[..whole].chunks_exact_mut(lanes)) {
+        let first = T::Register::<S>::from_slice(simd, &pair[..lanes]);
+        first.unzip_low(T::Register::<S>::from_slice(simd, &pair[lanes..])).store_slice(out);
+    }
+    if whole < out.len() {
+        let rest = &src[2 * whole..2 * out.len() - 1];
+        let second: T::Register<S> = load(simd, &rest[lanes.min(rest.len())..]);
+        store(load::<S, T::Register<S>>(simd, rest).unzip_low(second), &mut out[whole..]);
+    }
 }
 
-fn update<T: Pod>(
-    tile: &[u8],
-    offsets: &[i64],
-    dst: &mut [u8],
-    combine: impl Fn(T, T) -> T,
-) -> Result<(), Fault> {
-    let (tile, dst) = (cast::<T>(tile), cast_mut::<T>(dst));
-    for (lane, (&x, &offset)) in tile.iter().zip(&offsets[..tile.len()]).enumerate() {
-        let place = dst.get_mut(position(offset)).ok_or(Fault { lane })?;
-        *place = combine(*place, x);
-    }
-    Ok(())
-}
-
-/// Adds `tile`, in order, to the elements of `dst` at `offsets`.
-///
-/// # Errors
-/// At the first offset outside `dst`.
-pub fn scatter_add(
-    dtype: DType,
-    tile: &[u8],
-    offsets: &[i64],
-    dst: &mut [u8],
-) -> Result<(), Fault> {
-    match dtype {
-        DType::Bool => update::<u8>(tile, offsets, dst, |a, b| a | b),
-        _ => typed!(wrapping dtype, T => update::<T>(tile, offsets, dst, T::plus)),
-    }
+/// Calls `visit` with each lane below `len` and its place, all of which are checked to be below `end`.
+#[inline(always)]
+fn for_each_place(
+    (offset, stride): (usize, isize),
+    len: usize,
+    end: usize,
+    mut visit: impl FnMut(usize, usize),
+) {
+    let last = (len as isize - 1).checked_mul(stride).and_then(|by| offset.checked_add_signed(by));
+    assert!(last.is_some_and(|last| offset.max(last) < end), "a line leaves its buffer");
+    (0..len).for_each(|lane| visit(lane, step(offset, lane, stride)));
 }
 
 /// Fills `out` with `start`, `start + step` and so on, wrapping.

@@ -75,11 +75,11 @@ pub struct Reducer {
     fold: fn(Level, &[u8], &mut [u8]),
     accumulate: fn(Level, &[u8], &mut [u8]),
     fold_windows: fn(Level, &[u8], [usize; 2], &mut [u8]),
-    fold_to_lines: fn(Level, &[u8], usize, &mut [u8]),
+    fold_rows: fn(Level, &[u8], usize, &mut [u8]),
 }
 
 impl Reducer {
-    /// The bytes that [`Reducer::fold_to_lines`] leaves of a row.
+    /// The bytes of a cache line, which the widest register holds.
     pub const LINE: usize = LINE;
 
     /// The kernels of `reduction` on `dtype`.
@@ -93,7 +93,7 @@ impl Reducer {
             fold: |level, tile, out| cast_mut::<T>(out)[0] = fold::<T, F>(level, cast(tile)),
             accumulate: accumulate::<T, F>,
             fold_windows: windows::fold_windows::<T, F>,
-            fold_to_lines: windows::fold_to_lines::<T, F>,
+            fold_rows: windows::fold_rows::<T, F>,
         })
     }
 
@@ -123,10 +123,10 @@ impl Reducer {
         (self.fold_windows)(self.level, src, [len, inner], out);
     }
 
-    /// Folds each row of `len` elements down to [`Reducer::LINE`] bytes that have the same fold.
+    /// Folds rows of `len` elements, at least one, until `out` is full. Only `len` decides the order.
     #[inline]
-    pub fn fold_to_lines(&self, src: &[u8], len: usize, out: &mut [u8]) {
-        (self.fold_to_lines)(self.level, src, len, out);
+    pub fn fold_rows(&self, src: &[u8], len: usize, out: &mut [u8]) {
+        (self.fold_rows)(self.level, src, len, out);
     }
 }
 

@@ -7,7 +7,7 @@ use std::arch::x86_64::*;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 
-use crate::element::Float;
+use crate::element::{Element, Float};
 
 /// The bytes in the widest register of any level, which is also a cache line.
 pub(crate) const LINE: usize = 64;
@@ -63,6 +63,17 @@ pub(crate) fn padded<'a>(
     }
     copy_rest(&bytes[at..], spare);
     &spare[..len]
+}
+
+/// The register that starts at byte `at` of `src`. Lanes beyond the end hold anything.
+#[inline(always)]
+pub(crate) fn register_at<S: Simd, T: Element>(
+    simd: S,
+    src: &[u8],
+    at: usize,
+    spare: &mut [u8; LINE],
+) -> T::Register<S> {
+    Bytes::from_bytes(load::<S, S::u8s>(simd, padded(src, at, register_bytes::<S>(), spare)))
 }
 
 /// 0, 1, 2 and so on.

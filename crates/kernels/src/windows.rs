@@ -6,7 +6,7 @@ use crate::Level;
 use crate::element::{Element, cast, cast_mut};
 use crate::level::dispatch;
 use crate::reduce::Fold;
-use crate::simd::{LINE, load, load_or, padded, prefetch, register_bytes, store};
+use crate::simd::{LINE, byte_numbers, load, prefetch, register_at, register_bytes, store};
 
 /// How far ahead of its loads a kernel asks for memory.
 const AHEAD: usize = 4096;
@@ -110,39 +110,84 @@ impl Windows {
     }
 }
 
-#[inline(always)]
-fn register_at<S: Simd, T: Element>(
-    simd: S,
-    src: &[u8],
-    at: usize,
-    spare: &mut [u8; LINE],
-) -> T::Register<S> {
-    Bytes::from_bytes(load::<S, S::u8s>(simd, padded(src, at, register_bytes::<S>(), spare)))
-}
-
-/// See [`Reducer::fold_to_lines`](crate::Reducer::fold_to_lines).
-pub(crate) fn fold_to_lines<T: Element, F: Fold<T>>(
+/// See [`Reducer::fold_rows`](crate::Reducer::fold_rows).
+///
+/// Each row is folded down to at most a cache line. Then neighbours are folded in pairs, again and
+/// again, which takes many rows at once. Neither step's order depends on the level.
+pub(crate) fn fold_rows<T: Element, F: Fold<T>>(
     level: Level,
     src: &[u8],
     len: usize,
     out: &mut [u8],
 ) {
-    dispatch!(level, simd => rows_to_lines::<_, T, F>(simd, cast(src), len, cast_mut(out)));
+    const ROOM: usize = 2048;
+    // The slack lets whole registers be read and written at the end.
+    let mut room = Aligned([0; ROOM + 2 * LINE]);
+    let (src, lines) = (cast::<T>(src), cast_mut::<T>(&mut room.0));
+    let pitch = len.next_power_of_two().min(LINE / size_of::<T>());
+    let rows = (ROOM / size_of::<T>()) >> pitch.ilog2();
+    for (block, out) in cast_mut::<T>(out).chunks_mut(rows).enumerate() {
+        let src = &src[block * rows * len..];
+        dispatch!(level, simd => {
+            rows_to_lines::<_, T, F>(simd, src, [out.len(), len], pitch, lines);
+            fold_neighbours::<_, T, F>(simd, lines, out.len() * pitch, out.len());
+        });
+        out.copy_from_slice(&lines[..out.len()]);
+    }
 }
 
+#[repr(align(64))]
+struct Aligned<T>(T);
+
+/// Folds each row to `pitch` elements. A store may run on into those of the next.
 #[inline(always)]
-fn rows_to_lines<S: Simd, T: Element, F: Fold<T>>(simd: S, src: &[T], len: usize, out: &mut [T]) {
+fn rows_to_lines<S: Simd, T: Element, F: Fold<T>>(
+    simd: S,
+    src: &[T],
+    [rows, len]: [usize; 2],
+    pitch: usize,
+    lines: &mut [T],
+) {
     let (line, lanes) = (LINE / size_of::<T>(), T::Register::<S>::LEN);
-    let identity = T::Register::<S>::splat(simd, F::IDENTITY);
-    for (row, out) in src.chunks_exact(len).zip(out.chunks_exact_mut(line)) {
-        for (part, out) in out.chunks_exact_mut(lanes).enumerate() {
-            let (mut acc, mut at) = (Running::<S, T>::new(identity), part * lanes);
-            while at < len {
-                prefetch(bytemuck::cast_slice(row), at * size_of::<T>() + AHEAD);
-                acc.take::<F>(load_or(simd, &row[at..], identity));
-                at += line;
+    let (identity, whole) = (T::Register::<S>::splat(simd, F::IDENTITY), (len - 1) / line * line);
+    let (bytes, mut spare) = (bytemuck::cast_slice(src), [0; LINE]);
+    for part in (0..pitch).step_by(lanes) {
+        let rest = (len - whole).saturating_sub(part).min(lanes);
+        let present = byte_numbers(simd).simd_lt((rest * size_of::<T>()) as u8);
+        let last = if rest == 0 { 0 } else { whole + part };
+        for row in 0..rows {
+            let end =
+                register_at::<S, T>(simd, bytes, (row * len + last) * size_of::<T>(), &mut spare);
+            let end = Bytes::from_bytes(present.select(end.to_bytes(), identity.to_bytes()));
+            let mut acc = Running::<S, T>::new(end);
+            if whole > 0 {
+                for line in src[row * len..][..whole].chunks_exact(line) {
+                    acc.take::<F>(SimdBase::from_slice(simd, &line[part..part + lanes]));
+                }
             }
-            acc.finish::<F>().store_slice(out);
+            acc.finish::<F>().store_slice(&mut lines[row * pitch + part..][..lanes]);
+        }
+    }
+}
+
+/// Halves the first `count` elements until `wanted` are left.
+#[inline(always)]
+fn fold_neighbours<S: Simd, T: Element, F: Fold<T>>(
+    simd: S,
+    elements: &mut [T],
+    mut count: usize,
+    wanted: usize,
+) {
+    let lanes = T::Register::<S>::LEN;
+    while count > wanted {
+        count /= 2;
+        for at in (0..count).step_by(lanes) {
+            let (low, high) = elements[2 * at..][..2 * lanes].split_at(lanes);
+            let (even, odd) = T::Register::<S>::from_slice(simd, low)
+                .deinterleave(T::Register::<S>::from_slice(simd, high));
+            let mut acc = Running::<S, T>::new(even);
+            acc.take::<F>(odd);
+            acc.finish::<F>().store_slice(&mut elements[at..at + lanes]);
         }
     }
 }

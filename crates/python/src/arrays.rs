@@ -3,14 +3,17 @@
 
 use std::ffi::c_int;
 
-use dimwise::{Array, ArrayView, DType, Kind};
-use numpy::npyffi::{self, NpyTypes, npy_intp};
+use dimwise::{Array, ArrayView, DType, Held, Kind};
+use numpy::npyffi;
 use numpy::{
     PY_ARRAY_API, PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::PyType;
 use smallvec::SmallVec;
+
+use crate::error::Outcome;
 
 /// A result up to this size is copied into NumPy's own memory, which is quicker than lending ours.
 const MAX_COPIED_BYTES: usize = 1024;
@@ -27,35 +30,78 @@ pub fn dtype_of(descr: &Bound<PyArrayDescr>) -> Option<DType> {
     DType::of(kind, descr.itemsize())
 }
 
+/// What each call needs of NumPy, looked up once.
+struct Known {
+    ndarray: Py<PyType>,
+    /// The usual descriptor of each of our dtypes.
+    descrs: Vec<Py<PyArrayDescr>>,
+}
+
+#[inline]
+fn known(py: Python<'_>) -> PyResult<&Known> {
+    static KNOWN: PyOnceLock<Known> = PyOnceLock::new();
+    KNOWN.get_or_try_init(py, || {
+        let make = |dtype: &DType| PyArrayDescr::new(py, dtype.name()).map(Bound::unbind);
+        let descrs = DType::ALL.iter().map(make).collect::<PyResult<_>>()?;
+        Ok(Known { ndarray: py.get_type::<PyUntypedArray>().unbind(), descrs })
+    })
+}
+
 /// NumPy's dtype for ours.
 pub fn descr_of(py: Python<'_>, dtype: DType) -> PyResult<Bound<'_, PyArrayDescr>> {
-    static ALL: PyOnceLock<Vec<Py<PyArrayDescr>>> = PyOnceLock::new();
-    let make = |dtype: &DType| PyArrayDescr::new(py, dtype.name()).map(Bound::unbind);
-    let all = ALL.get_or_try_init(py, || DType::ALL.iter().map(make).collect())?;
-    Ok(all[dtype as usize].bind(py).clone())
+    Ok(known(py)?.descrs[dtype as usize].bind(py).clone())
+}
+
+/// A view of `dtype` that [`borrow`] can fill in.
+#[inline]
+pub fn blank_view<'a>(dtype: DType) -> ArrayView<'a> {
+    ArrayView { dtype, bytes: &[], offset: 0, shape: SmallVec::new(), strides: SmallVec::new() }
 }
 
 /// Borrows a plain `ndarray` of one of our dtypes, if it is native and aligned.
 pub fn view_of<'a>(object: &'a Bound<PyAny>) -> Option<ArrayView<'a>> {
-    let array = object.cast_exact::<PyUntypedArray>().ok()?;
-    let descr = array.dtype();
-    let dtype = dtype_of(&descr).filter(|_| descr.is_native_byteorder() != Some(false))?;
+    let mut view = blank_view(dtype_of(&object.cast_exact::<PyUntypedArray>().ok()?.dtype())?);
+    borrow(object, &mut view).map(|()| view)
+}
+
+/// As [`view_of`], for an array that has the dtype of a blank view. Filling that where it stands is
+/// much quicker than moving one there.
+#[inline]
+pub fn borrow<'a>(object: &'a Bound<PyAny>, view: &mut ArrayView<'a>) -> Option<()> {
+    let known = known(object.py())
+        .ok()
+        .filter(|known| object.get_type_ptr().cast() == known.ndarray.as_ptr())?;
+    // SAFETY: the object is a live ndarray.
+    let (array, descr) = unsafe {
+        let array = object.cast_unchecked::<PyUntypedArray>();
+        (array, (*array.as_array_ptr()).fields.descr)
+    };
+    if descr.cast() != known.descrs[view.dtype as usize].as_ptr() {
+        let descr = array.dtype();
+        dtype_of(&descr)
+            .filter(|&dtype| dtype == view.dtype && descr.is_native_byteorder() != Some(false))?;
+    }
+    fill_view(array, view.dtype.bytes(), view)?;
     // NumPy takes any nonzero byte for true, and the kernels take only 1.
-    let is_clean = |view: &ArrayView| view.bytes.iter().fold(0, |all, byte| all | byte) <= 1;
-    view_as(array, dtype).filter(|view| dtype != DType::Bool || is_clean(view))
+    (view.dtype != DType::Bool || view.bytes.iter().fold(0, |all, byte| all | byte) <= 1)
+        .then_some(())
 }
 
 /// Borrows the memory of `array` as elements of `dtype`, which is as wide as its own or one byte.
 pub fn view_as<'a>(array: &'a Bound<PyUntypedArray>, dtype: DType) -> Option<ArrayView<'a>> {
-    let width = dtype.bytes() as isize;
-    let mut view = ArrayView {
-        dtype,
-        bytes: &[],
-        offset: 0,
-        shape: SmallVec::from_slice(array.shape()),
-        strides: SmallVec::new(),
-    };
-    let (mut low, mut high) = (0isize, array.dtype().itemsize() as isize);
+    let mut view = blank_view(dtype);
+    fill_view(array, array.dtype().itemsize(), &mut view).map(|()| view)
+}
+
+/// Points a blank view at `array`, whose own elements have `itemsize` bytes.
+#[inline]
+fn fill_view<'a>(
+    array: &'a Bound<PyUntypedArray>,
+    itemsize: usize,
+    view: &mut ArrayView<'a>,
+) -> Option<()> {
+    let width = view.dtype.bytes() as isize;
+    let (mut low, mut high, mut is_empty) = (0isize, itemsize as isize, false);
     for (&length, &stride) in array.shape().iter().zip(array.strides()) {
         let stride = if length > 1 { stride } else { 0 };
         if stride & (width - 1) != 0 {
@@ -63,9 +109,11 @@ pub fn view_as<'a>(array: &'a Bound<PyUntypedArray>, dtype: DType) -> Option<Arr
         }
         let span = stride.checked_mul(length as isize - 1)?;
         (low, high) = (low.checked_add(span.min(0))?, high.checked_add(span.max(0))?);
+        is_empty |= length == 0;
+        view.shape.push(length);
         view.strides.push(stride >> width.trailing_zeros());
     }
-    if !view.shape.contains(&0) {
+    if !is_empty {
         // SAFETY: `array` is a live ndarray.
         let first = unsafe { (*array.as_array_ptr()).fields.data }.cast::<u8>();
         if first.addr() & (width as usize - 1) != 0 {
@@ -79,55 +127,87 @@ pub fn view_as<'a>(array: &'a Bound<PyUntypedArray>, dtype: DType) -> Option<Arr
         };
         view.offset = low.unsigned_abs() >> width.trailing_zeros();
     }
-    Some(view)
+    Some(())
 }
 
 /// Keeps a result's memory alive for as long as NumPy uses it.
 #[pyclass(frozen, module = "dimwise._core")]
 struct Memory(#[expect(dead_code, reason = "it is only held")] Array);
 
-/// Hands a result over to NumPy.
-pub fn into_numpy(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>> {
-    let mut shape: SmallVec<[npy_intp; 4]> =
-        array.shape().iter().map(|&length| length as npy_intp).collect();
-    let descr = descr_of(py, array.dtype())?.into_dtype_ptr();
-    let bytes = array.bytes_mut();
-    let is_lent = bytes.len() > MAX_COPIED_BYTES;
-    let (data, flags) = if is_lent {
-        (bytes.as_mut_ptr().cast(), npyffi::NPY_ARRAY_CARRAY)
+/// Hands a result over to NumPy. A small one leaves its memory with the function.
+#[inline]
+pub fn result_to_numpy<'py>(py: Python<'py>, result: Held) -> Outcome<Bound<'py, PyAny>> {
+    Ok(if result.bytes().len() > MAX_COPIED_BYTES {
+        into_numpy(py, result.into_array()?)?
     } else {
-        (std::ptr::null_mut(), 0)
-    };
-    // SAFETY: the new array is C-contiguous with the dtype and shape of `array`, so it has as many
-    // bytes. Lent memory does not move with `array`, which becomes the base of the new array. Both
-    // calls take over the reference that they are given.
+        copy_to_numpy(py, result.dtype, result.shape, result.bytes())?
+    })
+}
+
+/// Hands an array over to NumPy.
+pub fn into_numpy(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>> {
+    if array.bytes().len() <= MAX_COPIED_BYTES {
+        return copy_to_numpy(py, array.dtype(), array.shape(), array.bytes());
+    }
+    let data = array.bytes_mut().as_mut_ptr();
+    // SAFETY: the memory does not move with `array`, which becomes the base of the new array. That
+    // call takes over the reference that it is given.
     unsafe {
-        let subtype = npyffi::get_type_object(py, NpyTypes::PyArray_Type);
-        let (rank, no_strides, no_source) =
-            (shape.len() as c_int, std::ptr::null_mut(), std::ptr::null_mut());
+        let result = new_array(py, array.dtype(), array.shape(), data)?;
+        let base = Bound::new(py, Memory(array))?.into_ptr();
+        match PY_ARRAY_API.PyArray_SetBaseObject(py, result.as_ptr().cast(), base) {
+            0.. => Ok(result),
+            _ => Err(PyErr::fetch(py)),
+        }
+    }
+}
+
+/// `bytes` are the elements of an array of this dtype and shape.
+#[inline]
+fn copy_to_numpy<'py>(
+    py: Python<'py>,
+    dtype: DType,
+    shape: &[usize],
+    bytes: &[u8],
+) -> PyResult<Bound<'py, PyAny>> {
+    // SAFETY: the new array has memory of its own, of the same length.
+    unsafe {
+        let result = new_array(py, dtype, shape, std::ptr::null_mut())?;
+        let data = (*result.as_ptr().cast::<npyffi::PyArrayObject>()).fields.data;
+        std::ptr::copy_nonoverlapping(bytes.as_ptr(), data.cast(), bytes.len());
+        Ok(result)
+    }
+}
+
+/// A C-contiguous array over `data`, or over memory of its own if that is null.
+///
+/// # Safety
+/// Any `data` must hold all the elements, and outlive the array.
+#[inline]
+unsafe fn new_array<'py>(
+    py: Python<'py>,
+    dtype: DType,
+    shape: &[usize],
+    data: *mut u8,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (ndarray, descr) =
+        (known(py)?.ndarray.as_ptr().cast(), descr_of(py, dtype)?.into_dtype_ptr());
+    let flags = if data.is_null() { 0 } else { npyffi::NPY_ARRAY_CARRAY };
+    let (lengths, no_strides, no_source) =
+        (shape.as_ptr().cast_mut().cast(), std::ptr::null_mut(), std::ptr::null_mut());
+    // SAFETY: NumPy only reads the lengths, which fit its signed words. It takes over `descr`.
+    unsafe {
         let raw = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
-            subtype,
+            ndarray,
             descr,
-            rank,
-            shape.as_mut_ptr(),
+            shape.len() as c_int,
+            lengths,
             no_strides,
-            data,
+            data.cast(),
             flags,
             no_source,
         );
-        let result = Bound::from_owned_ptr_or_err(py, raw)?;
-        let raw = raw.cast::<npyffi::PyArrayObject>();
-        if !is_lent {
-            std::ptr::copy_nonoverlapping(bytes.as_ptr(), (*raw).fields.data.cast(), bytes.len());
-        } else if PY_ARRAY_API.PyArray_SetBaseObject(
-            py,
-            raw,
-            Bound::new(py, Memory(array))?.into_ptr(),
-        ) < 0
-        {
-            return Err(PyErr::fetch(py));
-        }
-        Ok(result)
+        Bound::from_owned_ptr_or_err(py, raw)
     }
 }

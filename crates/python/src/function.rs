@@ -1,11 +1,11 @@
 //! `dw.Function`: calls to compiled graphs.
 
-use dimwise::{Array, ArrayView, DType, Error, Function, Level, Optimize, Options, Tensor};
+use dimwise::{ArrayView, DType, Error, Function, Level, Optimize, Options, Tensor};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
 use smallvec::SmallVec;
 
-use crate::arrays::{into_numpy, view_of};
+use crate::arrays::{blank_view, borrow, result_to_numpy};
 use crate::control::check_signals;
 use crate::convert::{convert, python_helper};
 use crate::error::{Outcome, expected};
@@ -80,20 +80,29 @@ impl PyFunction {
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> Outcome<Object<'py>> {
         let (py, this) = (slf.py(), slf.get());
-        let mut arguments = this.match_arguments(args, kwargs)?;
-        if let Some(results) = this.run(py, &arguments)? {
-            return this.pack(py, results);
+        let mut results = Values::new();
+        // Most calls give every input by position, and nothing else.
+        let is_plain = kwargs.is_none() && args.len() == this.function.contract().inputs().len();
+        if is_plain && this.run(py, args.iter_borrowed(), None, &[], &mut results)? {
+            return this.pack(py, &mut results);
+        }
+        let Arguments { values, seed, sizes } = this.match_arguments(args, kwargs)?;
+        let given: SmallVec<[_; 4]> =
+            sizes.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+        if !is_plain
+            && this.run(py, values.iter().map(Bound::as_borrowed), seed, &given, &mut results)?
+        {
+            return this.pack(py, &mut results);
         }
         // Lists, other dtypes and DataArrays go through Python, which also dresses up the results.
-        let values = PyList::new(py, &arguments.values)?;
-        let adapted =
-            python_helper(py, "as_arguments")?.call1((slf, values, arguments.sizes.clone()))?;
+        let values = PyList::new(py, values)?;
+        let adapted = python_helper(py, "as_arguments")?.call1((slf, values, sizes.clone()))?;
         let (values, finish): (Vec<Object>, Object) = adapted.extract()?;
-        arguments.values = values.into();
-        let results =
-            this.run(py, &arguments)?.ok_or_else(|| Error::dtype("an input is not an array"))?;
+        if !this.run(py, values.iter().map(Bound::as_borrowed), seed, &given, &mut results)? {
+            return Err(Error::dtype("an input is not an array").into());
+        }
         let results: Vec<Object> = finish.call1((results.into_vec(),))?.extract()?;
-        this.pack(py, results.into())
+        this.pack(py, &mut results.into())
     }
 
     /// The inputs, in order.
@@ -166,45 +175,48 @@ impl PyFunction {
         Ok(arguments)
     }
 
-    /// The results, or `None` if an argument needs converting first.
-    fn run<'py>(
+    /// Adds the results to `results`, and tells whether it did. If not, a value needs converting.
+    #[inline]
+    fn run<'a, 'py: 'a>(
         &self,
         py: Python<'py>,
-        arguments: &Arguments<'py>,
-    ) -> Outcome<Option<Values<'py>>> {
-        let as_float = |value: &Object| value.cast::<PyFloat>().ok().map(|float| [float.value()]);
-        let floats: SmallVec<[_; 4]> = arguments.values.iter().map(as_float).collect();
-        let mut views: SmallVec<[ArrayView; 4]> = SmallVec::new();
-        for ((input, value), float) in
-            self.function.contract().inputs().iter().zip(&arguments.values).zip(&floats)
-        {
-            let view = match float {
-                Some(float) if input.dtype() == DType::F64 => Some(ArrayView::new(&[], float)?),
-                _ => view_of(value),
-            };
-            let Some(view) = view.filter(|view| view.dtype == input.dtype()) else {
-                return Ok(None);
-            };
-            views.push(view);
+        values: impl Iterator<Item = Borrowed<'a, 'py, PyAny>>,
+        seed: Option<u64>,
+        sizes: &[(&str, i64)],
+        results: &mut Values<'py>,
+    ) -> Outcome<bool> {
+        // Each value has room for the number that it may be.
+        let mut held: SmallVec<[_; 8]> = SmallVec::new();
+        values.for_each(|value| held.push((value, [0.0])));
+        let mut views: SmallVec<[ArrayView; 8]> = SmallVec::new();
+        for (input, (value, number)) in self.function.contract().inputs().iter().zip(&mut held) {
+            let at = views.len();
+            views.push(blank_view(input.dtype()));
+            if borrow(value, &mut views[at]).is_none() {
+                let (Ok(float), DType::F64) = (value.cast::<PyFloat>(), input.dtype()) else {
+                    return Ok(false);
+                };
+                *number = [float.value()];
+                views[at] = ArrayView::new(&[], number)?;
+            }
         }
-        let sizes: Vec<_> =
-            arguments.sizes.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-        let call = self.function.prepare(&views, &sizes)?.interruptible(check_signals);
-        let seed = arguments.seed;
-        let results: Vec<Array> =
-            if call.is_long() { py.detach(|| call.run(seed)) } else { call.run(seed) }?;
-        Ok(Some(results.into_iter().map(|array| into_numpy(py, array)).collect::<PyResult<_>>()?))
+        let call = self.function.prepare(&views, sizes)?.interruptible(check_signals);
+        let computed =
+            if call.is_long() { py.detach(|| call.compute(seed)) } else { call.compute(seed) }?;
+        computed.for_each(|result| result_to_numpy(py, result).map(|array| results.push(array)))?;
+        Ok(true)
     }
 
-    fn pack<'py>(&self, py: Python<'py>, mut results: Values<'py>) -> Outcome<Object<'py>> {
+    #[inline]
+    fn pack<'py>(&self, py: Python<'py>, results: &mut Values<'py>) -> Outcome<Object<'py>> {
         Ok(match &self.packing {
             Packing::One => results.swap_remove(0),
-            Packing::List => PyList::new(py, results)?.into_any(),
-            Packing::Tuple => PyTuple::new(py, results)?.into_any(),
+            Packing::List => PyList::new(py, results.drain(..))?.into_any(),
+            Packing::Tuple => PyTuple::new(py, results.drain(..))?.into_any(),
             Packing::Dict(keys) => {
                 let dict = PyDict::new(py);
                 keys.iter()
-                    .zip(results)
+                    .zip(results.drain(..))
                     .try_for_each(|(key, result)| dict.set_item(key, result))?;
                 dict.into_any()
             }

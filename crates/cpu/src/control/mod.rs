@@ -110,19 +110,14 @@ impl Invocation {
         let (stages, frame) = self.planned()?;
         let mut frame = frame.borrow_mut();
         frame.regions.iter_mut().zip(arguments).for_each(|(region, argument)| *region = argument);
-        let deliver = |outputs: &[crate::plan::Output], frame: &mut Frame| {
-            for (at, output) in outputs.iter().enumerate() {
-                if let Some(target) = target(at) {
-                    // SAFETY: the body is done, and an output is all of a slot of the frame's own.
-                    unsafe { target.copy_from(frame.regions[output.region]) };
-                }
-            }
-            Ok(())
-        };
         // SAFETY: the plan and the frame were made together, and the caller vouches for the rest.
-        unsafe {
-            frame.run(stages, &self.compiled.schedule, context, |sizes| self.check(sizes), deliver)
-        }?;
+        unsafe { frame.run(stages, &self.compiled.schedule, context, |sizes| self.check(sizes)) }?;
+        for (at, output) in stages.outputs().iter().enumerate() {
+            if let Some(target) = target(at) {
+                // SAFETY: the body is done, and an output is all of a slot of the frame's own.
+                unsafe { target.copy_from(frame.regions[output.region]) };
+            }
+        }
         let planning =
             if stages.is_open() { PLANNING_COST * self.compiled.schedule.steps.len() } else { 0 };
         context.spend(stages.work.saturating_add(ACTION_COST * (1 + stages.actions()) + planning))

@@ -90,21 +90,63 @@ impl Job<'_> {
     }
 
     fn run(self, layout: &Layout, out: &mut [u8]) {
-        if layout.axes.is_empty() {
-            return out.copy_from_slice(&self.src[self.start..][..out.len()]);
+        if out.len() < PLANNED * layout.width {
+            Engine::Moves.copy(self, layout, out);
+        } else {
+            Engine::choose(self.level, layout).copy(self, layout, out);
         }
-        if layout.width > 16 || out.len() < PLANNED * layout.width {
-            return moves::copy(self, layout, out);
-        }
+    }
+}
+
+#[expect(clippy::large_enum_variant, reason = "a box would cost each copy an allocation")]
+enum Engine {
+    Moves,
+    Shuffle(Shuffle),
+    Transpose(Transpose),
+}
+
+impl Engine {
+    fn choose(level: Level, layout: &Layout) -> Engine {
+        let (Some(line), ..=16) = (layout.axes.last(), layout.width) else { return Engine::Moves };
         // Costs are rough cycles for each byte.
-        let line = layout.axes[layout.axes.len() - 1].len as f32;
-        let moving = (1.5 + 8.0 / line) / layout.width as f32;
-        let transpose = Transpose::plan(self.level, layout).filter(|plan| plan.cost < moving);
+        let moving = (1.5 + 8.0 / line.len as f32) / layout.width as f32;
+        let transpose = Transpose::plan(level, layout).filter(|plan| plan.cost < moving);
         let best = transpose.as_ref().map_or(moving, |plan| plan.cost);
-        match (Shuffle::plan(self.level, layout, best), transpose) {
-            (Some(shuffle), _) => shuffle.copy(self, layout, out),
-            (None, Some(transpose)) => transpose.copy(self, out),
-            (None, None) => moves::copy(self, layout, out),
+        match (Shuffle::plan(level, layout, best), transpose) {
+            (Some(shuffle), _) => Engine::Shuffle(shuffle),
+            (None, Some(transpose)) => Engine::Transpose(transpose),
+            (None, None) => Engine::Moves,
         }
+    }
+
+    fn copy(&self, job: Job, layout: &Layout, out: &mut [u8]) {
+        match self {
+            _ if layout.axes.is_empty() => out.copy_from_slice(&job.src[job.start..][..out.len()]),
+            Engine::Moves => moves::copy(job, layout, out),
+            Engine::Shuffle(shuffle) => shuffle.copy(job, layout, out),
+            Engine::Transpose(transpose) => transpose.copy(job, out),
+        }
+    }
+}
+
+/// A small copy that is planned once, and made from many offsets.
+pub struct Copier {
+    level: Level,
+    width: usize,
+    layout: Layout,
+    engine: Engine,
+}
+
+impl Copier {
+    /// Plans what [`copy_strided`] would do for a view with elements.
+    pub fn new(level: Level, width: usize, shape: &[usize], strides: &[isize]) -> Copier {
+        let layout = Layout::new(width, shape, strides);
+        Copier { level, width, engine: Engine::choose(level, &layout), layout }
+    }
+
+    /// Fills `out`, which is of the view's size, from the view that starts at element `offset` of `src`.
+    pub fn copy(&self, src: &[u8], offset: usize, out: &mut [u8]) {
+        let job = Job { level: self.level, src, start: offset * self.width, stream: false };
+        self.engine.copy(job, &self.layout, out);
     }
 }

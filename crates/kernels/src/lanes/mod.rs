@@ -1,10 +1,12 @@
 //! Kernels that work along whole rows.
 
+mod extreme;
 mod quicksort;
 mod recurrence;
 mod scan;
 mod sort;
 
+pub use extreme::arg_extreme;
 pub use recurrence::recur;
-pub use scan::{arg_extreme, cumulate, nonzero};
+pub use scan::{cumulate, nonzero};
 pub use sort::{argsort, search_sorted, sort};

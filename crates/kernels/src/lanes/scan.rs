@@ -1,11 +1,11 @@
-//! Single passes along rows: running reductions, and searches for extremes and for true elements.
+//! Single passes along rows: running reductions, and searches for true elements.
 
 use dimwise_scalar::{DType, Reduction};
 use fearless_simd::prelude::*;
 
 use crate::element::{Element, cast, cast_mut, typed};
 use crate::level::dispatch;
-use crate::reduce::{Fold, Max, Min, fold, folding};
+use crate::reduce::{Fold, folding};
 use crate::simd::{load, register_bytes};
 use crate::{Level, Reducer};
 
@@ -52,62 +52,6 @@ fn cumulate_columns<T: Element, F: Fold<T>>(inner: usize, src: &[T], out: &mut [
         for i in 0..src.len() {
             out[i] = if i < inner { src[i] } else { F::one(out[i - inner], src[i]) };
         }
-    }
-}
-
-/// Writes the position of the first greatest (or least) element of each row of `len` elements.
-/// NaN beats every number. An empty row gives 0.
-pub fn arg_extreme(
-    level: Level,
-    greatest: bool,
-    dtype: DType,
-    len: usize,
-    rows: &[u8],
-    out: &mut [i64],
-) {
-    if len == 0 {
-        return out.fill(0);
-    }
-    typed!(any dtype, T => {
-        let find = if greatest { first_extreme::<T, Max> } else { first_extreme::<T, Min> };
-        for (row, out) in cast::<T>(rows).chunks_exact(len).zip(out) {
-            *out = find(level, row) as i64;
-        }
-    });
-}
-
-/// Reduces block by block, and searches only the block that won.
-fn first_extreme<T: Element, F: Fold<T>>(level: Level, row: &[T]) -> usize {
-    let size = 8192 / size_of::<T>();
-    let (mut best, mut start) = (F::IDENTITY, 0);
-    for (index, block) in row.chunks(size).enumerate() {
-        let extreme = F::one(best, fold::<T, F>(level, block));
-        if extreme != best {
-            (best, start) = (extreme, index * size);
-        }
-        if best.is_nan() {
-            break;
-        }
-    }
-    start + first_match(level, &row[start..], best)
-}
-
-/// Where `wanted`, which may be NaN, first is in `row`.
-#[inline(never)]
-fn first_match<T: Element>(level: Level, row: &[T], wanted: T) -> usize {
-    dispatch!(level, simd => find(simd, row, wanted))
-}
-
-#[inline(always)]
-fn find<S: Simd, T: Element>(simd: S, row: &[T], wanted: T) -> usize {
-    let mut start = 0;
-    loop {
-        let lanes: T::Register<S> = load(simd, &row[start..]);
-        let hits = (lanes.simd_eq(wanted) | lanes.simd_ne(lanes)).to_bitmask();
-        if hits != 0 {
-            return start + hits.trailing_zeros() as usize;
-        }
-        start += T::Register::<S>::LEN;
     }
 }
 

@@ -103,6 +103,9 @@ pub fn decompose(
 /// Tells whether faer converged. Rotations, which are slower, always do.
 fn decompose_large(level: Level, layout: Layout, a: Matrix, out: &mut [f64]) -> bool {
     let Layout { kind, rows, columns, height, width } = layout;
+    let is_flipped = kind == Decomposition::Singular && !layout.has_vectors() && rows < columns;
+    let (a, rows, columns) =
+        if is_flipped { (a.transposed(), columns, rows) } else { (a, rows, columns) };
     let mut elements = a.transposed().packed::<f64>(level, columns, rows);
     if kind == Decomposition::Eigen {
         elements.chunks_exact_mut(rows).enumerate().for_each(|(j, column)| column[..j].fill(0.0));
@@ -123,10 +126,20 @@ fn decompose_large(level: Level, layout: Layout, a: Matrix, out: &mut [f64]) -> 
     let basis =
         layout.has_vectors().then(|| MatMut::from_column_major_slice_mut(&mut bases, tall, width));
     values.fill(0.0);
-    let converged = match kind {
-        Decomposition::Eigen => large::eigen(a.as_ref(), values, basis),
-        Decomposition::Singular => large::singular(a.as_ref(), &mut values[..k], basis),
-        Decomposition::Qr => {
+    let converged = match (kind, basis) {
+        (Decomposition::Eigen, Some(basis)) => large::eigen(a.as_ref(), values, basis),
+        (Decomposition::Singular, Some(basis)) => {
+            large::singular(a.as_ref(), &mut values[..k], basis)
+        }
+        (Decomposition::Eigen, None) => {
+            large::eigenvalues(level, a, values);
+            true
+        }
+        (Decomposition::Singular, None) => {
+            large::singular_values(level, a, &mut values[..k]);
+            true
+        }
+        (Decomposition::Qr, basis) => {
             large::qr(a, basis);
             for (j, (to, from)) in
                 values.chunks_exact_mut(width).zip(elements.chunks_exact(rows)).enumerate()

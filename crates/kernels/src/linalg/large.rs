@@ -11,7 +11,8 @@ use faer::linalg::triangular_solve as triangular;
 use faer::traits::RealField;
 use faer::{Accum, Auto, ColMut, Conj, Mat, MatMut, MatRef, Par};
 
-use super::Matrix;
+use super::{Matrix, spectrum};
+use crate::Level;
 use crate::element::Float;
 
 /// The first matrix of `matrix`, which has at least one row and one column.
@@ -116,29 +117,78 @@ pub(super) fn qr(mut a: MatMut<f64>, q: Option<MatMut<f64>>) {
     }
 }
 
-/// Writes the ascending eigenvalues of the lower triangle of `a`. Tells whether they converged.
-pub(super) fn eigen(a: MatRef<f64>, values: &mut [f64], vectors: Option<MatMut<f64>>) -> bool {
-    let wanted = if vectors.is_some() { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
+/// Writes the ascending eigenvalues of the lower triangle of `a`, which is scaled to about 1.
+pub(super) fn eigenvalues(level: Level, mut a: MatMut<f64>, values: &mut [f64]) {
+    let n = a.nrows();
+    let needed = evd::tridiag::tridiag_in_place_scratch::<f64>(n, Par::Seq, Default::default());
+    let (mut scratch, mut weights) = (MemBuffer::new(needed), Mat::zeros(1, n - 1));
+    let stack = MemStack::new(&mut scratch);
+    evd::tridiag::tridiag_in_place(
+        a.as_mut(),
+        weights.as_mut(),
+        Par::Seq,
+        stack,
+        Default::default(),
+    );
+    spectrum::eigenvalues(level, band(a.as_ref(), n), values);
+}
+
+/// Writes the descending singular values of `a`, which is scaled to about 1 and is not wide.
+pub(super) fn singular_values(level: Level, mut a: MatMut<f64>, values: &mut [f64]) {
+    let n = a.ncols();
+    // A QR decomposition is much quicker, and its `R` has the same values.
+    if a.nrows() >= 2 * n {
+        qr(a.as_mut(), None);
+        a = a.subrows_mut(0, n);
+        (0..n).for_each(|j| a.as_mut().get_mut(j + 1.., j).fill(0.0));
+    }
+    let needed =
+        svd::bidiag::bidiag_in_place_scratch::<f64>(a.nrows(), n, Par::Seq, Default::default());
+    let (mut scratch, mut left, mut right) =
+        (MemBuffer::new(needed), Mat::zeros(1, n), Mat::zeros(1, n - 1));
+    let stack = MemStack::new(&mut scratch);
+    svd::bidiag::bidiag_in_place(
+        a.as_mut(),
+        left.as_mut(),
+        right.as_mut(),
+        Par::Seq,
+        stack,
+        Default::default(),
+    );
+    spectrum::singular_values(level, band(a.as_ref().transpose(), n), values);
+}
+
+/// The entry before the diagonal and the one on it, for each of the first `n` rows.
+fn band(a: MatRef<f64>, n: usize) -> impl Iterator<Item = [f64; 2]> {
+    (0..n).map(move |i| [if i == 0 { 0.0 } else { a[(i, i - 1)] }, a[(i, i)]])
+}
+
+/// Writes the ascending eigenvalues of the lower triangle of `a`, and its eigenvectors. Tells whether
+/// they converged.
+pub(super) fn eigen(a: MatRef<f64>, values: &mut [f64], vectors: MatMut<f64>) -> bool {
+    let wanted = ComputeEigenvectors::Yes;
     let needed =
         evd::self_adjoint_evd_scratch::<f64>(a.nrows(), wanted, Par::Seq, Default::default());
     let (mut scratch, values) = (MemBuffer::new(needed), ColMut::from_slice_mut(values));
     let stack = MemStack::new(&mut scratch);
-    evd::self_adjoint_evd(a, values.as_diagonal_mut(), vectors, Par::Seq, stack, Default::default())
-        .is_ok()
+    evd::self_adjoint_evd(
+        a,
+        values.as_diagonal_mut(),
+        Some(vectors),
+        Par::Seq,
+        stack,
+        Default::default(),
+    )
+    .is_ok()
 }
 
 /// Writes the descending singular values, and `U` above `V`. Tells whether they converged.
-pub(super) fn singular(
-    a: MatRef<f64>,
-    values: &mut [f64],
-    mut vectors: Option<MatMut<f64>>,
-) -> bool {
+pub(super) fn singular(a: MatRef<f64>, values: &mut [f64], mut vectors: MatMut<f64>) -> bool {
     // Dividing and conquering is faster for vectors, but in faer 0.24 it can lose half the digits
     // of clustered values. So its result is checked, with QR iteration to fall back on.
     let mut params: svd::SvdParams = Auto::<f64>::auto();
-    if let Some(vectors) = &mut vectors
-        && values.len() >= params.recursion_threshold
-        && singular_by(params, a, values, Some(vectors.as_mut()))
+    if values.len() >= params.recursion_threshold
+        && singular_by(params, a, values, vectors.as_mut())
         && is_singular_decomposition(a, values, vectors.as_ref())
     {
         return true;
@@ -151,17 +201,13 @@ fn singular_by(
     params: svd::SvdParams,
     a: MatRef<f64>,
     values: &mut [f64],
-    vectors: Option<MatMut<f64>>,
+    vectors: MatMut<f64>,
 ) -> bool {
-    let ((m, n), width) = (a.shape(), vectors.as_ref().map_or(0, MatMut::ncols));
-    let wanted = match width {
-        0 => ComputeSvdVectors::No,
-        _ if width == values.len() => ComputeSvdVectors::Thin,
-        _ => ComputeSvdVectors::Full,
-    };
-    let (u, v) = vectors.map(|both| both.split_at_row_mut(m)).unzip();
-    let [u, v] =
-        [(u, m), (v, n)].map(|(part, rows)| part.map(|part| part.subcols_mut(0, width.min(rows))));
+    let ((m, n), width) = (a.shape(), vectors.ncols());
+    let wanted =
+        if width == values.len() { ComputeSvdVectors::Thin } else { ComputeSvdVectors::Full };
+    let (u, v) = vectors.split_at_row_mut(m);
+    let [u, v] = [(u, m), (v, n)].map(|(part, rows)| Some(part.subcols_mut(0, width.min(rows))));
     let needed = svd::svd_scratch::<f64>(m, n, wanted, wanted, Par::Seq, params.into());
     let (mut scratch, values) = (MemBuffer::new(needed), ColMut::from_slice_mut(values));
     let stack = MemStack::new(&mut scratch);

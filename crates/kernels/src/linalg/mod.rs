@@ -10,6 +10,7 @@ mod orthogonal;
 mod products;
 mod semidefinite;
 mod solve;
+mod spectrum;
 mod vectors;
 
 pub use cholesky::cholesky;

@@ -8,7 +8,7 @@ use super::Matrix;
 use crate::Level;
 use crate::element::{Element, step};
 use crate::level::dispatch;
-use crate::simd::{LINE, load, store};
+use crate::simd::{LINE, load, register_at, store};
 
 /// What a product multiplies and adds with.
 pub(super) trait Ring<T: Element> {
@@ -72,11 +72,47 @@ pub(super) fn by_rows<T: Element, R: Ring<T>>(
     out: &mut [T],
 ) {
     let (left, right) = (a.elements::<T>(), b.elements::<T>());
+    if T::FLOAT && (2..=4).contains(&k) && n * size_of::<T>() <= level.register_bytes() {
+        return dispatch!(level, simd => match k {
+            2 => by_held_rows::<_, T, 2>(simd, [batch, m, n], a, b, out),
+            3 => by_held_rows::<_, T, 3>(simd, [batch, m, n], a, b, out),
+            _ => by_held_rows::<_, T, 4>(simd, [batch, m, n], a, b, out),
+        });
+    }
     dispatch!(level, simd => for i in 0..batch {
         let (a, b) = (a.starting_at(i, 0, 0), b.starting_at(i, 0, 0));
         let product = Product { left, right, a, b, n };
         product.write::<_, R>(simd, m, k, &mut out[i * m * n..][..m * n]);
     });
+}
+
+/// As [`by_rows`], where each of the `K` rows of `b` fits a register, and so stays in one.
+#[inline(always)]
+fn by_held_rows<S: Simd, T: Element, const K: usize>(
+    simd: S,
+    [batch, m, n]: [usize; 3],
+    a: Matrix,
+    b: Matrix,
+    mut out: &mut [T],
+) {
+    let (left, zero) = (a.elements::<T>(), T::Register::<S>::splat(simd, T::ZERO));
+    let mut spare = [0; LINE];
+    for i in 0..batch {
+        let mut held = [zero; K];
+        for (term, held) in held.iter_mut().enumerate() {
+            let at = b.starting_at(i, term, 0).offset * size_of::<T>();
+            *held = register_at::<S, T>(simd, b.bytes, at, &mut spare);
+        }
+        for row in 0..m {
+            let (weights, mut sum) = (&left[a.starting_at(i, row, 0).offset..][..K], zero);
+            for term in 0..K {
+                sum = T::multiply_add::<S>(SimdBase::splat(simd, weights[term]), held[term], sum);
+            }
+            // What spills into later rows is overwritten in turn.
+            store(sum, out);
+            out = &mut out[n..];
+        }
+    }
 }
 
 /// One product of a batch.

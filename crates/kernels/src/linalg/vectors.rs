@@ -9,7 +9,7 @@ use super::across::{Lanes, MAX_LANES, splat};
 use crate::Level;
 use crate::element::{Float, step};
 use crate::level::dispatch;
-use crate::simd::{load, store};
+use crate::simd::{LINE, load, register_at, store};
 
 /// The longest rows for [`by_short_rows`].
 pub(super) const SHORT: usize = 48;
@@ -127,6 +127,7 @@ impl<T: Float> WeightedSum<'_, T> {
 }
 
 /// Multiplies `a`, whose rows are contiguous, by the column `b` of length `k`, at most [`SHORT`].
+/// It has at least [`MAX_LANES`] rows.
 pub(super) fn by_short_rows<T: Float>(level: Level, k: usize, a: Matrix, b: Matrix, out: &mut [T]) {
     let (mut column, mut present) = ([T::ZERO; SHORT], [T::ZERO; SHORT]);
     for row in 0..k {
@@ -135,7 +136,7 @@ pub(super) fn by_short_rows<T: Float>(level: Level, k: usize, a: Matrix, b: Matr
     dispatch!(level, simd => short_dots(simd, k, a, [&column, &present], out));
 }
 
-/// Sums the lanes of as many rows at once as a register has lanes.
+/// Sums the lanes of as many rows at once as a register has lanes. There are at least so many.
 #[inline(always)]
 fn short_dots<S: Simd, T: Float>(
     simd: S,
@@ -144,16 +145,21 @@ fn short_dots<S: Simd, T: Float>(
     [column, present]: [&[T]; 2],
     out: &mut [T],
 ) {
-    let (lanes, zero, elements) = (Lanes::<S, T>::LEN, splat::<S, T>(simd, 0.0), a.elements::<T>());
-    for (group, out) in out.chunks_mut(lanes).enumerate() {
+    let (lanes, zero, mut spare) = (Lanes::<S, T>::LEN, splat::<S, T>(simd, 0.0), [0; LINE]);
+    for first in (0..out.len()).step_by(lanes) {
+        // The last group steps back, and does some rows again.
+        let first = first.min(out.len() - lanes);
         let mut sums = [zero; MAX_LANES];
-        for part in 0..k.div_ceil(lanes) {
-            let weights: Lanes<S, T> = load(simd, &column[part * lanes..]);
-            let counts = load::<S, Lanes<S, T>>(simd, &present[part * lanes..]).simd_gt(zero);
-            for (lane, sum) in sums[..lanes].iter_mut().enumerate() {
-                let start = step(a.offset, group * lanes + lane.min(out.len() - 1), a.row_stride);
-                let entries: Lanes<S, T> = load(simd, &elements[start + part * lanes..]);
+        for part in (0..k).step_by(lanes) {
+            let weights: Lanes<S, T> = load(simd, &column[part..]);
+            let counts = load::<S, Lanes<S, T>>(simd, &present[part..]).simd_gt(zero);
+            let mut at = (step(a.offset, first, a.row_stride) + part) * size_of::<T>();
+            for sum in &mut sums[..lanes] {
+                let entries = Lanes::<S, T>::from_bytes(
+                    register_at::<S, T>(simd, a.bytes, at, &mut spare).to_bytes(),
+                );
                 *sum = weights.mul_add(counts.select(entries, zero), *sum);
+                at = step(at, size_of::<T>(), a.row_stride);
             }
         }
         for round in 1..=lanes.ilog2() {
@@ -162,6 +168,6 @@ fn short_dots<S: Simd, T: Float>(
                 sums[i] = even + odd;
             }
         }
-        store(sums[0], out);
+        store(sums[0], &mut out[first..]);
     }
 }

@@ -2,7 +2,9 @@
 
 use std::cmp::Ordering;
 
-use dimwise_kernels::{Level, arg_extreme, argsort, cumulate, nonzero, search_sorted, sort};
+use dimwise_kernels::{
+    Level, Strided, arg_extreme, argsort, cumulate, nonzero, search_sorted, sort,
+};
 use dimwise_scalar::DType;
 use proptest::prelude::*;
 
@@ -69,7 +71,8 @@ proptest! {
             argsort(level, dtype, len, rows.bytes(), &mut positions);
             prop_assert!(positions == order, "argsort at {}", level.name());
             for (greatest, expected) in [false, true].into_iter().zip(&extremes) {
-                arg_extreme(level, greatest, dtype, len, rows.bytes(), &mut positions[..2]);
+                let rows = Strided { bytes: rows.bytes(), offset: 0, strides: &[len as isize, 1] };
+arg_extreme(level, greatest, dtype, len, rows, &mut positions[..2]);
                 prop_assert_eq!(&positions[..2], expected);
             }
             for right in [false, true] {

@@ -1,6 +1,6 @@
 //! Reductions of tiles, and their loads and stores.
 
-use dimwise_kernels::{Fault, Level, Mover, Reducer, add_scaled, ramp, scatter_add};
+use dimwise_kernels::{Fault, Level, Mover, Picks, Reducer, add_scaled, ramp};
 use dimwise_scalar::{DType, Reduction};
 
 use crate::support::{Array, Source};
@@ -70,9 +70,19 @@ fn float_folds_keep_nan_and_agree_across_levels() {
             values[source.below(len)] = f64::NAN;
             let spoilt = Array::of_floats(dtype, values.into_iter());
             let expected = fold(Level::best(), reduction, &numbers);
+            let as_row = |level, row: &Array| {
+                let mut out = Array::blank(dtype, 1);
+                Reducer::new(level, reduction, dtype).fold_rows(row.bytes(), len, out.bytes_mut());
+                out
+            };
             for level in Level::available() {
                 assert_eq!(fold(level, reduction, &numbers).bytes(), expected.bytes());
                 assert!(fold(level, reduction, &spoilt).floats()[0].is_nan());
+                assert_eq!(
+                    as_row(level, &numbers).bytes(),
+                    as_row(Level::best(), &numbers).bytes()
+                );
+                assert!(as_row(level, &spoilt).floats()[0].is_nan());
             }
         }
     }
@@ -110,25 +120,34 @@ fn strided_loads_and_stores_touch_their_elements_alone() {
 
 #[test]
 fn indexed_moves_are_checked_and_keep_their_order() {
-    for dtype in WIDTHS {
-        let mover = Mover::new(Level::best(), dtype.bytes());
-        let values = Array::of_integers(dtype, [10, 20, 30].into_iter());
-        let mut out = values.clone();
-        mover.gather(values.bytes(), &[2, 0, 2], out.bytes_mut()).unwrap();
-        assert_eq!(out.integers(), [30, 10, 30]);
-        mover.scatter(values.bytes(), &[1, 0, 1], out.bytes_mut()).unwrap();
-        assert_eq!(out.integers(), [20, 30, 30]);
-        scatter_add(dtype, values.bytes(), &[2, 0, 2], out.bytes_mut()).unwrap();
-        assert_eq!(out.integers(), [40, 30, 70]);
-        for offsets in [[0, 3, 9], [0, -1, 0]] {
-            let fault = Err(Fault { lane: 1 });
-            assert_eq!(mover.gather(values.bytes(), &offsets, out.bytes_mut()), fault);
-            assert_eq!(mover.scatter(values.bytes(), &offsets, out.bytes_mut()), fault);
-            assert_eq!(scatter_add(dtype, values.bytes(), &offsets, out.bytes_mut()), fault);
+    for (dtype, level) in
+        WIDTHS.into_iter().flat_map(|d| Level::available().into_iter().map(move |l| (d, l)))
+    {
+        for (width, columns) in [1, 2, 3, 8, 15, 16, 47].map(|columns| (dtype.bytes(), columns)) {
+            let row = |x: i128| (0..columns).map(move |column| x * (column as i128 % 3 + 1));
+            let rows = |firsts: [i128; 3]| firsts.into_iter().flat_map(row).collect::<Vec<_>>();
+            let starts = |rows: [i64; 3]| rows.map(|row| row * columns as i64);
+            let values = Array::of_integers(dtype, rows([10, 20, 30]).into_iter());
+            let (tile, mut out) = (values.bytes(), values.clone());
+            let picks = Picks { offsets: &starts([2, 0, 2]), columns };
+            picks.gather(level, width, tile, out.bytes_mut()).unwrap();
+            assert_eq!(out.integers(), rows([30, 10, 30]));
+            Picks { offsets: &starts([1, 0, 1]), columns }
+                .scatter(level, width, tile, out.bytes_mut())
+                .unwrap();
+            assert_eq!(out.integers(), rows([20, 30, 30]));
+            picks.scatter_add(level, dtype, tile, out.bytes_mut()).unwrap();
+            assert_eq!(out.integers(), rows([40, 30, 70]));
+            for offsets in [&[0, 2 * columns as i64 + 1, 999], &[0, -1, 0]] {
+                let (picks, fault) = (Picks { offsets, columns }, Err(Fault { lane: columns }));
+                assert_eq!(picks.gather(level, width, tile, out.bytes_mut()), fault);
+                assert_eq!(picks.scatter(level, width, tile, out.bytes_mut()), fault);
+                assert_eq!(picks.scatter_add(level, dtype, tile, out.bytes_mut()), fault);
+            }
         }
     }
-    let mut any = [1, 0];
-    scatter_add(DType::Bool, &[1, 1], &[0, 0], &mut any).unwrap();
+    let (mut any, picks) = ([1, 0], Picks { offsets: &[0, 0], columns: 1 });
+    picks.scatter_add(Level::best(), DType::Bool, &[1, 1], &mut any).unwrap();
     assert_eq!(any, [1, 0]);
 }
 
@@ -164,10 +183,8 @@ fn windows_match_plain_loops() {
                 reducer.fold_windows(src.bytes(), [len, inner], out.bytes_mut());
                 assert_eq!(out.exact(), expected, "{reduction:?} {dtype} {len} {inner}");
                 if inner == 1 {
-                    let line = Reducer::LINE / dtype.bytes();
-                    let mut lines = Array::blank(dtype, rows * line);
-                    reducer.fold_to_lines(src.bytes(), len, lines.bytes_mut());
-                    reducer.fold_windows(lines.bytes(), [line, 1], out.bytes_mut());
+                    let mut out = Array::blank(dtype, rows);
+                    reducer.fold_rows(src.bytes(), len, out.bytes_mut());
                     assert_eq!(out.exact(), expected, "{reduction:?} {dtype} {len}");
                 }
             }

@@ -1,0 +1,136 @@
+//! Where the greatest or least element of each row stands.
+
+use dimwise_scalar::DType;
+use fearless_simd::prelude::*;
+use smallvec::{SmallVec, smallvec};
+
+use crate::element::{Element, cast, step, typed};
+use crate::level::dispatch;
+use crate::reduce::{Fold, Max, Min, fold};
+use crate::simd::load;
+use crate::{Level, Mover, Strided};
+
+/// The bytes that are searched at a time, along one row or across many.
+const BLOCK: usize = 8192;
+/// Rows up to this length are searched side by side, if there are enough of them.
+const SHORT: usize = 16;
+const ENOUGH: usize = 8;
+
+/// Writes the position of the first greatest (or least) element of each of `rows`, a matrix with
+/// `len` columns. NaN beats every number. An empty row gives 0.
+pub fn arg_extreme(
+    level: Level,
+    greatest: bool,
+    dtype: DType,
+    len: usize,
+    rows: Strided,
+    out: &mut [i64],
+) {
+    if len == 0 {
+        return out.fill(0);
+    }
+    typed!(any dtype, T => {
+        let search = if greatest { search::<T, Max> } else { search::<T, Min> };
+        search(Lines { level, bytes: rows.bytes, room: SmallVec::new() }, len, rows, out);
+    });
+}
+
+/// Reads evenly spaced elements of an array as slices.
+struct Lines<'a> {
+    level: Level,
+    bytes: &'a [u8],
+    room: SmallVec<[u64; 32]>,
+}
+
+impl Lines<'_> {
+    fn read<T: Element>(&mut self, offset: usize, stride: isize, len: usize) -> &[T] {
+        if stride == 1 {
+            return &cast(self.bytes)[offset..][..len];
+        }
+        let size = len * size_of::<T>();
+        self.room.resize(self.room.len().max(size.div_ceil(8)), 0);
+        let room = &mut bytemuck::cast_slice_mut(&mut self.room)[..size];
+        Mover::new(self.level, size_of::<T>()).load(self.bytes, offset, stride, room);
+        cast(room)
+    }
+}
+
+fn search<T: Element, F: Fold<T>>(mut lines: Lines, len: usize, rows: Strided, out: &mut [i64]) {
+    let ([down, along], level) = ([rows.strides[0], rows.strides[1]], lines.level);
+    if out.len() < ENOUGH || (len > SHORT && along.unsigned_abs() <= down.unsigned_abs()) {
+        for (row, out) in out.iter_mut().enumerate() {
+            *out = along_row::<T, F>(&mut lines, step(rows.offset, row, down), along, len) as i64;
+        }
+        return;
+    }
+    // Short rows share cache lines, which must last from one column to the next.
+    let count = if len > SHORT { BLOCK / 8 } else { 2 * BLOCK / 8 / len.max(4) };
+    let mut best: SmallVec<[T; 32]> = smallvec![T::ZERO; count.min(out.len())];
+    for (block, out) in out.chunks_mut(count).enumerate() {
+        let (first, best) = (step(rows.offset, block * count, down), &mut best[..out.len()]);
+        best.copy_from_slice(lines.read(first, down, out.len()));
+        out.fill(0);
+        for column in 1..len {
+            let rivals = lines.read(step(first, column, along), down, out.len());
+            challenge::<T, F>(level, rivals, column as i64, best, out);
+        }
+    }
+}
+
+/// Puts each of `rivals` that beats the best so far in its place, and notes `position` for it.
+fn challenge<T: Element, F: Fold<T>>(
+    level: Level,
+    rivals: &[T],
+    position: i64,
+    best: &mut [T],
+    positions: &mut [i64],
+) {
+    dispatch!(level, _ => for ((best, held), &rival) in best.iter_mut().zip(positions).zip(rivals) {
+        let winner = F::one(*best, rival);
+        let wins = (winner != *best) & !best.is_nan();
+        *held ^= (*held ^ position) & -i64::from(wins);
+        *best = winner;
+    });
+}
+
+/// Reduces block by block, and searches only the block that won.
+fn along_row<T: Element, F: Fold<T>>(
+    lines: &mut Lines,
+    offset: usize,
+    stride: isize,
+    len: usize,
+) -> usize {
+    let (size, level) = (BLOCK / size_of::<T>(), lines.level);
+    let (mut best, mut winner) = (F::IDENTITY, 0);
+    for start in (0..len).step_by(size) {
+        let block = lines.read(step(offset, start, stride), stride, size.min(len - start));
+        let extreme = F::one(best, fold::<T, F>(level, block));
+        if len <= size || extreme.is_nan() {
+            return start + first_match(level, block, extreme);
+        }
+        if extreme != best {
+            (best, winner) = (extreme, start);
+        }
+    }
+    let block = lines.read(step(offset, winner, stride), stride, size.min(len - winner));
+    winner + first_match(level, block, best)
+}
+
+/// Where `wanted`, which may be NaN, first is in `row`.
+#[inline(never)]
+fn first_match<T: Element>(level: Level, row: &[T], wanted: T) -> usize {
+    dispatch!(level, simd => find(simd, row, wanted))
+}
+
+#[inline(always)]
+fn find<S: Simd, T: Element>(simd: S, row: &[T], wanted: T) -> usize {
+    let mut start = 0;
+    loop {
+        let lanes: T::Register<S> = load(simd, &row[start..]);
+        let hits = (lanes.simd_eq(wanted) | lanes.simd_ne(lanes)).to_bitmask();
+        if hits != 0 {
+            return start + hits.trailing_zeros() as usize;
+        }
+        start += T::Register::<S>::LEN;
+    }
+}
