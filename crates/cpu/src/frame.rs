@@ -1,11 +1,11 @@
 //! Running the plan of one graph, be it a function's or a body's.
 
-use std::cell::{Cell, Ref, RefCell};
+use std::cell::{Ref, RefCell};
 
 use dimwise_graph::{Array, Bindings, Buffer, Result, Tensor};
-use dimwise_kernels::Level;
 
 use crate::action::Action;
+use crate::context::Context;
 use crate::memory::{Memory, Region};
 use crate::place::Place;
 use crate::plan::{Ending, Output, Planner, Segment, Slot};
@@ -13,33 +13,6 @@ use crate::schedule::Schedule;
 
 /// Larger scratch goes back to the shared pool after each use, so idle functions hold little.
 const MAX_KEPT_BYTES: usize = 1 << 20;
-/// Loops ask whether to stop after this much work, which takes some tens of milliseconds.
-pub(crate) const WORK_BETWEEN_POLLS: usize = 1 << 27;
-
-/// Tells a call to stop, by giving the error to stop with.
-pub type Interrupt = fn() -> Result<()>;
-
-/// What all the actions of a call share.
-pub(crate) struct Context {
-    pub level: Level,
-    pub seed: u64,
-    interrupt: Option<Interrupt>,
-    work_since_poll: Cell<usize>,
-}
-
-impl Context {
-    pub fn new(level: Level, seed: u64, interrupt: Option<Interrupt>) -> Context {
-        Context { level, seed, interrupt, work_since_poll: Cell::new(0) }
-    }
-
-    /// Notes the work of some steps of a loop, and fails if the caller wants it to stop.
-    pub fn spend(&self, work: usize) -> Result<()> {
-        let total = self.work_since_poll.get().saturating_add(work);
-        let is_due = total >= WORK_BETWEEN_POLLS;
-        self.work_since_poll.set(if is_due { 0 } else { total });
-        self.interrupt.filter(|_| is_due).map_or(Ok(()), |interrupt| interrupt())
-    }
-}
 
 /// The constants with their values' numbers. Their regions follow those of the arguments.
 fn constants(schedule: &Schedule) -> impl Iterator<Item = (usize, &Array)> {
@@ -137,13 +110,14 @@ pub(crate) struct Frame {
     /// The arguments come first.
     pub regions: Vec<Region>,
     pub buffers: Vec<Option<Buffer>>,
+    has_large: bool,
 }
 
 impl Frame {
     pub fn new(schedule: &Schedule, arguments: usize) -> Frame {
         let constants = constants(schedule).map(|(_, array)| Region::reading(array.bytes()));
         let regions = std::iter::repeat_n(Region::EMPTY, arguments).chain(constants).collect();
-        Frame { regions, buffers: Vec::new() }
+        Frame { regions, ..Frame::default() }
     }
 
     /// Runs a plan, which then knows where its outputs are. `check` sees each new size that is measured.
@@ -190,7 +164,8 @@ impl Frame {
 
     #[inline]
     fn allocate(&mut self, Slot { region, bytes, escapes }: Slot) -> Result<()> {
-        let Frame { regions, buffers } = self;
+        let Frame { regions, buffers, has_large } = self;
+        *has_large |= bytes > MAX_KEPT_BYTES;
         if buffers.len() <= region {
             regions.resize(regions.len().max(region + 1), Region::EMPTY);
             buffers.resize_with(region + 1, || None);
@@ -205,9 +180,12 @@ impl Frame {
     }
 
     /// Gives back the large buffers.
+    #[inline]
     pub fn trim(&mut self) {
-        for buffer in &mut self.buffers {
-            buffer.take_if(|buffer| buffer.len() > MAX_KEPT_BYTES);
+        if std::mem::take(&mut self.has_large) {
+            for buffer in &mut self.buffers {
+                buffer.take_if(|buffer| buffer.len() > MAX_KEPT_BYTES);
+            }
         }
     }
 }

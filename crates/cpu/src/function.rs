@@ -1,6 +1,6 @@
 //! Compiled functions, and calls to them.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use dimwise_graph::rewrite::{self, Log, Optimize};
 use dimwise_graph::save::Structure;
@@ -9,15 +9,19 @@ use dimwise_kernels::Level;
 use dimwise_scalar::DType;
 use dimwise_shape::printable;
 
-use crate::frame::{Context, Frame, Interrupt, Stages};
+use crate::context::{Context, Interrupt};
+use crate::frame::{Frame, Stages};
 use crate::memory::Region;
 use crate::native::Use;
 use crate::place::{Place, check_view, is_aligned};
 use crate::schedule::Schedule;
 use crate::steady::has_named_axis;
+use crate::threads::lock_soon;
 
 /// How many sets of shapes keep their plan.
 const MAX_PLANS: usize = 8;
+/// How many calls at once keep their plans and scratch.
+const MAX_WORKSPACES: usize = 256;
 
 /// How to compile a function.
 #[derive(Clone, Copy, Debug)]
@@ -148,7 +152,7 @@ impl Function {
         arguments: &'a [ArrayView<'a>],
         sizes: &[(&str, i64)],
     ) -> Result<Call<'a>> {
-        let workspace = self.workspaces.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let workspace = lock_soon(&self.workspaces).and_then(|mut idle| idle.pop());
         let mut call = Call { function: self, arguments, workspace: None, interrupt: None };
         let workspace = call.workspace.insert(workspace.unwrap_or_else(|| self.new_workspace()));
         match workspace.plans.iter().position(|plan| plan.fits(arguments, sizes)) {
@@ -250,7 +254,7 @@ impl<'a> Call<'a> {
         stages.is_some_and(|stages| !stages.is_bounded || stages.work > 100_000)
     }
 
-    /// Has long loops run `interrupt` every few tens of milliseconds, and stop with its error.
+    /// Has a long call run `interrupt` every few tens of milliseconds, and stop with its error.
     #[inline]
     pub fn interruptible(mut self, interrupt: Interrupt) -> Self {
         self.interrupt = Some(interrupt);
@@ -259,10 +263,7 @@ impl<'a> Call<'a> {
 
     /// Computes the outputs. The same `seed` gives the same draws, and `None` gives fresh ones.
     pub fn run(self, seed: Option<u64>) -> Result<Vec<Array>> {
-        let mut arrays = Vec::new();
-        self.compute(seed)?
-            .for_each(|result| result.into_array().map(|array| arrays.push(array)))?;
-        Ok(arrays)
+        self.compute(seed)?.into_arrays()
     }
 
     /// As [`Call::run`], but the results stay in the function's memory. If they are only read, the
@@ -294,6 +295,13 @@ impl<'a> Call<'a> {
 pub struct Results<'a>(Call<'a>);
 
 impl Results<'_> {
+    /// Takes them all over from the function.
+    pub fn into_arrays(self) -> Result<Vec<Array>> {
+        let mut arrays = Vec::new();
+        self.for_each(|result| result.into_array().map(|array| arrays.push(array)))?;
+        Ok(arrays)
+    }
+
     /// Shows `visit` each result in turn, until it fails.
     #[inline]
     pub fn for_each<E>(
@@ -342,6 +350,10 @@ impl Drop for Call<'_> {
     fn drop(&mut self) {
         let Some(mut workspace) = self.workspace.take() else { return };
         workspace.frame.trim();
-        self.function.workspaces.lock().unwrap_or_else(PoisonError::into_inner).push(workspace);
+        if let Some(mut idle) = lock_soon(&self.function.workspaces)
+            && idle.len() < MAX_WORKSPACES
+        {
+            idle.push(workspace);
+        }
     }
 }

@@ -16,7 +16,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::memory::{Memory, Region};
 use crate::nest::{Nest, Split, Use};
 use crate::program::{Chain, IndexRuns, IndexTile, Instruction, Program, Register, TILE_STRIDE};
-use crate::sheet::UNEVEN;
+use crate::sheet::{UNEVEN, Uneven};
 use crate::threads::with_threads;
 
 /// How many tiles' folds are collected before they are folded in turn. Two levels keep long sums
@@ -46,6 +46,7 @@ pub(crate) fn run(program: &Program, nest: &Nest, memory: &mut Memory) -> Result
         .collect();
     let length = nest.levels[level].length as u128;
     let task = |chunk: usize| {
+        dimwise_kernels::Stop::checkpoint();
         let [start, end] =
             [chunk, chunk + 1].map(|at| (length * at as u128 / chunks as u128) as usize);
         let own = regions
@@ -198,11 +199,16 @@ impl Machine<'_> {
             (counters[level], ranges[level]) = (range.start, range);
         }
         let (ranges, counters) = (&ranges[..], &mut counters[..]);
+        let mut tiles = 0u8;
         'tiles: loop {
             if let Some(level) = nest.tile_level {
                 self.len = nest.tile.min(nest.lanes - counters[level] * nest.tile);
             }
             self.execute(&program.body)?;
+            tiles = tiles.wrapping_add(1);
+            if tiles == 0 {
+                dimwise_kernels::Stop::checkpoint();
+            }
             for (level, range) in ranges.iter().enumerate().rev() {
                 if counters[level] + 1 < range.end {
                     counters[level] += 1;
@@ -492,11 +498,11 @@ impl Machine<'_> {
 
     /// Where the elements or the rows of the current tile of a gather or a scatter are.
     unsafe fn picks<'t>(&self, operand: usize, indices: &[IndexTile]) -> Picks<'t> {
-        let (Cursor { offset, stride, .. }, scales) =
+        let (Cursor { region, offset, stride, .. }, scales) =
             (self.cursors[operand], &self.nest.operands[operand].index_strides);
         let tile = |index: &IndexTile| bytemuck::cast_slice(self.read(index.register));
-        if let (0, 0, [1]) = (offset, stride, &scales[..]) {
-            return Picks { offsets: tile(&indices[0]), columns: 1 };
+        if let (Some(_), 0, [1]) = (region, stride, &scales[..]) {
+            return Picks::elements(offset as usize, tile(&indices[0]));
         }
         let offsets = if stride == UNEVEN {
             self.uneven_offsets(operand, offset, self.spare_tile(8))
@@ -508,7 +514,10 @@ impl Machine<'_> {
         indices.iter().zip(scales).for_each(|(index, &scale)| {
             add_scaled(self.program.level, offsets, tile(index), scale)
         });
-        Picks { columns: if offsets.len() < self.len { self.nest.columns } else { 1 }, offsets }
+        match self.nest.operands[operand].uneven {
+            Some(Uneven::Picked { along, .. }) => Picks::rows(offsets, self.nest.columns, along),
+            _ => Picks::elements(0, offsets),
+        }
     }
 
     unsafe fn gather(
@@ -535,7 +544,7 @@ impl Machine<'_> {
             Some(region) => picks
                 .gather(self.program.level, to.width, region.read(), tile.write())
                 .map_err(out_of_range)?,
-            None => tile.write().copy_from_slice(bytemuck::cast_slice(picks.offsets)),
+            None => tile.write().copy_from_slice(bytemuck::cast_slice(picks.offsets())),
         }
         self.registers[to.number] = tile;
         Ok(())

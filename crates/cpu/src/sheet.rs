@@ -4,6 +4,8 @@
 //! whole rows instead, where a row is all the axes inside the one that it runs along. An operand
 //! that moves evenly through a sheet is a line still. Each other one is [`Uneven`].
 
+use std::ops::RangeInclusive;
+
 use dimwise_graph::{Lengths, Strides};
 use dimwise_kernels::Copier;
 
@@ -25,8 +27,8 @@ pub(crate) enum Uneven {
     Copied(Box<[Copier; 2]>),
     /// Its elements lie at these distances from the first.
     Offsets(Vec<i64>),
-    /// It is an index that picks whole rows, or the array that has them. Rows lie this far apart.
-    Picked(isize),
+    /// It is an index that picks whole rows, or the array that has them. These are its strides.
+    Picked { down: isize, along: usize },
     /// Each row is folded into the next element of a result.
     RowFolds,
     /// Each column is folded into the next element of a result.
@@ -105,7 +107,8 @@ impl Sheet {
         for (at, (operand, &Course { down, along })) in operands.iter().zip(&courses).enumerate() {
             let is_even = |along: isize| along.checked_mul(columns as isize) == Some(down);
             let (way, own_cost) = match (operand.usage, down, along) {
-                _ if is_picked[at] => (Way::Picked, per_row / 4.0),
+                (_, _, Some(0 | 1)) if is_picked[at] => (Way::Picked, per_row / 4.0),
+                _ if is_picked[at] => (Way::Picked, per_row / 4.0 + 1.0),
                 (_, _, Some(along @ (0 | 1))) if is_even(along) => (Way::Even(along), 0.0),
                 (_, _, Some(along)) if is_even(along) => (Way::Even(along), strided),
                 _ if operand.region.is_none() || !operand.index_strides.is_empty() => {
@@ -146,7 +149,10 @@ impl Sheet {
                     });
                     Some(Uneven::Offsets(offsets))
                 }
-                Way::Picked => Some(Uneven::Picked(strides[0])),
+                Way::Picked => Some(Uneven::Picked {
+                    down: strides[0],
+                    along: strides[strides.len() - 1] as usize,
+                }),
                 Way::RowFolds => Some(Uneven::RowFolds),
                 Way::ColumnFolds => Some(Uneven::ColumnFolds),
             };
@@ -171,18 +177,19 @@ impl Course {
 /// that serve nothing else. Otherwise none is marked.
 fn picked_operands(program: &Program, courses: &[Course], operands: &[Operand]) -> Vec<bool> {
     let mut is_picked = vec![false; operands.len()];
-    let mut pick = |at: Option<usize>, along: isize| {
+    let mut pick = |at: Option<usize>, strides: RangeInclusive<isize>| {
+        let suits = |along| strides.contains(&along);
         let at =
-            at.filter(|&at| courses[at].along == Some(along) && operands[at].region.is_some())?;
+            at.filter(|&at| courses[at].along.is_some_and(suits) && operands[at].region.is_some())?;
         is_picked[at] = true;
         Some(())
     };
     let all = program.body.iter().try_for_each(|instruction| match instruction {
         Instruction::Gather { operand, indices, .. }
         | Instruction::Scatter { operand, indices, .. } => {
-            pick(Some(*operand), 1)?;
+            pick(Some(*operand), 1..=isize::MAX)?;
             indices.iter().try_for_each(|index| {
-                pick(index.operand.filter(|at| program.pure_indices.contains(at)), 0)
+                pick(index.operand.filter(|at| program.pure_indices.contains(at)), 0..=0)
             })
         }
         _ => Some(()),

@@ -46,8 +46,8 @@ impl Mover {
             _ => typed!(width self.width, T => {
                 let (src, out) = (cast::<T>(src), cast_mut::<T>(out));
                 for_each_place((offset, stride), out.len(), src.len(), |lane, place| {
-                    // SAFETY: the place has been checked.
-                    out[lane] = unsafe { *src.get_unchecked(place) };
+                    // SAFETY: the lane and its place are within bounds.
+                    unsafe { *out.get_unchecked_mut(lane) = *src.get_unchecked(place) };
                 });
             }),
         }
@@ -72,8 +72,8 @@ impl Mover {
                 if !tile.is_empty() {
                     let line = (step(offset, done, stride), stride);
                     for_each_place(line, tile.len(), dst.len(), |lane, place| {
-                        // SAFETY: the place has been checked.
-                        unsafe { *dst.get_unchecked_mut(place) = tile[lane] };
+                        // SAFETY: the lane and its place are within bounds.
+                        unsafe { *dst.get_unchecked_mut(place) = *tile.get_unchecked(lane) };
                     });
                 }
             }),
@@ -112,7 +112,11 @@ fn for_each_place(
 ) {
     let last = (len as isize - 1).checked_mul(stride).and_then(|by| offset.checked_add_signed(by));
     assert!(last.is_some_and(|last| offset.max(last) < end), "a line leaves its buffer");
-    (0..len).for_each(|lane| visit(lane, step(offset, lane, stride)));
+    // Eight at a turn spend less on counting.
+    for first in (0..len / 8).map(|group| 8 * group) {
+        (first..first + 8).for_each(|lane| visit(lane, step(offset, lane, stride)));
+    }
+    (len / 8 * 8..len).for_each(|lane| visit(lane, step(offset, lane, stride)));
 }
 
 /// Fills `out` with `start`, `start + step` and so on, wrapping.

@@ -1,6 +1,6 @@
 //! `dw.Function`: calls to compiled graphs.
 
-use dimwise::{ArrayView, DType, Error, Function, Level, Optimize, Options, Tensor};
+use dimwise::{ArrayView, Call, DType, Error, Function, Level, Optimize, Options, Results, Tensor};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
 use smallvec::SmallVec;
@@ -200,9 +200,7 @@ impl PyFunction {
                 views[at] = ArrayView::new(&[], number)?;
             }
         }
-        let call = self.function.prepare(&views, sizes)?.interruptible(check_signals);
-        let computed =
-            if call.is_long() { py.detach(|| call.compute(seed)) } else { call.compute(seed) }?;
+        let computed = run_call(py, self.function.prepare(&views, sizes)?, seed)?;
         computed.for_each(|result| result_to_numpy(py, result).map(|array| results.push(array)))?;
         Ok(true)
     }
@@ -222,6 +220,13 @@ impl PyFunction {
             }
         })
     }
+}
+
+/// Runs a call. A long one lets other threads run meanwhile, and Ctrl-C stops it.
+#[inline]
+pub fn run_call<'a>(py: Python, call: Call<'a>, seed: Option<u64>) -> dimwise::Result<Results<'a>> {
+    let call = call.interruptible(check_signals);
+    if call.is_long() { py.detach(|| call.compute(seed)) } else { call.compute(seed) }
 }
 
 fn as_seed(value: &Object) -> Outcome<u64> {

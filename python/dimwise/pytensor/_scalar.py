@@ -81,6 +81,8 @@ _SAME_MEANING: dict[type | str, str] = {
     psm.GammaIncC: "gammaincc",
     psm.GammaIncInv: "gammaincinv",
     psm.GammaIncCInv: "gammainccinv",
+    psm.NdtriExp: "ndtri_exp",
+    psm.Jv: "jv",
     psm.I0: "i0",
     psm.I1: "i1",
     psm.Ive: "ive",
@@ -114,6 +116,8 @@ scalar.update({kind: _fold(name) for kind, name in _FOLDS.items()})
 scalar(ps.Identity, ps.Cast, ps.Real, ps.Conj)(lambda x: x)
 scalar.update(
     {
+        psm.J0: functools.partial(dw.special.jv, 0),
+        psm.J1: functools.partial(dw.special.jv, 1),
         ps.Imag: dw.zeros_like,
         ps.Sqr: lambda x: x * x,
         ps.Second: lambda like, x: dw.broadcast_arrays(like, x)[1],
@@ -129,6 +133,32 @@ scalar.update(
 def _round_away(x: Tensor) -> Tensor:
     whole = dw.trunc(x)
     return dw.where(abs(x - whole) >= 0.5, whole + dw.sign(x), whole)
+
+
+def _is_zero(x: Tensor) -> bool:
+    while x.op in ("select", "astype") and len(x.inputs) == 1:
+        x = x.inputs[0]
+    return x.size == 1 and (value := x.value) is not None and not value
+
+
+def _keeping_zeros(build: Callable[..., Tensor], operands: list[Tensor], count: int) -> Tensor:
+    """A product in which one of the first `count` factors may be switched to zero.
+
+    PyTensor takes it for zero there even if the rest is not finite, and its gradients rely on that.
+    """
+    masks = []
+    for at, x in enumerate(operands[:count]):
+        if x.op == "where":
+            holds, *branches = x.inputs
+            if any(zeros := list(map(_is_zero, branches))):
+                operands[at] = branches[zeros[0]]
+                masks.append((holds, zeros[0], x.shape))
+    result = build(*operands)
+    for holds, is_first, shape in masks:
+        result = dw.where(holds, 0, result) if is_first else dw.where(holds, result, 0)
+        if result.shape != shape:
+            result = dw.broadcast_to(result, dw.broadcast_shapes(result.shape, shape))
+    return result
 
 
 def _scalar_loop(t: Translator, op: ScalarLoop, steps: Tensor, *operands: Tensor) -> list[Tensor]:
@@ -167,7 +197,10 @@ def apply_scalar(t: Translator, op: ps.ScalarOp, dtype: str, operands: Sequence[
     if isinstance(op, ps.FixedLogicalComparison):
         return build(*operands)
     kept = int(isinstance(op, ps.Switch | ps.Second))
-    return build(*operands[:kept], *[cast(x, dtype) for x in operands[kept:]])
+    converted = [*operands[:kept], *[cast(x, dtype) for x in operands[kept:]]]
+    if isinstance(op, ps.Mul | ps.TrueDiv | ps.Neg) and dtype.startswith("float"):
+        return _keeping_zeros(build, converted, len(converted) if isinstance(op, ps.Mul) else 1)
+    return build(*converted)
 
 
 @rule(ScalarLoop, ps.Composite, *scalar.by_name)

@@ -39,14 +39,14 @@ impl Machine<'_> {
                         Pending { count: 1, len: self.len, offset, ..pending };
                 }
             }
-            Uneven::Picked(down) => {
+            Uneven::Picked { down, .. } => {
                 let rows = tile.elements(0, self.len / self.nest.columns, to.width);
                 mover.load(source, offset as usize, *down, rows.write());
             }
             _ if region.is_none() => _ = self.uneven_offsets(operand, offset, tile),
             _ => {
                 let offsets = self.uneven_offsets(operand, offset, self.spare_tile(8));
-                let picks = Picks { offsets, columns: 1 };
+                let picks = Picks::elements(0, offsets);
                 picks
                     .gather(self.program.level, to.width, source, tile.write())
                     .expect("a plan stays in its memory");
@@ -65,7 +65,7 @@ impl Machine<'_> {
     ) -> &'t mut [i64] {
         let (level, offsets) = (self.program.level, cast_slice_mut(room.write()));
         match self.uneven(operand) {
-            Uneven::Picked(down) => {
+            Uneven::Picked { down, .. } => {
                 let offsets = &mut offsets[..self.len / self.nest.columns];
                 ramp(level, offset as i64, *down as i64, offsets);
                 offsets

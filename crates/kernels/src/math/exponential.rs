@@ -4,7 +4,7 @@ use std::f64::consts::LOG2_E;
 
 use fearless_simd::Simd;
 
-use super::coefficients::EXP;
+use super::coefficients::{EXP, TANH_PIECES};
 use super::logarithm::{LN_2, log_of_pair, log1p_of_fraction};
 use super::pair::Pair;
 use super::vector::{Mask, Vector, by_precision};
@@ -103,6 +103,9 @@ pub(crate) fn cosh<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
 
 #[inline(always)]
 pub(crate) fn tanh<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
+    if !T::DOUBLE {
+        return TANH_PIECES.at(x);
+    }
     let e = expm1_parts(x.abs().at_most(20.0) * 2.0).normalised();
     e.over(e.plus(x.constant(2.0))).rounded().times_sign(x)
 }
