@@ -45,6 +45,7 @@ def of_matrix(m, x, rows, columns, places):
         (x * column).sum(0),
         (x - row).max(1),
         (x - column).min(0),
+        m.count_nonzero(x > row),
         x.argmax(0),
         x.argmin(1),
         x[rows],

@@ -60,7 +60,10 @@ CASES = {
 
 def routines(inputs, outputs):
     """The names of the kernels that run on whole matrices."""
-    return sorted(re.findall(r"^  (\w+) to %", dw.function(inputs, outputs).explain(), re.M))
+    text = dw.function(inputs, outputs).explain()
+    # A region's own kernels count in its place, but not those of a branch.
+    text = re.sub(r"^  cond to .*\n(    .*\n)*", "  cond to %\n", text, flags=re.M)
+    return sorted(re.findall(r"^ +(?!region)(\w+) to %", text, re.M))
 
 
 def both_ways(build, *arrays):

@@ -1,6 +1,6 @@
 //! Compiled functions, and calls to them.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use dimwise_graph::rewrite::{self, Log, Optimize};
 use dimwise_graph::save::Structure;
@@ -44,6 +44,9 @@ pub struct Function {
     pub(crate) log: Log,
     pub(crate) schedule: Schedule,
     outputs: Vec<Tensor>,
+    /// If the schedule holds for finite results alone, the function for all others. It is compiled
+    /// when it is first needed.
+    pub(crate) careful: Option<OnceLock<Box<Function>>>,
     pub(crate) optimize: Optimize,
     pub(crate) structure: Structure,
     /// One for each call that has run at the same time.
@@ -108,22 +111,38 @@ impl Function {
         outputs: &[Tensor],
         options: Options,
     ) -> Result<Function> {
+        Function::compile(inputs, outputs, options, true)
+    }
+
+    fn compile(
+        inputs: &[Tensor],
+        outputs: &[Tensor],
+        options: Options,
+        may_assume_finite: bool,
+    ) -> Result<Function> {
         let graph = Graph::new(outputs);
         let contract = Contract::new(inputs, &graph)?;
         let mut log = Log::default();
-        let lowered = rewrite::lower(&graph, options.optimize, evaluate_constants, &mut log)?;
+        let lowered = rewrite::lower(
+            &graph,
+            options.optimize,
+            may_assume_finite,
+            evaluate_constants,
+            &mut log,
+        )?;
         let is_steady = options.optimize == Optimize::SameDraws && has_named_axis(outputs);
         let native = match options.optimize {
             Optimize::None => Use::Never,
             _ if is_steady => Use::Loops,
             _ => Use::LoopsAndRegions,
         };
-        let schedule = Schedule::new(&lowered, options.level, native, is_steady)?;
+        let schedule = Schedule::new(&lowered.graph, options.level, native, is_steady)?;
         Ok(Function {
             contract,
             log,
             schedule,
             outputs: outputs.to_vec(),
+            careful: lowered.assumes_finite.then(OnceLock::new),
             optimize: options.optimize,
             structure: Structure::List,
             workspaces: Mutex::default(),
@@ -271,7 +290,52 @@ impl<'a> Call<'a> {
     #[inline]
     pub fn compute(mut self, seed: Option<u64>) -> Result<Results<'a>> {
         self.run_plan(seed)?;
-        Ok(Results(self))
+        match &self.function.careful {
+            Some(careful)
+                if self
+                    .visit_results(|result| result.is_finite().then_some(()).ok_or(()))
+                    .is_err() =>
+            {
+                self.compute_carefully(careful, seed)
+            }
+            _ => Ok(Results(self)),
+        }
+    }
+
+    #[cold]
+    fn compute_carefully(
+        &self,
+        careful: &'a OnceLock<Box<Function>>,
+        seed: Option<u64>,
+    ) -> Result<Results<'a>> {
+        let Function { contract, outputs, optimize, schedule, .. } = self.function;
+        let options = Options { optimize: *optimize, level: schedule.level };
+        // Nothing is locked while it compiles, which a forked child would wait on for ever.
+        let careful = match careful.get() {
+            Some(compiled) => compiled,
+            None => {
+                let compiled = Function::compile(contract.inputs(), outputs, options, false)?;
+                careful.get_or_init(|| compiled.into())
+            }
+        };
+        let sizes = self.workspace.iter().flat_map(|workspace| &workspace.plans[0].sizes);
+        let sizes: Vec<_> = sizes.map(|(name, value)| (name.as_str(), *value)).collect();
+        let mut call = careful.prepare(self.arguments, &sizes)?;
+        call.interrupt = self.interrupt;
+        call.compute(seed)
+    }
+
+    /// The plan must have run.
+    #[inline]
+    fn visit_results<E>(
+        &mut self,
+        mut visit: impl FnMut(Held) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let Workspace { plans, frame } = &mut **self.workspace.get_or_insert_default();
+        plans[0].stages.outputs().iter().try_for_each(|output| {
+            let buffer = &mut frame.buffers[output.region];
+            visit(Held { dtype: output.dtype, shape: &output.shape, buffer })
+        })
     }
 
     #[allow(unsafe_code)]
@@ -306,16 +370,9 @@ impl Results<'_> {
     #[inline]
     pub fn for_each<E>(
         mut self,
-        mut visit: impl FnMut(Held) -> std::result::Result<(), E>,
+        visit: impl FnMut(Held) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let Workspace { plans, frame } = &mut **self.0.workspace.get_or_insert_default();
-        plans[0].stages.outputs().iter().try_for_each(|output| {
-            visit(Held {
-                dtype: output.dtype,
-                shape: &output.shape,
-                buffer: &mut frame.buffers[output.region],
-            })
-        })
+        self.0.visit_results(visit)
     }
 }
 
@@ -333,6 +390,10 @@ impl Held<'_> {
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         self.buffer.as_deref().unwrap_or_default()
+    }
+
+    fn is_finite(&self) -> bool {
+        self.buffer.as_ref().is_none_or(|buffer| buffer.is_finite(self.dtype))
     }
 
     /// Takes the memory over from the function.

@@ -27,6 +27,7 @@ mod routine;
 mod saving;
 mod schedule;
 mod sheet;
+mod short;
 mod steady;
 mod threads;
 

@@ -8,7 +8,10 @@ use std::ops::Range;
 
 use dimwise_graph::ops::{Map, Op};
 use dimwise_graph::{Buffer, Error, Result, Tensor};
-use dimwise_kernels::{Fault, Mover, Picks, Reducer, Runs, Spacing, add_scaled, ramp, run_chain};
+use dimwise_kernels::{
+    Fault, Kernel, Matrix, Mover, Picks, Reducer, Runs, Spacing, Tiles, add_scaled, matmul, ramp,
+    run_chain,
+};
 use dimwise_scalar::{DType, ScalarOp};
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
@@ -32,7 +35,8 @@ pub(crate) fn run(program: &Program, nest: &Nest, memory: &mut Memory) -> Result
     // A reduction that folds the split level gets one partial result for each task.
     let mut partials = Vec::new();
     for instruction in &program.body {
-        if let Instruction::Accumulate { operand, reducer, .. } = instruction
+        if let Instruction::Accumulate { operand, reducer, .. }
+        | Instruction::Weigh { operand, reducer, .. } = instruction
             && let (Use::Reduce(count), 0) =
                 (nest.operands[*operand].usage, nest.levels[level].strides[*operand])
         {
@@ -138,16 +142,26 @@ fn run_task(
             );
         }
         partials.iter().for_each(|&(operand, region)| cursors[operand].region = Some(region));
+        let (tiled, bytes) =
+            (tiles * TILE_STRIDE, tiles * TILE_STRIDE + program.slots * Tiles::SLOT);
         let storage = match storage {
-            Some(storage) if storage.len() >= tiles * TILE_STRIDE => storage,
-            _ => storage.insert(Buffer::new(tiles * TILE_STRIDE)?),
+            Some(storage) if storage.len() >= bytes => storage,
+            _ => storage.insert(Buffer::new(bytes)?),
         };
         if registers.len() < program.registers {
             registers.resize(program.registers, Region::EMPTY);
         }
         let storage = Region::writing(storage);
-        let mut machine =
-            Machine { program, nest, storage, registers, cursors, len: nest.tile, advanced: 0 };
+        let mut machine = Machine {
+            program,
+            nest,
+            storage,
+            slots: storage.slice(tiled..bytes),
+            registers,
+            cursors,
+            len: nest.tile,
+            advanced: 0,
+        };
         // SAFETY: `memory` is alive, the storage is this thread's own, and `Nest` splits a loop only
         // where the ranges that its tasks write stay apart.
         unsafe { machine.run(range) }
@@ -158,6 +172,8 @@ struct Machine<'a> {
     program: &'a Program,
     nest: &'a Nest,
     storage: Region,
+    /// The part of the storage that chains keep their values in.
+    slots: Region,
     /// Where each register's tile is: in the storage, or in an operand that is contiguous.
     registers: &'a mut [Region],
     cursors: &'a mut [Cursor],
@@ -244,7 +260,8 @@ impl Machine<'_> {
 
     #[inline]
     unsafe fn read<'t>(&self, register: Register) -> &'t [u8] {
-        self.registers[register.number].slice(0..self.len * register.width).read()
+        let len = if register.is_sum { 1 } else { self.len };
+        self.registers[register.number].slice(0..len * register.width).read()
     }
 
     /// The memory that the current tile of an operand spans, and where in it the tile starts.
@@ -275,10 +292,45 @@ impl Machine<'_> {
                         .zip(arguments)
                         .for_each(|(tile, &argument)| *tile = self.read(argument));
                     let tiles = &tiles[..arguments.len()];
-                    kernel
-                        .run(tiles, out.write())
-                        .map_err(|fault| explain_fault(node, tiles, fault))?;
+                    apply(kernel, node, tiles, out.write())?;
                     self.registers[to.number] = out;
+                }
+                Instruction::Dots { to, matrix, vector, dtype } => {
+                    let (out, (rows, columns)) =
+                        (self.own_tile(to.number, to.width), self.rows(*matrix));
+                    let (shape, vector) = ([1, self.len, columns, 1], self.rows(*vector).0);
+                    let vector =
+                        Matrix { row_stride: vector.column_stride, column_stride: 1, ..vector };
+                    matmul(self.program.level, *dtype, shape, rows, vector, out.write(), false);
+                    self.registers[to.number] = out;
+                }
+                Instruction::Weigh { from, matrix, operand, reducer, dtype } => {
+                    let (rows, columns) = self.rows(*matrix);
+                    let weights = Matrix {
+                        bytes: self.read(*from),
+                        offset: 0,
+                        row_stride: 0,
+                        column_stride: 1,
+                        ..rows
+                    };
+                    let [sum, spare] = [
+                        self.cursors[*operand].region.unwrap_or(Region::EMPTY),
+                        self.storage.skip(self.program.registers * TILE_STRIDE),
+                    ]
+                    .map(|region| region.elements(0, columns, from.width));
+                    let out = if self.advanced == 0 { sum } else { spare };
+                    matmul(
+                        self.program.level,
+                        *dtype,
+                        [1, 1, self.len, columns],
+                        weights,
+                        rows,
+                        out.write(),
+                        false,
+                    );
+                    if self.advanced != 0 {
+                        reducer.accumulate(sum.write(), spare.read());
+                    }
                 }
                 Instruction::Check { holds, node } => {
                     if let (Op::Check(check), 0) =
@@ -337,6 +389,18 @@ impl Machine<'_> {
         Ok(())
     }
 
+    /// The current tile's rows of a matrix, and their length.
+    unsafe fn rows<'t>(&self, operand: usize) -> (Matrix<'t>, usize) {
+        let (Cursor { region, offset, stride, .. }, row) =
+            (self.cursors[operand], &self.nest.operands[operand].index_strides);
+        let bytes = region.unwrap_or(Region::EMPTY).read();
+        let (offset, column_stride) = (offset as usize, row[0] as isize);
+        (
+            Matrix { bytes, offset, batch_stride: 0, row_stride: stride, column_stride },
+            row[1] as usize,
+        )
+    }
+
     /// Where a result goes: straight to the operand that stores it, if that is contiguous.
     #[inline(always)]
     fn destination(&self, to: Register, stored_in: Option<usize>) -> Region {
@@ -348,9 +412,9 @@ impl Machine<'_> {
     }
 
     #[inline]
-    unsafe fn run_chain(&mut self, Chain { dtype, links, inputs, outputs }: &Chain) {
+    unsafe fn run_chain(&mut self, Chain { dtype, links, inputs, outputs, .. }: &Chain) {
         let (mut sources, mut results) =
-            (SmallVec::<[&[u8]; 32]>::new(), SmallVec::<[&mut [u8]; 16]>::new());
+            (SmallVec::<[&[u8]; 64]>::new(), SmallVec::<[&mut [u8]; 32]>::new());
         for input in inputs {
             let len = if input.is_uniform { 1 } else { self.len };
             sources.push(self.registers[input.number].slice(0..len * input.width).read());
@@ -360,7 +424,13 @@ impl Machine<'_> {
             self.registers[to.number] = out;
             results.push(out.write());
         }
-        run_chain(self.program.level, *dtype, links, &sources, &mut results);
+        let (len, slots) = (self.len * dtype.bytes(), self.slots.write());
+        run_chain(
+            self.program.level,
+            *dtype,
+            links,
+            &mut Tiles { len, inputs: &sources, outputs: &mut results, slots },
+        );
     }
 
     /// The runs of an index, where the current tile starts in it, and the spacing of what it picks,
@@ -553,6 +623,17 @@ impl Machine<'_> {
 
 fn out_of_range(_: Fault) -> Error {
     Error::index("an index is out of range")
+}
+
+/// Runs the kernel of `node`.
+#[inline]
+pub(crate) fn apply(
+    kernel: &Kernel,
+    node: &Tensor,
+    arguments: &[&[u8]],
+    out: &mut [u8],
+) -> Result<()> {
+    kernel.run(arguments, out).map_err(|fault| explain_fault(node, arguments, fault))
 }
 
 #[cold]

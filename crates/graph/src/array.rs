@@ -142,6 +142,11 @@ impl Array {
         }
     }
 
+    /// Whether no element is infinite or NaN.
+    pub fn is_finite(&self) -> bool {
+        self.buffer.is_finite(self.dtype)
+    }
+
     /// The only element as a float, if there is just one.
     pub(crate) fn as_number(&self) -> Option<f64> {
         (self.buffer.len() == self.dtype.bytes()).then(|| match self.dtype {

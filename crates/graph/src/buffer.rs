@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
 
+use bytemuck::cast_slice;
+use dimwise_scalar::DType;
 use dimwise_shape::ErrorKind;
 use memmap2::MmapMut;
 
@@ -87,6 +89,22 @@ impl Buffer {
         })?;
         let start = storage.bytes().as_ptr().addr().wrapping_neg() % CACHE_LINE;
         Ok(Buffer { storage, start, len })
+    }
+
+    /// Whether no element is infinite or NaN, if they are of `dtype`.
+    pub fn is_finite(&self, dtype: DType) -> bool {
+        // Zero times a finite number has no bit but its sign. With no early exit, this is vectorised.
+        let stray: u64 = match dtype {
+            DType::F32 => cast_slice(self)
+                .iter()
+                .fold(0u32, |bits, x: &f32| bits | (x * 0.0).to_bits() << 1)
+                .into(),
+            DType::F64 => {
+                cast_slice(self).iter().fold(0, |bits, x: &f64| bits | (x * 0.0).to_bits() << 1)
+            }
+            _ => 0,
+        };
+        stray == 0
     }
 }
 

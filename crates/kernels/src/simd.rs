@@ -76,6 +76,12 @@ pub(crate) fn register_at<S: Simd, T: Element>(
     Bytes::from_bytes(load::<S, S::u8s>(simd, padded(src, at, register_bytes::<S>(), spare)))
 }
 
+/// A bit for each byte that is not zero in the first register's worth of `mask`.
+#[inline(always)]
+pub(crate) fn true_lanes<S: Simd>(simd: S, mask: &[u8]) -> u64 {
+    load::<S, S::u8s>(simd, mask).simd_ne(0).to_bitmask()
+}
+
 /// 0, 1, 2 and so on.
 #[inline(always)]
 pub(crate) fn byte_numbers<S: Simd>(simd: S) -> S::u8s {

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use crate::element::{Element, cast, cast_mut, typed};
 use crate::level::dispatch;
 use crate::reduce::{Fold, folding};
-use crate::simd::{load, register_bytes};
+use crate::simd::{register_bytes, true_lanes};
 use crate::{Level, Reducer};
 
 /// Writes the running `reduction` along the middle axis of a C-contiguous array.
@@ -80,7 +80,7 @@ fn positions<S: Simd>(simd: S, mask: &[u8], out: &mut [i64]) -> usize {
     let lanes = register_bytes::<S>();
     let mut found = 0;
     for (index, chunk) in mask.chunks(lanes).enumerate() {
-        let mut bits = load::<S, S::u8s>(simd, chunk).simd_ne(0).to_bitmask();
+        let mut bits = true_lanes(simd, chunk);
         let start = (index * lanes) as i64;
         if bits != 0 && found + lanes <= out.len() {
             // Eight positions are written for each eight bytes; later ones overwrite the surplus.

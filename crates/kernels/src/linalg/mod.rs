@@ -13,7 +13,7 @@ mod solve;
 mod spectrum;
 mod vectors;
 
-pub use cholesky::cholesky;
+pub use cholesky::{cholesky, cholesky_inverse};
 pub use decompose::{Decomposition, decompose};
 pub use lu::lu;
 pub use matmul::matmul;

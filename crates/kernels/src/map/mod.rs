@@ -2,13 +2,18 @@
 
 mod cast;
 mod division;
+mod logistic;
 mod table;
 
 use bytemuck::Pod;
 use dimwise_scalar::{DType, Sampler, ScalarOp};
 
+pub use logistic::Logistic;
+
 use crate::Level;
 use crate::element::{self, cast_mut};
+use crate::level::dispatch;
+use crate::simd::true_lanes;
 
 /// An element that an operation refuses, such as an index out of range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +36,24 @@ impl Kernel {
     /// The kernel of `op` whose last operand is of `dtype`, if that is in the op's domain.
     pub fn map(level: Level, op: ScalarOp, dtype: DType) -> Option<Kernel> {
         op.domain().contains(dtype).then(|| Kernel { level, function: table::function(op, dtype) })
+    }
+
+    /// The kernel of `part` for a float `dtype`.
+    pub fn logistic(level: Level, part: Logistic, dtype: DType) -> Kernel {
+        Kernel { level, function: logistic::function(part, dtype) }
+    }
+
+    /// Writes just one `int64`: how many of a tile of booleans are true.
+    pub fn count(level: Level) -> Kernel {
+        let function: Function = |level, args, out| {
+            let mut count = 0;
+            dispatch!(level, simd => for bytes in args[0].chunks(level.register_bytes()) {
+                count += i64::from(true_lanes(simd, bytes).count_ones());
+            });
+            cast_mut(out)[0] = count;
+            Ok(())
+        };
+        Kernel { level, function }
     }
 
     /// The variates of `sampler`, from `uint64` keys, `int64` positions and its parameters. They
