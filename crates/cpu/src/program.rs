@@ -139,7 +139,6 @@ pub(crate) enum Instruction {
     Scatter {
         from: Register,
         operand: usize,
-        mover: Mover,
         indices: IndexTiles,
         adds: Option<DType>,
         runs: IndexRuns,
@@ -177,6 +176,8 @@ impl Instruction {
 pub(crate) struct Program {
     pub level: Level,
     pub operands: Vec<Access>,
+    /// The operands that the body loads only to index with.
+    pub pure_indices: Vec<usize>,
     /// Runs once, before the first tile.
     pub prologue: Vec<Instruction>,
     pub body: Vec<Instruction>,
@@ -194,6 +195,7 @@ impl Program {
         let program = Program {
             level,
             operands: Vec::new(),
+            pure_indices: Vec::new(),
             prologue: Vec::new(),
             body: Vec::new(),
             registers: 0,
@@ -241,6 +243,7 @@ impl Program {
             program.make_steady();
         }
         program.skip_needless_splats();
+        program.find_pure_indices();
         program.share_registers();
         let scalars =
             program.prologue.iter().filter(|load| matches!(load, Instruction::Point { .. }));
@@ -268,6 +271,20 @@ impl Program {
                 && !needs_tile[to.number]
             {
                 *instruction = Instruction::Point { to, operand };
+            }
+        }
+    }
+
+    fn find_pure_indices(&mut self) {
+        let mut is_data = vec![false; self.registers];
+        for instruction in self.body.iter_mut().rev() {
+            match instruction {
+                Instruction::Load { to, operand, .. } if !is_data[to.number] => {
+                    self.pure_indices.push(*operand)
+                }
+                Instruction::Gather { .. } => {}
+                Instruction::Scatter { from, .. } => is_data[from.number] = true,
+                other => other.registers().0.iter().for_each(|read| is_data[read.number] = true),
             }
         }
     }
@@ -466,9 +483,30 @@ impl Assembler<'_> {
         self.logistic.insert(argument, shared);
     }
 
+    /// If `sink` sums all the booleans that the last instruction widens for it alone, has that count
+    /// them instead. Gives the register of the count.
+    fn counted(&mut self, sink: Sink) -> Option<Register> {
+        let (values, total) = (self.values, sink.target());
+        let is_total = matches!(values.nodes[total].op(), Op::Reduce(reduce) if reduce.reduction == Reduction::Sum)
+            && values.nodes[total].rank() == 0;
+        let Instruction::Apply { to, kernel, node, .. } = self.program.body.last_mut()? else {
+            return None;
+        };
+        let counts = is_total
+            && *node.op() == Op::Map(Map(ScalarOp::Cast(DType::I64)))
+            && node.inputs()[0].dtype() == DType::Bool
+            && values.number(node) == values.inputs[total][0]
+            && values.users[values.inputs[total][0]] == 1;
+        counts.then(|| {
+            (*kernel, to.is_sum) = (Kernel::count(self.program.level), true);
+            *to
+        })
+    }
+
     fn write(&mut self, sink: Sink) {
         let tiles = self.fetch_all(&self.tiles_read_by(sink));
-        let (from, target) = (tiles[0].register, &self.values.nodes[sink.target()]);
+        let from = self.counted(sink).unwrap_or(tiles[0].register);
+        let target = &self.values.nodes[sink.target()];
         let (operand, mover) = self.new_operand(Access::Write(sink), sink.target());
         let accumulate = |reduction, starts_empty| {
             let reducer = Reducer::new(self.program.level, reduction, target.dtype());
@@ -497,14 +535,7 @@ impl Assembler<'_> {
                 let adds = (scatter.update == Update::Add).then_some(target.dtype());
                 let runs = adds
                     .and_then(|dtype| self.runs_of(&self.values.inputs[sink.target()][2..], dtype));
-                Instruction::Scatter {
-                    from,
-                    operand,
-                    mover,
-                    indices: tiles[1..].into(),
-                    adds,
-                    runs,
-                }
+                Instruction::Scatter { from, operand, indices: tiles[1..].into(), adds, runs }
             }
             (Sink::Scatter(_), Op::Scatter(scatter)) if scatter.update == Update::Add => {
                 accumulate(Reduction::Sum, false)

@@ -104,6 +104,9 @@ pub fn decompose(
 /// Tells whether faer converged. Rotations, which are slower, always do.
 fn decompose_large(level: Level, layout: Layout, a: Matrix, out: &mut [f64]) -> bool {
     let Layout { kind, rows, columns, height, width } = layout;
+    let is_flipped = kind == Decomposition::Singular && !layout.has_vectors() && rows < columns;
+    let (a, rows, columns) =
+        if is_flipped { (a.transposed(), columns, rows) } else { (a, rows, columns) };
     let mut elements = a.transposed().packed::<f64>(level, columns, rows);
     if kind == Decomposition::Eigen {
         elements.chunks_exact_mut(rows).enumerate().for_each(|(j, column)| column[..j].fill(0.0));
@@ -118,8 +121,9 @@ fn decompose_large(level: Level, layout: Layout, a: Matrix, out: &mut [f64]) -> 
     elements.iter_mut().for_each(|x| *x *= scale.recip());
 
     let multiplications = (4 * rows * columns).saturating_mul(rows.min(columns).max(width));
-    let Some([values, bases]) = abandonable(multiplications, move || factors(layout, elements))
-    else {
+    let Some([values, bases]) = abandonable(multiplications, move || {
+        factors(level, Layout { rows, columns, ..layout }, elements)
+    }) else {
         return false;
     };
     let (head, vectors) = out.split_at_mut(values.len());
@@ -131,17 +135,27 @@ fn decompose_large(level: Level, layout: Layout, a: Matrix, out: &mut [f64]) -> 
 
 /// The head of the result and its orthogonal factors, if faer converges. Those and `elements` are
 /// in column-major order.
-fn factors(layout: Layout, mut elements: Vec<f64>) -> Option<[Vec<f64>; 2]> {
+fn factors(level: Level, layout: Layout, mut elements: Vec<f64>) -> Option<[Vec<f64>; 2]> {
     let Layout { kind, rows, columns, height, width } = layout;
     let a = MatMut::from_column_major_slice_mut(&mut elements, rows, columns);
     let (head, tall, k) = (layout.head(), height - layout.head(), rows.min(columns));
     let (mut values, mut bases) = (zeroed::<f64>(head * width), zeroed::<f64>(tall * width));
     let basis =
         layout.has_vectors().then(|| MatMut::from_column_major_slice_mut(&mut bases, tall, width));
-    let converged = match kind {
-        Decomposition::Eigen => large::eigen(a.as_ref(), &mut values, basis),
-        Decomposition::Singular => large::singular(a.as_ref(), &mut values[..k], basis),
-        Decomposition::Qr => {
+    let converged = match (kind, basis) {
+        (Decomposition::Eigen, Some(basis)) => large::eigen(a.as_ref(), &mut values, basis),
+        (Decomposition::Singular, Some(basis)) => {
+            large::singular(a.as_ref(), &mut values[..k], basis)
+        }
+        (Decomposition::Eigen, None) => {
+            large::eigenvalues(level, a, &mut values);
+            true
+        }
+        (Decomposition::Singular, None) => {
+            large::singular_values(level, a, &mut values[..k]);
+            true
+        }
+        (Decomposition::Qr, basis) => {
             large::qr(a, basis);
             for (j, (to, from)) in
                 values.chunks_exact_mut(width).zip(elements.chunks_exact(rows)).enumerate()

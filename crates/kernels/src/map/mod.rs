@@ -12,6 +12,8 @@ pub use logistic::Logistic;
 
 use crate::Level;
 use crate::element::{self, cast_mut};
+use crate::level::dispatch;
+use crate::simd::true_lanes;
 
 /// An element that an operation refuses, such as an index out of range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +41,19 @@ impl Kernel {
     /// The kernel of `part` for a float `dtype`.
     pub fn logistic(level: Level, part: Logistic, dtype: DType) -> Kernel {
         Kernel { level, function: logistic::function(part, dtype) }
+    }
+
+    /// Writes just one `int64`: how many of a tile of booleans are true.
+    pub fn count(level: Level) -> Kernel {
+        let function: Function = |level, args, out| {
+            let mut count = 0i64;
+            dispatch!(level, simd => for bytes in args[0].chunks(level.register_bytes()) {
+                count += i64::from(true_lanes(simd, bytes).count_ones());
+            });
+            cast_mut::<i64>(out)[0] = count;
+            Ok(())
+        };
+        Kernel { level, function }
     }
 
     /// The variates of `sampler`, from `uint64` keys, `int64` positions and its parameters. They
