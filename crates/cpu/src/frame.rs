@@ -177,7 +177,7 @@ impl Frame {
 
     #[inline]
     fn allocate(&mut self, Slot { region, bytes, escapes }: Slot) -> Result<()> {
-        let Frame { regions, buffers, has_large } = self;
+        let Frame { regions, buffers, has_large, .. } = self;
         *has_large |= bytes > MAX_KEPT_BYTES;
         if buffers.len() <= region {
             regions.resize(regions.len().max(region + 1), Region::EMPTY);

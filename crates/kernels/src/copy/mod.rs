@@ -98,7 +98,6 @@ impl Job<'_> {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "a box would cost each copy an allocation")]
 enum Engine {
     Moves,
     Shuffle(Shuffle),
