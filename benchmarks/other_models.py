@@ -1,4 +1,4 @@
-"""Five PyMC models of other kinds. Nothing was tuned to them, so they show what a new model gets."""
+"""Five PyMC models of other kinds. Nothing is tuned to them, so they show what a new one gets."""
 
 import numpy as np
 import pymc as pm

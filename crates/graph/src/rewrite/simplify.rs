@@ -21,6 +21,9 @@ pub(super) fn rules(op: &Op) -> &'static [Rule] {
         Op::Map(Map(ScalarOp::BitwiseAnd | ScalarOp::BitwiseOr)) => {
             list![drop_neutral_mask "drop neutral operands"]
         }
+        Op::Map(Map(ScalarOp::Greater | ScalarOp::Less)) => {
+            list![decide_beyond_infinity "decide constant conditions", fold_size "fold sizes"]
+        }
         Op::Map(Map(Power)) => list![expand_power "expand constant powers"],
         Op::Map(Map(LogAddExp)) => list![use_softplus "use softplus"],
         Op::Map(Map(Where)) => {
@@ -143,6 +146,14 @@ fn use_softplus(node: &Tensor) -> Result<Option<Tensor>> {
 fn decide_where(node: &Tensor) -> Result<Option<Tensor>> {
     let [condition, if_true, if_false] = node.inputs() else { return Ok(None) };
     Ok(condition.uniform_truth().map(|holds| if holds { if_true } else { if_false }.clone()))
+}
+
+/// Nothing lies beyond an infinity, as the open end of a clip asks.
+fn decide_beyond_infinity(node: &Tensor) -> Result<Option<Tensor>> {
+    let is_greater = node.operands_of::<2>(ScalarOp::Greater).is_some();
+    let end = if is_greater { f64::INFINITY } else { f64::NEG_INFINITY };
+    let is_beyond = node.inputs()[1].uniform_value() == Some(end);
+    is_beyond.then(|| zeros(node.ty().axes.clone(), DType::Bool)).transpose()
 }
 
 /// A choice between `f(a)` and `f(b)` needs `f` just once, and one between `x` and `-x` is a sign.

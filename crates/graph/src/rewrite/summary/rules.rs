@@ -11,6 +11,8 @@ type Found = Result<Option<Tensor>>;
 
 /// The most pieces of a concatenation that are summed one by one.
 const MAX_PIECES: usize = 4;
+/// The most that are searched for the one that a view takes from.
+const MAX_SEARCHED: usize = 64;
 
 /// The rules that may apply to a node with this op.
 pub(super) fn rules(op: &Op) -> &'static [Rule] {
@@ -145,7 +147,7 @@ fn take_from_piece(node: &Tensor) -> Found {
     let [low, high] = [i64::min, i64::max]
         .map(|side| reaches.iter().fold(start, |at, &reach| at.saturating_add(side(reach, 0))));
     let mut first = 0;
-    for piece in source.inputs() {
+    for piece in source.inputs().iter().take(MAX_SEARCHED) {
         let Some(length) = piece.axes()[join.axis].size().as_int() else { break };
         if first <= low && high < first + length {
             coordinate.start = (start - first).into();
