@@ -261,7 +261,9 @@ def test_draws(name):
         # PyMC's own draws have the square of the covariance that its log-density has.
         precision = 2.0 * (2 * np.eye(4) - 0.6 * RING)
         reference = pm.MvNormal.dist(np.arange(4), tau=precision, size=DRAWS)
-    expected = pm.draw(reference, random_seed=1, mode=PYTHON)
+    # Without this rewrite, a rejection loop stores all the steps that it might take.
+    frugal = PYTHON.including("canonicalize", "scan") if name.startswith(("Hur", "Truncated,")) else PYTHON
+    expected = pm.draw(reference, random_seed=1, mode=frugal)
     assert_same_law(pm.draw(many, random_seed=2, mode="DIMWISE"), expected)
     lanes = {dw.tensor("lane"): dw.zeros(DRAWS)}
     assert_same_law(dw.vmap(Translator()(rv), lanes).eval(seed=3), expected)

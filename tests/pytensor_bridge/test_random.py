@@ -11,6 +11,7 @@ from python_linker import PYTHON, assert_same_law
 
 N = 3000
 ROWS = np.arange(8.0).reshape(4, 2)
+ROUNDED = np.array([[1, 1.00001], [1.00001, 1]])
 DRAWS = {
     "integers": lambda rng: rng.integers([0, -3], 4, size=(N, 2)),
     "halfcauchy": lambda rng: rng.halfcauchy(1, 2, size=N),
@@ -22,6 +23,8 @@ DRAWS = {
     "float32": lambda rng: rng.normal(np.float32(1), 2, size=N, dtype="float32"),
     "no size": lambda rng: rng.normal(np.zeros((N, 1)), [1, 2]),
     "singular": lambda rng: rng.multivariate_normal([0, 1], np.ones((2, 2)), size=N, method="eigh"),
+    "rounded": lambda rng: rng.multivariate_normal([0, 1], ROUNDED, size=N, method="svd"),
+    "one triangle": lambda rng: rng.multivariate_normal([0, 1], [[1, 9], [0.5, 1]], size=N),
     "choice": lambda rng: rng.choice(ROWS, size=N, p=[0.1, 0.2, 0.3, 0.4]),
 }
 ORDERINGS = {
@@ -63,3 +66,8 @@ def test_a_part_of_a_translated_draw_costs_that_part():
     f = dw.function([], Translator()(x)[:4, :2])
     assert f(seed=1).tolist() == f(seed=1).tolist() != f(seed=2).tolist()
     assert "marginalised" in f.explain()
+
+
+def test_cutpoints_out_of_order_can_be_drawn_from():
+    x = pm.OrderedLogistic.dist(0, pm.Normal.dist(size=3))
+    assert set(pm.draw(x, 200, mode="DIMWISE", random_seed=1)) == {0, 1, 2, 3}

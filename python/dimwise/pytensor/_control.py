@@ -110,7 +110,7 @@ class _ShapesDiffer(Exception):
 @rule(Blockwise)
 def _blockwise(t: Translator, node: Apply, *inputs: Tensor) -> Any:
     op = node.op
-    if build := stacked.find(op.core_op):
+    if build := stacked.find(type(op.core_op)):
         return build(op.core_op, *inputs)
     core = op._create_dummy_core_node(node.inputs)
     return _mapped(lambda *cores: t.apply(core, cores), inputs, op.batch_ndim(node))

@@ -42,7 +42,7 @@ def _on_stacks(*kinds: type | str) -> Callable[[Rule], Rule]:
     return add
 
 
-_on_stacks(Dot)(lambda op, a, b: a @ b)
+_on_stacks(Dot, "pytensor.tensor.blas.batched.BatchedDot")(lambda op, a, b: a @ b)
 _on_stacks(MatrixInverse)(lambda op, a: linalg.inv(a))
 _on_stacks(Det)(lambda op, a: linalg.det(a))
 _on_stacks(SLogDet)(lambda op, a: linalg.slogdet(a))
@@ -53,7 +53,7 @@ _on_stacks(SVD)(
 )
 
 
-def _symmetric(a: Tensor, lower: bool) -> Tensor:
+def symmetric(a: Tensor, lower: bool) -> Tensor:
     """The matrices that have one triangle of `a`."""
     return build("symmetric_from_lower", a if lower else a.mT)
 
@@ -78,7 +78,7 @@ def _solve(op: Any, a: Tensor, b: Tensor) -> Tensor:
     if op.assume_a == "pos":
         return _cho_solve(op, linalg.cholesky(a, upper=not op.lower), b)
     if op.assume_a in ("sym", "her"):
-        a = _symmetric(a, op.lower)
+        a = symmetric(a, op.lower)
     elif op.assume_a == "tridiagonal":
         a = dw.tril(dw.triu(a, -1), 1)
     return _solved(op, lambda b: linalg.solve(a, b), b)
@@ -91,7 +91,7 @@ def _eigh(op: Any, a: Tensor, b: Tensor | None = None) -> Any:
         return decompose(a, "L" if op.lower else "U")
     # With `b == L @ L.T`, the problem is an ordinary one for `inv(L) @ a @ inv(L).T`.
     factor = linalg.cholesky(b if op.lower else b.mT)
-    half = linalg.solve_triangular(factor, _symmetric(a, op.lower), lower=True)
+    half = linalg.solve_triangular(factor, symmetric(a, op.lower), lower=True)
     parts = decompose(linalg.solve_triangular(factor, half.mT, lower=True))
     if isinstance(op, Eigvalsh):
         return parts
@@ -109,7 +109,7 @@ def _qr(op: Any, a: Tensor) -> Any:
 @rule(MatrixPinv)
 def _pinv(t: Translator, node: Apply, a: Tensor) -> list[Tensor]:
     # The derivative of a singular value decomposition has poles that this function has not.
-    inverse = linalg.pinv(_symmetric(a, lower=True) if node.op.hermitian else a)
+    inverse = linalg.pinv(symmetric(a, lower=True) if node.op.hermitian else a)
     return with_own_gradient(t, node, [a], [inverse])
 
 

@@ -1,5 +1,6 @@
 """Random variables. Each takes a generator's key, and gives the key that follows and a draw."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from pytensor.tensor.random.op import DefaultGeneratorMakerOp
 
 import dimwise as dw
 from dimwise._core import Tensor
+from dimwise.pytensor._linalg import symmetric
 from dimwise.pytensor._rules import Rule, rule
 from dimwise.pytensor._translator import Translator
 from dimwise.pytensor._values import Length, cast, checked, dense, length, lengths
@@ -36,20 +38,16 @@ def _batch_shape(node: Apply, size: Tensor | None, parameters: tuple[Tensor, ...
     return dw.broadcast_shapes(*(x.shape[: x.ndim - core] for x, core in cores))
 
 
-def _sampler(*kinds: type | str) -> Callable[[Rule], Rule]:
+def _draw(sample: Rule, t: Translator, node: Apply, key: Tensor, size: Any, *inputs: Any) -> Any:
+    generator, next_key = t.draw_from(key)
+    parameters = map(_unpadded, map(dense, inputs), node.op.ndims_params)
+    drawn = sample(generator, _batch_shape(node, size, inputs), *parameters)
+    return next_key(), drawn
+
+
+def _sampler(kind: type | str) -> Callable[[Rule], Rule]:
     """Lists `sample(generator, batch shape, *parameters)` as the rule of a random variable."""
-
-    def add(sample: Rule) -> Rule:
-        @rule(*kinds)
-        def draw(t: Translator, node: Apply, key: Tensor, size: Any, *inputs: Tensor) -> Any:
-            generator, next_key = t.draw_from(key)
-            parameters = map(_unpadded, map(dense, inputs), node.op.ndims_params)
-            drawn = sample(generator, _batch_shape(node, size, inputs), *parameters)
-            return next_key(), drawn
-
-        return sample
-
-    return add
+    return lambda sample: rule(kind)(functools.partial(_draw, sample))
 
 
 def _method(name: str) -> Rule:
@@ -69,7 +67,6 @@ _SAME_PARAMETERS: dict[type | str, str] = {
     rv.WeibullRV: "weibull",
     rv.LogisticRV: "logistic",
     rv.VonMisesRV: "vonmises",
-    rv.MvNormalRV: "multivariate_normal",
     rv.DirichletRV: "dirichlet",
     rv.PoissonRV: "poisson",
     rv.GeometricRV: "geometric",
@@ -83,10 +80,9 @@ _SAME_PARAMETERS: dict[type | str, str] = {
     rv.NegBinomialRV: "negative_binomial",
     rv.BetaBinomialRV: "betabinom",
     rv.MultinomialRV: "multinomial",
-    rv.CategoricalRV: "categorical",
     rv.IntegersRV: "integers",
 }
-_DERIVED: dict[type | str, Rule] = {
+_SAMPLERS: dict[type | str, Rule] = {
     rv.ParetoRV: lambda g, size, a, scale: (g.pareto(a, size) + 1) * scale,
     rv.HalfCauchyRV: lambda g, size, loc, scale: loc + abs(g.cauchy(0.0, scale, size)),
     rv.InvGammaRV: lambda g, size, a, scale: g.invgamma(a, 0.0, scale, size),
@@ -111,10 +107,31 @@ _DERIVED: dict[type | str, Rule] = {
         lower, upper, size, endpoint=True
     ),
 }
-for _kind, _sample in (
-    {k: _method(name) for k, name in _SAME_PARAMETERS.items()} | _DERIVED
-).items():
-    _sampler(_kind)(_sample)
+_SAMPLERS |= {kind: _method(name) for kind, name in _SAME_PARAMETERS.items()}
+rule.update({kind: functools.partial(_draw, sample) for kind, sample in _SAMPLERS.items()})
+
+
+@_sampler(rv.CategoricalRV)
+def _categorical(g: Generator, size: Shape, p: Tensor) -> Tensor:
+    # PyTensor refuses no chances, and prior draws of cutpoints out of order give negative ones.
+    weights = dw.maximum(cast(p, "float64"), 0)
+    return g.categorical(weights / weights.sum(-1, keepdims=True), size)
+
+
+def _by_cholesky(g: Generator, size: Shape, mean: Tensor, cov: Tensor) -> Tensor:
+    return g.multivariate_normal(mean, symmetric(cov, lower=True), size)
+
+
+def _by_eigenvalues(g: Generator, size: Shape, mean: Tensor, cov: Tensor) -> Tensor:
+    """Users pick this for a covariance that rounding has left a little short of semidefinite."""
+    values, vectors = dw.linalg.eigh(cov)
+    noise = g.normal(0.0, dw.sqrt(abs(values)), (*size, cov.shape[-1]))
+    return mean + (noise[..., None, :] @ vectors.mT)[..., 0, :]
+
+
+@rule(rv.MvNormalRV)
+def _multivariate_normal(t: Translator, node: Apply, *inputs: Any) -> Any:
+    return _draw(_by_cholesky if node.op.method == "cholesky" else _by_eigenvalues, t, node, *inputs)
 
 
 @_sampler(f"{_CONTINUOUS}.SkewNormalRV")

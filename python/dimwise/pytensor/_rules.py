@@ -34,8 +34,7 @@ class Table:
         for kind, rule in rules.items():
             self(kind)(rule)
 
-    def find(self, op: object) -> Rule | None:
-        kind = type(op)
+    def find(self, kind: type) -> Rule | None:
         if kind not in self._found:
             for base in kind.__mro__:
                 found = self.by_name.get(_full_name(base))

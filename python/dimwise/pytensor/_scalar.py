@@ -180,7 +180,7 @@ def _scalar_loop(t: Translator, op: ScalarLoop, steps: Tensor, *operands: Tensor
 
 def apply_scalar(t: Translator, op: ps.ScalarOp, dtype: str, operands: Sequence[Tensor]) -> Any:
     """`op` on each element, where its result has `dtype`."""
-    build = scalar.find(op)
+    build = scalar.find(type(op))
     if build is None:
         if isinstance(op, ScalarLoop):
             return _scalar_loop(t, op, *operands)

@@ -82,7 +82,7 @@ class Translator:
             elif (node := wanted.owner) is None:
                 self._record(wanted, self._root(wanted))
             else:
-                choose = lazy.find(node.op)
+                choose = lazy.find(type(node.op))
                 needed = choose(self, node) if choose else node.inputs
                 missing = [x for x in needed if x not in values]
                 if missing:
@@ -94,7 +94,7 @@ class Translator:
 
     def apply(self, node: Apply, inputs: Sequence[Any]) -> list[Any]:
         """The outputs of `node` for these inputs, with PyTensor's dtypes and static lengths."""
-        build = rule.find(node.op)
+        build = rule.find(type(node.op))
         results = build(self, node, *inputs) if build and _is_real(node) else NotImplemented
         if results is NotImplemented:
             results = through_perform(self, node, inputs)
