@@ -10,7 +10,7 @@ from dimwise.pytensor._rules import rule
 from pytensor.graph.op import Op
 
 PACKAGES = "pytensor.tensor pytensor.scalar pytensor.scan pytensor.xtensor pymc.distributions"
-THROUGH_PERFORM = """Complex Fourier RFFTOp IRFFTOp Hyp2F1 Eig Schur QZ Sqrtm Lstsq TRSYL MinimizeOp
+THROUGH_PERFORM = """Complex Fourier RFFTOp IRFFTOp Hyp2F1 Eig Schur QZ Sqrtm TRSYL MinimizeOp
     MinimizeScalarOp RootOp RootScalarOp PolyaGammaRV _PolyaGammaLogDistFunc"""
 FOR_USERS_CODE = "CustomDistRV SimulatorRV"
 MADE_BY_REWRITES_FOR_OTHER_LINKERS = """CGemv Dot22 Dot22Scalar Gemm LUFactorTridiagonal
@@ -21,7 +21,11 @@ def ops():
     for package in map(importlib.import_module, PACKAGES.split()):
         for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             for kind in vars(importlib.import_module(found.name)).values():
-                if isinstance(kind, type) and issubclass(kind, Op) and kind.__module__ == found.name:
+                if (
+                    isinstance(kind, type)
+                    and issubclass(kind, Op)
+                    and kind.__module__ == found.name
+                ):
                     yield kind
 
 
@@ -47,6 +51,9 @@ def test_the_linker_needs_no_compiler_and_no_pymc(tmp_path):
         print(pytensor.function([x], pytensor.grad(sums.sum(), x), mode="DIMWISE")([1, 2]))
         print({"numba", "pymc"} & set(sys.modules))
     """
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True, env={
-        "PATH": "", "PYTHONPATH": os.pathsep.join(sys.path), "HOME": str(tmp_path)})
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script],
+        text=True,
+        env={"PATH": "", "PYTHONPATH": os.pathsep.join(sys.path), "HOME": str(tmp_path)},
+    )
     assert printed.splitlines() == ["[4. 1.]", "set()"]

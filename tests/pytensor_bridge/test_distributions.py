@@ -262,7 +262,11 @@ def test_draws(name):
         precision = 2.0 * (2 * np.eye(4) - 0.6 * RING)
         reference = pm.MvNormal.dist(np.arange(4), tau=precision, size=DRAWS)
     # Without this rewrite, a rejection loop stores all the steps that it might take.
-    frugal = PYTHON.including("canonicalize", "scan") if name.startswith(("Hur", "Truncated,")) else PYTHON
+    frugal = (
+        PYTHON.including("canonicalize", "scan")
+        if name.startswith(("Hur", "Truncated,"))
+        else PYTHON
+    )
     expected = pm.draw(reference, random_seed=1, mode=frugal)
     assert_same_law(pm.draw(many, random_seed=2, mode="DIMWISE"), expected)
     lanes = {dw.tensor("lane"): dw.zeros(DRAWS)}
@@ -326,3 +330,9 @@ def test_far_tails_are_stable(distribution, observed, at, expected):
     t, ours = pt.dscalar(), dw.tensor("t")
     logp = Translator({t: ours})(pm.logp(distribution(t), observed))
     np.testing.assert_allclose(dw.function([ours], [logp, dw.grad(logp, ours)])(at), expected)
+
+
+def test_a_factor_is_not_recovered_from_its_badly_conditioned_product():
+    with pm.Model() as model:
+        pm.Wishart("x", p(5), cov())
+    check_density(model.logp(), {model.value_vars[0]: np.array([30.0, 1e3, -30, 2, 3, -20])})

@@ -150,8 +150,8 @@ def test_deep_graphs_need_no_recursion():
 
 def test_a_switch_keeps_nan_out_of_pytensors_gradient():
     x = pt.dvector()
-    cost = pt.switch(x > 0, -pt.sqrt(x) * pt.log(x), 0).sum()
-    assert function([x], pytensor.grad(cost, x))([-1, 0, 1]).tolist() == [0, 0, -1]
+    cost = pt.switch(x > 0, pt.switch(x < 5, -pt.sqrt(x) * pt.log(x), 1), 0).sum()
+    assert function([x], pytensor.grad(cost, x))([-1, 0, 1, np.inf]).tolist() == [0, 0, -1, 0]
 
 
 def test_the_branch_not_taken_cannot_fail():

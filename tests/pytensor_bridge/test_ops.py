@@ -233,6 +233,16 @@ ROUGH = {
         SPD,
         N,
     ),
+    "lstsq": (lambda a, b: [*linalg.lstsq(a, b, -1), *linalg.lstsq(a.T, b[:3], 0.5)], N, SQUARE),
+    "tensor solves": (
+        lambda a, b: [
+            linalg.tensorinv(a, 1),
+            linalg.tensorsolve(a, b),
+            linalg.tensorsolve(a.T, b, (1, 0)),
+        ],
+        SQUARE.reshape(4, 2, 2),
+        V,
+    ),
     "not definite": (linalg.cholesky, -SPD),
     "full qr": (lambda x: [*linalg.qr(x), linalg.qr(x, mode="r")], N),
     "lu indices": (lambda x: linalg.lu(x, p_indices=True), SQUARE),

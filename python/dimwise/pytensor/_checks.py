@@ -26,7 +26,7 @@ def _assert(t: Translator, node: Apply, x: Tensor, *conditions: Tensor) -> Tenso
 
 @lazy(_PARAMETER_CHECK)
 def _inputs_of_check(t: Translator, node: Apply) -> list[Variable]:
-    return node.inputs[:1] if t.check_parameters == "drop" else node.inputs
+    return list(node.inputs[:1] if t.check_parameters == "drop" else node.inputs)
 
 
 @rule(_PARAMETER_CHECK)

@@ -20,10 +20,10 @@ from dimwise.pytensor._values import Length, cast, constant, folded, is_closed, 
 # Deeper than this both branches run, which leaves room for loops within the limit on nesting.
 _MAX_LAZY_DEPTH = 8
 
-rule(ZeroGrad, DisconnectedGrad, UndefinedGrad)(lambda t, node, x: dw.stop_gradient(x))
+rule(ZeroGrad, DisconnectedGrad)(lambda t, node, x: dw.stop_gradient(x))
 
 
-rule(GradClip, GradScale)(lambda t, node, x: with_own_gradient(t, node, [x], [x]))
+rule(GradClip, GradScale, UndefinedGrad)(lambda t, node, x: with_own_gradient(t, node, [x], [x]))
 
 
 @rule(OpFromGraph)
@@ -60,7 +60,7 @@ def _before_branches(t: Translator, node: Apply) -> list[Variable]:
     if (holds := known(t.values[condition])) is not None:
         return _branches(node)[not holds]
     if t.branch_depth >= _MAX_LAZY_DEPTH:
-        return node.inputs
+        return list(node.inputs)
     first, second = (_sure_to_run(t, branch) for branch in _branches(node))
     return [variable for variable in first if variable in second]
 
@@ -111,7 +111,7 @@ class _ShapesDiffer(Exception):
 def _blockwise(t: Translator, node: Apply, *inputs: Tensor) -> Any:
     op = node.op
     if build := stacked.find(type(op.core_op)):
-        return build(op.core_op, *inputs)
+        return build(t, node, *inputs)
     core = op._create_dummy_core_node(node.inputs)
     return _mapped(lambda *cores: t.apply(core, cores), inputs, op.batch_ndim(node))
 

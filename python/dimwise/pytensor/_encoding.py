@@ -12,10 +12,10 @@ FOREIGN_DTYPES = {"float16": "float32", "complex64": "float32", "complex128": "f
 """What holds each. A complex number takes a last axis of length 2."""
 
 
-def key_of(generator: np.random.Generator) -> np.uint64:
+def key_of(generator: np.random.Generator) -> NDArray[np.uint64]:
     """Takes a key from `generator`. Some generators give only 32 bits at a time."""
     raw = generator.bit_generator.random_raw
-    return np.uint64((raw() << 32 ^ raw()) & (2**64 - 1))
+    return np.array((raw() << 32 ^ raw()) & (2**64 - 1), np.uint64)
 
 
 def is_sparse(kind: Type) -> bool:
@@ -45,7 +45,7 @@ def encoded_type(kind: Type) -> tuple[tuple[int | None, ...], str]:
 def encode(kind: Type, value: Any) -> NDArray[Any]:
     """A generator becomes its next key, and a sparse matrix a dense one."""
     if isinstance(kind, RandomType):
-        return np.asarray(key_of(value))
+        return key_of(value)
     if is_sparse(kind):
         value = value.toarray()
     if is_complex(kind):

@@ -2,9 +2,10 @@
 
 import copy
 import functools
+import os
+import sys
 import warnings
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,7 +37,8 @@ def through_perform(t: "Translator", node: Apply, inputs: Sequence[Any]) -> list
     if name not in t.warned:
         t.warned.add(name)
         message = f"dimwise has no translation of {name}, which runs through its Python perform"
-        packages = tuple(str(Path(module.__file__ or "").parent) for module in (dw, pytensor))
+        loaded = filter(None, map(sys.modules.get, ("dimwise", "pytensor", "pymc")))
+        packages = tuple(os.path.join(module.__path__[0], "") for module in loaded)
         warnings.warn(message, FallbackWarning, skip_file_prefixes=packages)
 
     node = detached(node)

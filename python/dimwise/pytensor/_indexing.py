@@ -47,9 +47,11 @@ def _subtensor(t: Translator, node: Apply, x: Tensor, *indices: Tensor) -> Tenso
                 last = checked(last, has_steps, message)
             t.last_rows[rest := x[key]] = (0, last, has_steps)
             return rest
-    is_length = x.ndim == 1 and x.dtype == "int64" and isinstance(first, int)
-    if is_length and isinstance(x.size, int) and x.size <= 64 and (value := x.value) is not None:
-        return constant(value[key]) if -x.size <= first < x.size else x[key]
+    # A length out of a known shape stays a number, which later rules can read.
+    is_shape = x.ndim == 1 and x.dtype == "int64" and isinstance(x.size, int) and x.size <= 64
+    value = x.value if is_shape else None
+    if value is not None and isinstance(first, int) and -len(value) <= first < len(value):
+        return constant(value[first])
     return x[key]
 
 

@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from pytensor.graph.basic import Apply
+from pytensor.graph.basic import Apply, Variable
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.linalg.constructors import BlockDiagonal
 from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
 from pytensor.tensor.linalg.decomposition.eigen import Eigh, Eigvalsh
@@ -15,7 +17,7 @@ from pytensor.tensor.linalg.inverse import MatrixInverse, MatrixPinv, TensorInv
 from pytensor.tensor.linalg.products import Expm
 from pytensor.tensor.linalg.solvers.general import Solve
 from pytensor.tensor.linalg.solvers.linear_control import SolveSylvester
-from pytensor.tensor.linalg.solvers.lstsq import TensorSolve
+from pytensor.tensor.linalg.solvers.lstsq import Lstsq, TensorSolve
 from pytensor.tensor.linalg.solvers.psd import CholeskySolve
 from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
 from pytensor.tensor.linalg.summary import Det, SLogDet
@@ -34,10 +36,16 @@ from dimwise.pytensor._values import Length
 _MAX_SYLVESTER = 256
 
 
+def _core_op(node: Apply) -> Any:
+    return node.op.core_op if isinstance(node.op, Blockwise) else node.op
+
+
 def _on_stacks(*kinds: type | str) -> Callable[[Rule], Rule]:
+    """Lists `build(op, *inputs)` as the rule for one matrix and for stacks."""
+
     def add(build: Rule) -> Rule:
-        rule(*kinds)(lambda t, node, *inputs: build(node.op, *inputs))
-        return stacked(*kinds)(build)
+        rule(*kinds)(stacked(*kinds)(lambda t, node, *inputs: build(_core_op(node), *inputs)))
+        return build
 
     return add
 
@@ -46,11 +54,33 @@ _on_stacks(Dot, "pytensor.tensor.blas.batched.BatchedDot")(lambda op, a, b: a @ 
 _on_stacks(MatrixInverse)(lambda op, a: linalg.inv(a))
 _on_stacks(Det)(lambda op, a: linalg.det(a))
 _on_stacks(SLogDet)(lambda op, a: linalg.slogdet(a))
-_on_stacks(Cholesky)(lambda op, a: linalg.cholesky(a, upper=not op.lower))
 _on_stacks(Expm)(lambda op, a: linalg.expm(a))
 _on_stacks(SVD)(
     lambda op, a: linalg.svd(a, op.full_matrices) if op.compute_uv else linalg.svdvals(a)
 )
+
+
+def _declared_factor(t: Translator, matrix: Variable) -> Tensor | None:
+    """The `L` of `L @ L.mT`, if that is tagged as lower triangular, as PyMC's `chol=` is."""
+    while (padding := t.maker(matrix, DimShuffle)) and padding.op.is_left_expand_dims:
+        [matrix] = padding.inputs
+    product = t.maker(matrix, Blockwise) or t.maker(matrix, Dot)
+    if not product or not isinstance(_core_op(product), Dot):
+        return None
+    left, right = product.inputs
+    flip = t.maker(right, DimShuffle)
+    is_transpose = flip and flip.op.is_matrix_transpose and flip.inputs[0] is left
+    return t.values[left] if is_transpose and getattr(left.tag, "lower_triangular", False) else None
+
+
+@rule(Cholesky)
+@stacked(Cholesky)
+def _cholesky(t: Translator, node: Apply, a: Tensor) -> Tensor:
+    is_lower, factor = _core_op(node).lower, _declared_factor(t, node.inputs[0])
+    if factor is None:
+        return linalg.cholesky(a, upper=not is_lower)
+    padded = factor[(None,) * (a.ndim - factor.ndim)] if a.ndim > factor.ndim else factor
+    return padded if is_lower else padded.mT
 
 
 def symmetric(a: Tensor, lower: bool) -> Tensor:
@@ -76,7 +106,8 @@ def _cho_solve(op: Any, factor: Tensor, b: Tensor) -> Tensor:
 @_on_stacks(Solve)
 def _solve(op: Any, a: Tensor, b: Tensor) -> Tensor:
     if op.assume_a == "pos":
-        return _cho_solve(op, linalg.cholesky(a, upper=not op.lower), b)
+        factor = linalg.cholesky(a, upper=not op.lower)
+        return _solved(op, lambda b: linalg.cho_solve((factor, op.lower), b), b)
     if op.assume_a in ("sym", "her"):
         a = symmetric(a, op.lower)
     elif op.assume_a == "tridiagonal":
@@ -174,6 +205,22 @@ def _tensor_solve(t: Translator, node: Apply, a: Tensor, b: Tensor) -> Tensor:
         a = dw.moveaxis(a, axes, tuple(range(-len(axes), 0)))
     shape = a.shape[b.ndim :]
     return linalg.solve(a.reshape(b.size, math.prod(shape)), b.ravel()).reshape(shape)
+
+
+@rule(Lstsq)
+def _lstsq(t: Translator, node: Apply, a: Tensor, b: Tensor, rcond: Tensor) -> list[Tensor]:
+    left, values, right = linalg.svd(a, full_matrices=False)
+    counts = values > dw.where(rcond < 0, dw.finfo(values.dtype).eps, rcond) * values.max(initial=0)
+    solution = (right.T * dw.where(counts, 1 / values, 0)) @ (left.T @ b)
+    rows, columns = a.shape
+    residuals = dw.atleast_1d(((a @ solution - b) ** 2).sum(0))
+    has_residuals = (counts.sum() == columns) & (rows > columns)
+    return [
+        solution,
+        residuals[dw.broadcast_to(has_residuals, residuals.shape)],
+        counts.sum(),
+        values,
+    ]
 
 
 @rule(SolveSylvester)

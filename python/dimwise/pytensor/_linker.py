@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pytensor.compile.mode import Mode, optdb, register_linker, register_mode
 from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import Variable
@@ -27,7 +28,7 @@ _ASKED_BY_PYMC: dict[str, CheckParameters] = {
 }
 
 
-class ParameterChecks(ViewOp):
+class ParameterChecks(ViewOp):  # type: ignore[misc]
     """Notes what PyMC's checks are to do, where copies and pickles of the graph keep it."""
 
     __props__ = ("choice",)
@@ -59,7 +60,7 @@ def _descends_from(generator: Variable, root: Variable) -> bool:
     return root in walk([generator], parents)
 
 
-def _next_key(generator: np.random.Generator) -> np.uint64:
+def _next_key(generator: np.random.Generator) -> NDArray[np.uint64]:
     """The key that `key_of` would take."""
     state = generator.bit_generator.state
     key = key_of(generator)
@@ -144,7 +145,7 @@ def _copier(cell: list[Any]) -> Callable[[list[Any]], Any]:
     return lambda _: copy.deepcopy(cell[0])
 
 
-class DimwiseLinker(PerformLinker):
+class DimwiseLinker(PerformLinker):  # type: ignore[misc]
     """Runs a graph as one dimwise function, for inputs of any lengths that its types allow."""
 
     required_rewrites = ("dimwise",)

@@ -131,7 +131,9 @@ def _by_eigenvalues(g: Generator, size: Shape, mean: Tensor, cov: Tensor) -> Ten
 
 @rule(rv.MvNormalRV)
 def _multivariate_normal(t: Translator, node: Apply, *inputs: Any) -> Any:
-    return _draw(_by_cholesky if node.op.method == "cholesky" else _by_eigenvalues, t, node, *inputs)
+    return _draw(
+        _by_cholesky if node.op.method == "cholesky" else _by_eigenvalues, t, node, *inputs
+    )
 
 
 @_sampler(f"{_CONTINUOUS}.SkewNormalRV")

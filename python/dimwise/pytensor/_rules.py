@@ -1,6 +1,6 @@
 """Tables of rules, by the class of an op."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 type Rule = Callable[..., Any]
@@ -30,7 +30,7 @@ class Table:
 
         return add
 
-    def update(self, rules: dict[type | str, Rule]) -> None:
+    def update(self, rules: Mapping[Any, Rule]) -> None:
         for kind, rule in rules.items():
             self(kind)(rule)
 
@@ -51,4 +51,4 @@ lazy = Table()
 """`lazy(translator, node)` lists the variables to translate first, if those are not the inputs."""
 
 stacked = Table()
-"""`stacked(op, *inputs)` is the rule of an op whose inputs may have batch axes."""
+"""Rules that also take a `Blockwise` node of their op, whose inputs have batch axes."""

@@ -14,7 +14,7 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 
 import dimwise as dw
 from dimwise._core import Tensor, elementwise
-from dimwise.pytensor._rules import Table, rule
+from dimwise.pytensor._rules import Rule, Table, rule
 from dimwise.pytensor._translator import Translator
 from dimwise.pytensor._values import cast
 
@@ -141,20 +141,22 @@ def _is_zero(x: Tensor) -> bool:
     return x.size == 1 and (value := x.value) is not None and not value
 
 
-def _keeping_zeros(build: Callable[..., Tensor], operands: list[Tensor], count: int) -> Tensor:
+def _keeping_zeros(count: int | None, build: Rule, dtype: str, *factors: Tensor) -> Any:
     """A product in which one of the first `count` factors may be switched to zero.
 
     PyTensor takes it for zero there even if the rest is not finite, and its gradients rely on that.
     """
-    masks = []
+    operands, masks = [cast(x, dtype) for x in factors], []
     for at, x in enumerate(operands[:count]):
-        if x.op == "where":
+        while x.op == "where" and x.dtype.kind == "f":
             holds, *branches = x.inputs
-            if any(zeros := list(map(_is_zero, branches))):
-                operands[at] = branches[zeros[0]]
-                masks.append((holds, zeros[0], x.shape))
+            zeros = list(map(_is_zero, branches))
+            if not any(zeros):
+                break
+            masks.append((holds, zeros[0], x.shape))
+            operands[at] = x = branches[zeros[0]]
     result = build(*operands)
-    for holds, is_first, shape in masks:
+    for holds, is_first, shape in reversed(masks):
         result = dw.where(holds, 0, result) if is_first else dw.where(holds, result, 0)
         if result.shape != shape:
             result = dw.broadcast_to(result, dw.broadcast_shapes(result.shape, shape))
@@ -188,19 +190,32 @@ def apply_scalar(t: Translator, op: ps.ScalarOp, dtype: str, operands: Sequence[
             results = t.inline(op.fgraph.inputs, operands, op.fgraph.outputs)
             return dw.broadcast_arrays(*results, *operands)[: len(results)]
         return NotImplemented
-    if isinstance(op, ps.LogicalComparison):
-        first, second = operands
-        common = np.promote_types(first.dtype, second.dtype)
-        # No dtype holds both `int64` and `uint64`, which the builder compares exactly.
-        is_exact = common.kind != "f" or "f" in (first.dtype.kind, second.dtype.kind)
-        return build(cast(first, common), cast(second, common)) if is_exact else build(*operands)
-    if isinstance(op, ps.FixedLogicalComparison):
-        return build(*operands)
-    kept = int(isinstance(op, ps.Switch | ps.Second))
-    converted = [*operands[:kept], *[cast(x, dtype) for x in operands[kept:]]]
-    if isinstance(op, ps.Mul | ps.TrueDiv | ps.Neg) and dtype.startswith("float"):
-        return _keeping_zeros(build, converted, len(converted) if isinstance(op, ps.Mul) else 1)
-    return build(*converted)
+    return _way_to_apply(op.__class__)(build, dtype, *operands)
+
+
+def _compare(build: Rule, dtype: str, first: Tensor, second: Tensor) -> Any:
+    common = np.promote_types(first.dtype, second.dtype)
+    # No dtype holds both `int64` and `uint64`, which the builder compares exactly.
+    is_exact = common.kind != "f" or "f" in (first.dtype.kind, second.dtype.kind)
+    return build(cast(first, common), cast(second, common)) if is_exact else build(first, second)
+
+
+def _convert(build: Rule, dtype: str, *operands: Tensor) -> Any:
+    return build(*[cast(x, dtype) for x in operands])
+
+
+@functools.cache
+def _way_to_apply(kind: type) -> Rule:
+    """Which operands of an op take the dtype of its result."""
+    if issubclass(kind, ps.LogicalComparison):
+        return _compare
+    if issubclass(kind, ps.FixedLogicalComparison):
+        return lambda build, dtype, x: build(x)
+    if issubclass(kind, ps.Switch | ps.Second):
+        return lambda build, dtype, x, *rest: build(x, *[cast(y, dtype) for y in rest])
+    if issubclass(kind, ps.Mul | ps.TrueDiv | ps.Neg):
+        return functools.partial(_keeping_zeros, None if issubclass(kind, ps.Mul) else 1)
+    return _convert
 
 
 @rule(ScalarLoop, ps.Composite, *scalar.by_name)
@@ -224,7 +239,7 @@ def _elemwise(t: Translator, node: Apply, *inputs: Tensor) -> Any:
 
 
 def _in_result_dtype(build: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return lambda t, node, *inputs: build(*(cast(x, node.outputs[0].type.dtype) for x in inputs))
+    return lambda t, node, *inputs: _convert(build, node.outputs[0].type.dtype, *inputs)
 
 
 rule.update(

@@ -81,7 +81,7 @@ class _Loop:
             zip(self.wide_buffers, spans, strict=True)
         )
 
-    def step(self, state: Any, rows: list[Tensor]) -> tuple[Any, Any, Tensor | None]:
+    def step(self, state: Any, rows: list[Tensor]) -> tuple[Any, Any, Any]:
         """The next state, the rows that leave it or are stacked, and whether the loop ends."""
         info, (wide, narrow, untraced) = self.op.info, state
         wide = [[*window, row] for window, row in zip(wide, rows[info.n_seqs :], strict=True)]
@@ -130,8 +130,8 @@ def _like(row: Tensor, old: Tensor) -> Tensor:
 
 
 def _joined(*parts: Tensor | list[Tensor]) -> Tensor:
-    stacks = [dw.stack(x) if isinstance(x, list) else x for x in parts if x is not None]
-    return dw.concatenate(stacks)
+    nonempty = (x for x in parts if isinstance(x, Tensor) or x)
+    return dw.concatenate([dw.stack(x) if isinstance(x, list) else x for x in nonempty])
 
 
 @rule(Scan)
@@ -149,7 +149,7 @@ def _scan(t: Translator, node: Apply, *inputs: Any) -> list[Tensor]:
 
     outputs = []
     for rows, window, buffer in zip(left, wide, loop.wide_buffers, strict=True):
-        whole = _joined(rows, window or None, buffer[steps + len(window) :])
+        whole = _joined(rows, window, buffer[steps + len(window) :])
         outputs.append(_rows(whole, 0, buffer.shape[0]))
     for first, rows, end, buffer in zip(loop.start[1], newest, ends, loop.buffers, strict=True):
         history = _joined(first, rows)
@@ -159,4 +159,4 @@ def _scan(t: Translator, node: Apply, *inputs: Any) -> list[Tensor]:
     outputs += [
         _fitted(x, count - unused) for x, count in zip(stacked, loop.stack_lengths, strict=True)
     ]
-    return outputs + untraced
+    return [*outputs, *untraced]

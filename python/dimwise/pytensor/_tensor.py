@@ -17,7 +17,7 @@ from pytensor.tensor.sort import ArgSortOp, SortOp
 
 import dimwise as dw
 from dimwise._core import Tensor
-from dimwise.pytensor._rules import rule
+from dimwise.pytensor._rules import Rule, rule
 from dimwise.pytensor._translator import Translator
 from dimwise.pytensor._values import (
     Length,
@@ -49,25 +49,24 @@ def _first_input(t: Translator, node: Apply, x: Tensor, *_: object) -> Tensor:
     return x
 
 
-rule.update(
-    {
-        Shape: lambda t, node, x: shape_vector(x.shape),
-        Shape_i: lambda t, node, x: constant(x.shape[node.op.i]),
-        basic.AllocEmpty: lambda t, node, *sizes: dw.zeros(list(map(length, sizes)), node.op.dtype),
-        basic.Eye: lambda t, node, n, m, k: dw.eye(
-            length(n), length(m), k=length(k), dtype=node.op.dtype
-        ),
-        basic.ExtractDiag: lambda t, node, x: dw.diagonal(
-            x, node.op.offset, node.op.axis1, node.op.axis2
-        ),
-        ptm.Argmax: lambda t, node, x: dw.argmax(x, node.op.axis),
-        SortOp: lambda t, node, x: dw.sort(x, node.op.axis),
-        ArgSortOp: lambda t, node, x: dw.argsort(x, node.op.axis),
-        special.Softmax: lambda t, node, x: dw.special.softmax(x, node.op.axis),
-        special.LogSoftmax: lambda t, node, x: dw.special.log_softmax(x, node.op.axis),
-        special.LogSumExp: lambda t, node, x: dw.special.logsumexp(x, node.op.axis),
-    }
-)
+_ONE_CALL: dict[type, Rule] = {
+    Shape: lambda t, node, x: shape_vector(x.shape),
+    Shape_i: lambda t, node, x: constant(x.shape[node.op.i]),
+    basic.AllocEmpty: lambda t, node, *sizes: dw.zeros(list(map(length, sizes)), node.op.dtype),
+    basic.Eye: lambda t, node, n, m, k: dw.eye(
+        length(n), length(m), k=length(k), dtype=node.op.dtype
+    ),
+    basic.ExtractDiag: lambda t, node, x: dw.diagonal(
+        x, node.op.offset, node.op.axis1, node.op.axis2
+    ),
+    ptm.Argmax: lambda t, node, x: dw.argmax(x, node.op.axis),
+    SortOp: lambda t, node, x: dw.sort(x, node.op.axis),
+    ArgSortOp: lambda t, node, x: dw.argsort(x, node.op.axis),
+    special.Softmax: lambda t, node, x: dw.special.softmax(x, node.op.axis),
+    special.LogSoftmax: lambda t, node, x: dw.special.log_softmax(x, node.op.axis),
+    special.LogSumExp: lambda t, node, x: dw.special.logsumexp(x, node.op.axis),
+}
+rule.update(_ONE_CALL)
 
 
 @rule(DimShuffle)
@@ -123,8 +122,10 @@ def _make_vector(t: Translator, node: Apply, *items: Tensor) -> Tensor:
 @rule(basic.ARange)
 def _arange(t: Translator, node: Apply, *bounds: Tensor) -> Tensor:
     if all(x.dtype.kind != "f" for x in bounds):
-        return dw.arange(*map(length, bounds))
-    return dw.arange(*(x if (value := known(x)) is None else value for x in bounds))
+        numbers: list[Any] = list(map(length, bounds))
+    else:
+        numbers = [x if (value := known(x)) is None else value for x in bounds]
+    return dw.arange(*numbers)
 
 
 @rule(basic.Join)
@@ -138,7 +139,8 @@ def _split(t: Translator, node: Apply, x: Tensor, sizes: Tensor) -> list[Tensor]
     before = (None,) * axis
     after = (None,) * (x.ndim - axis - 1)
     x = dw.specify_shape(x, (*before, sum(counts), *after))
-    pieces, start = [], 0
+    pieces = []
+    start: Length = 0
     for count in counts:
         piece = x[(slice(None),) * axis + (slice(start, start + count),)]
         is_plain = piece.shape[axis] == count

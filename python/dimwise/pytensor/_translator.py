@@ -130,7 +130,9 @@ class Translator:
     def maker(self, variable: Variable, kind: type) -> Apply | None:
         """The node that `variable` was translated from, if its op is of this kind."""
         node = variable.owner
-        is_match = node is not None and isinstance(node.op, kind) and variable not in self._given
+        is_match = (
+            node is not None and kind in type(node.op).__mro__ and variable not in self._given
+        )
         return node if is_match and all(x in self.values for x in node.inputs) else None
 
     def draw_from(self, key: Tensor) -> tuple[dw.random.Generator, Callable[[], Tensor]]:
