@@ -240,3 +240,13 @@ def test_stable_forms_keep_values_and_gradients(build, reference, points):
 
 def test_log_i0_is_smooth_at_zero():
     assert evaluate(lambda x: dw.grad(dw.grad(dw.log(special.i0(x)), x), x), 0) == 0.5
+
+
+def test_jv_and_ndtri_exp_are_scipys():
+    points = [np.nan, -300.5, -3, -2.5, -1, 0, 1e-9, 0.25, 1, 2, 7.5, 60, 700]
+    operands = np.array(list(itertools.product(points, repeat=2))).T
+    expected = scipy.special.jv(*operands)
+    np.testing.assert_allclose(evaluate(special.jv, *operands), expected, rtol=1e-10, atol=1e-290)
+    logs = [-np.inf, -1e300, *points]
+    expected = scipy.special.ndtri_exp(logs)
+    np.testing.assert_allclose(evaluate(special.ndtri_exp, logs), expected, rtol=1e-12)

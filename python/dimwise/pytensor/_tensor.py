@@ -17,7 +17,7 @@ from pytensor.tensor.sort import ArgSortOp, SortOp
 
 import dimwise as dw
 from dimwise._core import Tensor
-from dimwise.pytensor._rules import Rule, rule
+from dimwise.pytensor._rules import rule
 from dimwise.pytensor._translator import Translator
 from dimwise.pytensor._values import (
     Length,
@@ -49,24 +49,21 @@ def _first_input(t: Translator, node: Apply, x: Tensor, *_: object) -> Tensor:
     return x
 
 
-_ONE_CALL: dict[type, Rule] = {
-    Shape: lambda t, node, x: shape_vector(x.shape),
-    Shape_i: lambda t, node, x: constant(x.shape[node.op.i]),
-    basic.AllocEmpty: lambda t, node, *sizes: dw.zeros(list(map(length, sizes)), node.op.dtype),
-    basic.Eye: lambda t, node, n, m, k: dw.eye(
-        length(n), length(m), k=length(k), dtype=node.op.dtype
-    ),
-    basic.ExtractDiag: lambda t, node, x: dw.diagonal(
-        x, node.op.offset, node.op.axis1, node.op.axis2
-    ),
-    ptm.Argmax: lambda t, node, x: dw.argmax(x, node.op.axis),
-    SortOp: lambda t, node, x: dw.sort(x, node.op.axis),
-    ArgSortOp: lambda t, node, x: dw.argsort(x, node.op.axis),
-    special.Softmax: lambda t, node, x: dw.special.softmax(x, node.op.axis),
-    special.LogSoftmax: lambda t, node, x: dw.special.log_softmax(x, node.op.axis),
-    special.LogSumExp: lambda t, node, x: dw.special.logsumexp(x, node.op.axis),
-}
-rule.update(_ONE_CALL)
+rule(Shape)(lambda t, node, x: shape_vector(x.shape))
+rule(Shape_i)(lambda t, node, x: constant(x.shape[node.op.i]))
+rule(basic.AllocEmpty)(lambda t, node, *sizes: dw.zeros(list(map(length, sizes)), node.op.dtype))
+rule(basic.Eye)(
+    lambda t, node, n, m, k: dw.eye(length(n), length(m), k=length(k), dtype=node.op.dtype)
+)
+rule(basic.ExtractDiag)(
+    lambda t, node, x: dw.diagonal(x, node.op.offset, node.op.axis1, node.op.axis2)
+)
+rule(ptm.Argmax)(lambda t, node, x: dw.argmax(x, node.op.axis))
+rule(SortOp)(lambda t, node, x: dw.sort(x, node.op.axis))
+rule(ArgSortOp)(lambda t, node, x: dw.argsort(x, node.op.axis))
+rule(special.Softmax)(lambda t, node, x: dw.special.softmax(x, node.op.axis))
+rule(special.LogSoftmax)(lambda t, node, x: dw.special.log_softmax(x, node.op.axis))
+rule(special.LogSumExp)(lambda t, node, x: dw.special.logsumexp(x, node.op.axis))
 
 
 @rule(DimShuffle)
