@@ -94,6 +94,17 @@ struct Cursor {
     pending: Pending,
 }
 
+impl Cursor {
+    /// Whether the region holds the elements at `shift` plus `stride` times each of `counts` from
+    /// here. The builder checks its indices, but a graph from a file may not.
+    #[inline]
+    fn reaches(&self, shift: isize, stride: isize, counts: [i64; 2], width: usize) -> bool {
+        let first = self.offset as i128 + shift as i128;
+        let offsets = counts.map(|count| first + i128::from(count) * stride as i128);
+        self.region.is_none_or(|region| offsets.iter().all(|&at| region.holds(at, width)))
+    }
+}
+
 /// Folds of whole tiles that are all bound for one element of a result.
 #[derive(Clone, Copy, Default)]
 struct Pending {
@@ -372,13 +383,16 @@ impl Machine<'_> {
         indices: &[IndexTile],
         runs: &'r IndexRuns,
     ) -> Option<(&'r Runs, DType, usize, Spacing)> {
-        let (runs, dtype) = runs.as_ref()?;
+        let (found, dtype) = runs.as_ref()?;
+        let (runs, extremes) = &**found;
         let (own, index) = (&self.cursors[operand], &self.cursors[indices[0].operand?]);
         let spacing = Spacing {
             offset: own.offset,
             stride: self.nest.operands[operand].index_strides[0] as isize,
         };
-        (own.stride == 0 && index.stride == 1).then_some((
+        // An index that is out of range is left to the general way, which reports it.
+        let is_in_range = own.reaches(0, spacing.stride, *extremes, dtype.bytes());
+        (own.stride == 0 && index.stride == 1 && is_in_range).then_some((
             runs,
             *dtype,
             index.offset as usize,
@@ -521,7 +535,12 @@ impl Machine<'_> {
             let shift = scaled.map(|(index, scale)| {
                 bytemuck::cast_slice::<_, i64>(self.read(index.register))[0] * scale
             });
-            self.load(to, operand, shift.sum::<i64>() as isize, mover);
+            let (shift, cursor) = (shift.sum::<i64>() as isize, &self.cursors[operand]);
+            let ends = [0, self.len as i64 - 1];
+            if !cursor.reaches(shift, cursor.stride, ends, to.width) {
+                return Err(out_of_range(Fault { lane: 0 }));
+            }
+            self.load(to, operand, shift, mover);
             return Ok(());
         }
         let (offsets, tile) = (

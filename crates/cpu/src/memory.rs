@@ -73,6 +73,12 @@ impl Region {
         self.slice(start..start.wrapping_add(count * width))
     }
 
+    /// Whether there is an element of `width` bytes at `offset`.
+    #[inline]
+    pub fn holds(self, offset: i128, width: usize) -> bool {
+        usize::try_from(offset).is_ok_and(|offset| offset.saturating_mul(width) < self.len)
+    }
+
     /// All but the first `bytes` bytes.
     pub fn skip(self, bytes: usize) -> Region {
         self.slice(bytes..self.len)

@@ -62,7 +62,9 @@ pub(crate) struct Chain {
 }
 
 /// The runs of a gather's or a scatter's one constant index, and the float dtype that it moves.
-pub(crate) type IndexRuns = Option<(Arc<Runs>, DType)>;
+pub(crate) type IndexRuns = Option<(Arc<BoundedRuns>, DType)>;
+/// Runs, and the least and the greatest of their values.
+type BoundedRuns = (Runs, [i64; 2]);
 
 /// It has a tag of its own, which is quicker to dispatch on than one hidden in a field.
 #[repr(u8)]
@@ -277,7 +279,7 @@ struct Assembler<'a> {
     values: &'a Values,
     program: Program,
     held: FxHashMap<Value, IndexTile>,
-    runs: FxHashMap<Value, Option<Arc<Runs>>>,
+    runs: FxHashMap<Value, Option<Arc<BoundedRuns>>>,
 }
 
 impl Assembler<'_> {
@@ -334,8 +336,10 @@ impl Assembler<'_> {
 
     fn runs_of(&mut self, indices: &[Value], dtype: DType) -> IndexRuns {
         let (&[index], true) = (indices, dtype.is_float()) else { return None };
-        let find =
-            || Runs::of(self.values.nodes[index].as_constant()?.elements().ok()?).map(Arc::new);
+        let find = || {
+            let all: &[i64] = self.values.nodes[index].as_constant()?.elements().ok()?;
+            Some(Arc::new((Runs::of(all)?, [*all.iter().min()?, *all.iter().max()?])))
+        };
         Some((self.runs.entry(index).or_insert_with(find).clone()?, dtype))
     }
 
