@@ -69,6 +69,7 @@ from dimwise._creation import (
 )
 from dimwise._density import impute, logp
 from dimwise._derive import grad, hessian, jacobian, jvp, stop_gradient, vjp, vmap
+from dimwise._drawing import Picture, draw
 from dimwise._dtypes import (
     __array_api_version__,
     __array_namespace_info__,
@@ -311,6 +312,7 @@ __all__ = [
     "Dim",
     "EinopsPlan",
     "Function",
+    "Picture",
     "ShapeError",
     "Size",
     "Tensor",
@@ -401,6 +403,7 @@ __all__ = [
     "divide",
     "divmod",
     "dot",
+    "draw",
     "dstack",
     "e",
     "einops_plan",

@@ -19,6 +19,7 @@ mod machine;
 mod memory;
 mod native;
 mod nest;
+mod picture;
 mod place;
 mod plan;
 mod pool;

@@ -29,8 +29,8 @@ pub use dimwise_graph::ops::Callback;
 pub use dimwise_graph::rewrite::Optimize;
 pub use dimwise_graph::save::{self, Structure};
 pub use dimwise_graph::{
-    Array, ArrayView, Bindings, Buffer, Contract, Element, Error, Graph, Result, Site, Source,
-    Tensor, Type, index, ops, random, shape,
+    Array, ArrayView, Bindings, Buffer, Contract, Element, Error, Graph, Picture, Result, Site,
+    Source, Tensor, Type, index, ops, random, shape,
 };
 pub use dimwise_onnx as onnx;
 pub use dimwise_scalar::{DType, Kind, Reduction, ScalarOp};

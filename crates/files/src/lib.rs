@@ -15,6 +15,11 @@ pub fn open(path: &Path) -> io::Result<File> {
     }
 }
 
+/// `cause`, with what was being done to which file.
+pub fn failed(action: &str, path: &Path, cause: &io::Error) -> io::Error {
+    io::Error::new(cause.kind(), format!("cannot {action} {path:?}: {cause}"))
+}
+
 /// The folder that holds `path`.
 pub fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -41,6 +46,13 @@ impl Staged {
         }
         fill(file.as_file_mut())?;
         Ok(Self { file, path: path.into() })
+    }
+
+    /// Writes a single file and commits it. An error names the path.
+    pub fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+        Self::write(path, fill)
+            .and_then(Self::commit)
+            .map_err(|cause| failed("write", path, &cause))
     }
 
     /// Puts the file in its place, in one step.

@@ -21,7 +21,7 @@ impl Graph {
     }
 }
 
-fn is_inline(node: &Tensor) -> bool {
+pub(crate) fn is_inline(node: &Tensor) -> bool {
     node.rank() == 0 && matches!(node.op(), Op::Constant(_) | Op::SizeValue(_) | Op::Key(_))
 }
 
@@ -29,8 +29,19 @@ impl Body {
     /// What each node is called in the printed body. Its parameters are numbered.
     pub fn names(&self) -> NodeMap<String> {
         let mut names = self.graph().names();
-        names.extend(self.parameters().iter().zip(0..).map(|(x, at)| (x.id(), format!("${at}"))));
+        names.extend(self.parameter_names());
         names
+    }
+
+    pub(crate) fn parameter_names(&self) -> impl Iterator<Item = (usize, String)> {
+        self.parameters().iter().zip(0..).map(|(x, at)| (x.id(), format!("${at}")))
+    }
+}
+
+impl Op {
+    /// What each of the op's bodies is called.
+    pub(crate) fn body_titles(&self) -> &'static [&'static str] {
+        if let Op::Cond(_) = self { &["then", "else"] } else { &["step"] }
     }
 }
 
@@ -75,9 +86,7 @@ impl Graph {
             } else if !is_inline(node) && (lists_inputs || node.name().is_none()) {
                 writeln!(f, "{name}: {} = {}", node.ty(), definition())?;
             }
-            let titles =
-                if let Op::Cond(_) = node.op() { &["then", "else"][..] } else { &["step"] };
-            for (title, body) in titles.iter().zip(node.op().bodies()) {
+            for (title, body) in node.op().body_titles().iter().zip(node.op().bodies()) {
                 writeln!(f, "{}", indented(format_args!("{title}{body}")))?;
             }
             for symbol in symbols.get(&node.id()).into_iter().flatten() {

@@ -10,6 +10,7 @@ mod einops;
 mod error;
 mod function;
 mod onnx;
+mod picture;
 mod random;
 mod saving;
 mod site;
@@ -38,6 +39,8 @@ mod _core {
     use crate::function::{PyFunction, set_threads, simd_levels, threads};
     #[pymodule_export]
     use crate::onnx::{OnnxInference, infer_onnx, run_command, simplify_onnx};
+    #[pymodule_export]
+    use crate::picture::{to_dot, write_file};
     #[pymodule_export]
     use crate::random::Streams;
     #[pymodule_export]

@@ -14,7 +14,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use dimwise_files::Staged;
+use dimwise_files::{Staged, failed};
 use dimwise_shape::{Dim, Label, Size};
 pub use read::Shared;
 
@@ -113,9 +113,8 @@ impl Encoded {
 
     /// Writes the file at `path`, whole or not at all.
     pub fn save(&self, path: &Path) -> Result<()> {
-        Staged::write(path, |file| container::write(&self.text, &self.arrays, file))
-            .and_then(Staged::commit)
-            .map_err(|cause| failed("write", path, &cause))
+        Staged::replace(path, |file| container::write(&self.text, &self.arrays, file))
+            .map_err(Error::foreign)
     }
 }
 
@@ -123,7 +122,8 @@ impl Recipe {
     /// Reads a function's file, and hands the recipe to `compile`.
     pub fn load<T>(path: &Path, compile: impl FnOnce(Recipe) -> Result<T>) -> Result<T> {
         let opened = dimwise_files::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
-        let (length, mut file) = opened.map_err(|cause| failed("read", path, &cause))?;
+        let (length, mut file) =
+            opened.map_err(|cause| Error::foreign(failed("read", path, &cause)))?;
         let loaded = Recipe::read(&mut file, length).and_then(compile);
         loaded.map_err(|error| refused(format_args!("{path:?}"), error))
     }
@@ -151,10 +151,6 @@ impl Shared {
             .and_then(|parts| read::decode(parts, Some((self, identities))))
             .map_err(|error| refused("the pickle", error))
     }
-}
-
-fn failed(action: &str, path: &Path, cause: &io::Error) -> Error {
-    Error::foreign(io::Error::new(cause.kind(), format!("cannot {action} {path:?}: {cause}")))
 }
 
 /// Whichever rule a file breaks, it is the file that is at fault.
