@@ -55,7 +55,7 @@ fuzz_target!(|text: &[u8]| {
     let graph = Graph::new(&recipe.outputs);
     if Contract::new(&recipe.inputs, &graph).is_ok() {
         let no_folding = |_: &[_]| Err(Error::value("there is no back end"));
-        let _ = lower(&graph, recipe.optimize, no_folding, &mut Log::default());
+        let _ = lower(&graph, recipe.optimize, true, no_folding, &mut Log::default());
         let _ = graph.to_string();
         Recipe::from_bytes(&bytes_of(recipe), Ok).unwrap();
     }

@@ -1,6 +1,5 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
-from os import PathLike
 from typing import Any, Never, Self, final, overload
 
 import numpy as np

@@ -380,6 +380,8 @@ impl Writer {
             Op::Barrier(Barrier::Variable(_))
             | Op::Solve(Solve::Factored { .. })
             | Op::Lu(_)
+            | Op::CholeskyInverse(_)
+            | Op::MatVec(_)
             | Op::Categorize(_)
             | Op::Partition(_)
             | Op::Shuffle(_) => {
