@@ -102,7 +102,9 @@ impl Splitter {
     fn pick(&mut self, mut selection: Selection, x: &Tensor) -> Result<Tensor> {
         if let (Some(columns), Some(short)) = (self.columns.get(&x.id()), Short::of(x)) {
             let at = selection.map.coordinates.remove(short.axis).start.as_int();
-            return selection.apply(&columns[at.unwrap_or_default() as usize]);
+            let column = columns.get(at.unwrap_or_default() as usize);
+            let outside = || crate::Error::index("a view reaches outside its matrix");
+            return selection.apply(column.ok_or_else(outside)?);
         }
         let picked = selection.apply(&self.rebuilt[&x.id()])?;
         if picked.rank() == 1

@@ -66,10 +66,13 @@ fn is_sum_by_group(node: &Tensor) -> bool {
     values.rank() == 1 && !indices.is_empty() && is_constant_lookup(map, indices)
 }
 
-/// Whether the positions depend on constant indices alone.
+/// Whether the positions depend on constant indices alone, which can number groups.
 pub(super) fn is_constant_lookup(map: &crate::IndexMap, indices: &[Tensor]) -> bool {
     map.variables().all(|variable| matches!(variable, crate::Variable::Index(_)))
-        && indices.iter().all(|index| index.as_constant().is_some())
+        && indices.iter().all(|index| {
+            let groups = index.as_constant().and_then(|array| array.elements::<i64>().ok());
+            groups.is_some_and(|groups| groups.iter().fold(0, |bits, group| bits | group) >= 0)
+        })
 }
 
 /// The number of groups, and an order that keeps each together, if that is worth it and not so yet.
