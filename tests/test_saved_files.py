@@ -241,6 +241,24 @@ def test_an_unchecked_index_is_an_error(op, position, file):
         f(*[np.ones(3), np.ones(600)][: len(operands)])
 
 
+def test_negative_groups_do_not_upset_the_rewrites(file):
+    groups = file.constant(np.arange(4000) % 3 - 1)
+    means = file.select([file.input(3), groups], 0, [({"index": 0}, 1)], [4000])
+    errors = file.node({"map": "subtract"}, [file.constant(np.arange(4000.0)), means], [4000])
+    squares = file.node({"map": "multiply"}, [errors, errors], [4000])
+    f = file.load(file.node({"reduce": {"by": "sum", "axes": [0]}}, [squares]))
+    with pytest.raises(IndexError, match="out of range"):
+        f(np.ones(3))
+
+
+def test_many_uses_of_many_labels_take_little_memory(file):
+    dim = file.add(labelled_dim={"name": "d", "labels": [{"int": 0}] * 100_000})
+    axis = file.add(axis={"dim": dim, "part": "whole", "length": file.size(100_000)})
+    x = file.node("positions", axes=[axis], dtype="int64")
+    file.node({"concatenate": {"axis": 0}}, [x] * 200_000, [2 * 10**10], "int64")
+    assert file.load(x)()[-1] == 99_999
+
+
 def places(value):
     """Each list or dict within `value`, with each of its keys."""
     for key in range(len(value)) if isinstance(value, list) else value:

@@ -74,6 +74,8 @@ def test_files_keep_names_and_structure(outputs, tmp_path):
 
 
 def test_only_pickles_take_any_key(tmp_path):
+    dw.function([X], {np.int32(7): X}).save(tmp_path / "f")
+    assert list(dw.load(tmp_path / "f")([1.0])) == [7]
     f = dw.function([X], {("a", None): X})
     assert list(pickled(f)([1.0])) == [("a", None)]
     with pytest.raises(TypeError, match=r"string or a number, not \('a', None\)"):

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use dimwise::save::{Content, Encoded, Recipe};
-use dimwise::{Error, Function, Structure};
+use dimwise::{Error, Function, Label, Structure};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyFloat, PyInt, PyString};
+use pyo3::types::PyBytes;
 
 use crate::convert::convert;
 use crate::dim::{PyDim, labels_to_python};
@@ -43,16 +43,12 @@ impl PyFunction {
 
 #[pyfunction]
 pub fn save(py: Python, function: &PyFunction, path: PathBuf) -> Outcome<()> {
-    let label = |key: &Object| {
-        if key.is_instance_of::<PyString>()
-            || key.is_instance_of::<PyInt>()
-            || key.is_instance_of::<PyFloat>()
-        {
-            return convert(key);
-        }
-        let message =
-            format!("the key of a saved output must be a string or a number, not {}", key.repr()?);
-        Err(Error::dtype(message).into())
+    let label = |key: &Object| match convert(key) {
+        Ok(label @ (Label::Bool(_) | Label::Int(_) | Label::Real(_) | Label::Text(_))) => Ok(label),
+        _ => Err(Failure::from(Error::dtype(format!(
+            "the key of a saved output must be a string or a number, not {}",
+            key.repr()?
+        )))),
     };
     let encoded = function.encoded(|keys| {
         keys.iter().map(|key| label(key.bind(py))).collect::<Outcome<_>>().map(Structure::Keyed)

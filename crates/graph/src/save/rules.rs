@@ -5,9 +5,7 @@
 //! required somewhere in the graph, and is added if it is not.
 
 use dimwise_scalar::{DType, Reduction, ScalarOp};
-use dimwise_shape::{
-    Axis, Condition, MAX_RANK, Part, Requirement, Requirements, Size, trusting_names,
-};
+use dimwise_shape::{Axis, Condition, MAX_RANK, Part, Requirement, Requirements, Size};
 use rustc_hash::FxHashSet;
 
 use crate::control::Body;
@@ -41,10 +39,7 @@ impl Rules {
     ) -> Result<Tensor> {
         let node = Tensor::assemble(op, inputs, ty, demands, site);
         let mut needs = Needs::default();
-        let checked = trusting_names(|| {
-            let derived = self.derive(&node, &mut needs)?;
-            needs.fit(&derived, node.ty())
-        });
+        let checked = self.derive(&node, &mut needs).and_then(|ty| needs.fit(&ty, node.ty()));
         checked
             .map_err(|error| Error::value(format!("{}: {}", node.op().name(), error.message())))?;
         if !needs.0.is_empty() {
@@ -120,7 +115,8 @@ impl Rules {
         let all_are = |operands: &[Tensor], dtype| operands.iter().all(|x| x.dtype() == dtype);
         let is_uniform = node.inputs().first().is_some_and(|x| all_are(node.inputs(), x.dtype()));
         let is_float = is_uniform && node.inputs()[0].dtype().is_float();
-        let rebuilt = match (node.op().clone(), node.inputs()) {
+        let operands: Inputs = node.inputs().iter().map(without_names).collect();
+        let rebuilt = match (node.op().clone(), &operands[..]) {
             (Op::Input(_), []) => return Ok(claimed.clone()),
             (Op::Constant(ops::Constant(array)), []) => {
                 ensure(
@@ -167,7 +163,7 @@ impl Rules {
             (Op::Sort(op), [x]) => op.apply(x),
             (Op::SearchSorted(op), [sorted, values]) if is_uniform => op.apply(sorted, values),
             (Op::Nonzero(_), [mask]) if mask.dtype() == DType::Bool => {
-                return Ok(Type::new(DType::I64, [mask.true_count()?]));
+                return Ok(Type::new(DType::I64, [node.inputs()[0].true_count()?]));
             }
             (Op::MatMul(_), [a, b]) if is_uniform => ops::MatMul::apply(a, b),
             (Op::Cholesky(op), [a]) if is_float => op.apply(a),
@@ -218,6 +214,15 @@ impl Rules {
         needs.0.extend(rebuilt.demands().iter().map(|x| x.requirement.condition.clone()));
         Ok(rebuilt.ty().clone())
     }
+}
+
+/// A stand-in of the same lengths. Names were checked when the graph was built, and pairing their
+/// labels again would let a short file cost much.
+fn without_names(x: &Tensor) -> Tensor {
+    if x.axes().iter().all(|axis| axis.dim().is_none()) {
+        return x.clone();
+    }
+    ops::Input::parameter("operand", Type::new(x.dtype(), x.ty().sizes()))
 }
 
 fn several_results(node: &Tensor) -> Result<Type> {
