@@ -36,6 +36,7 @@ __all__ = [
     "build_many",
     "callback",
     "cond",
+    "convergence",
     "custom_derivative",
     "declared_dims",
     "einops_plan",
@@ -51,6 +52,7 @@ __all__ = [
     "pickle",
     "reduce_array",
     "run_command",
+    "sample_nuts",
     "save",
     "scan",
     "set_threads",
@@ -64,6 +66,7 @@ __all__ = [
     "unpickle",
     "unpickle_function",
     "while_loop",
+    "whole_dims",
     "write_file",
 ]
 
@@ -350,6 +353,7 @@ def while_loop(
     condition: Callable[..., object], body: Callable[..., object], init: Sequence[object]
 ) -> list[Tensor]: ...
 def declared_dims(x: Tensor) -> list[Dim | None]: ...
+def whole_dims(x: Tensor) -> list[str | None]: ...
 def einops_plan(
     operation: str, pattern: str, operands: Sequence[object], lengths: Mapping[str, object]
 ) -> tuple[Any, ...]: ...
@@ -379,6 +383,14 @@ def to_dot(
 def write_file(path: str | PathLike[str], data: bytes) -> None: ...
 def unpickle(data: bytes, identities: bytes, shared: Shared) -> Any: ...
 def unpickle_function(data: bytes, keys: Sequence[object] | None) -> Function: ...
+def sample_nuts(
+    density: Function,
+    starts: Sequence[NDArray[np.float64]],
+    options: object,
+    seed: int,
+    watch: Callable[[list[tuple[int, int, float, int, float]]], object],
+) -> tuple[list[tuple[NDArray[np.float64], dict[str, NDArray[Any]]]], bool]: ...
+def convergence(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def set_threads(count: int) -> None: ...
 def simd_levels() -> list[str]: ...
 def size(name: str) -> Size: ...
