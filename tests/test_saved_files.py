@@ -288,14 +288,22 @@ def mutate(document, ops, rng):
         holder[key] = rng.choice([value[1:], value[::-1], [*value, value[0]]])
 
 
-def try_mutants(seed, count):
-    """How many changed files run, and how many fail with an ordinary error. None may do worse."""
+def summaries(v):
+    """Sums over constant data with their gradients, which have rewrites of their own."""
+    rng = np.random.default_rng(0)
+    y, matrix, group = rng.normal(size=300), rng.normal(size=(300, 4)), rng.integers(0, 4, 300)
+    for terms in [(y - v[group]) ** 2, dw.exp(matrix * v).sum(1), dw.log(v[0] + group), matrix @ v]:
+        yield [terms.sum(), dw.grad(terms.sum(), v)]
+
+
+def test_changed_files_run_or_fail_cleanly():
+    """Most changes are refused. A panic is none of the errors that are caught here."""
     inputs, outputs = every_op.build()
     chosen = [x for name, x in outputs.items() if x.op + " 0" != name and "mean of" not in name]
-    files = [unpacked(dw.function(inputs, x)) for x in chosen]
+    files = [unpacked(dw.function(inputs, x)) for x in [*chosen, *summaries(inputs[1])]]
     ops = [x["node"]["op"] for document, _ in files for x in document["entries"] if "node" in x]
-    rng, ran, failed = random.Random(seed), 0, 0
-    for _ in range(count):
+    rng, ran, failed = random.Random(0), 0, 0
+    for _ in range(3000):
         document, data = rng.choice(files)
         document = json.loads(json.dumps(document))
         for _ in range(rng.randint(1, 3)):
@@ -308,8 +316,4 @@ def try_mutants(seed, count):
             ran += 1
         except (ValueError, IndexError, TypeError, OverflowError, MemoryError):
             failed += 1
-    return ran, failed
-
-
-def test_changed_files_run_or_fail_cleanly():
-    assert min(try_mutants(seed=0, count=3000)) > 300
+    assert min(ran, failed) > 300
