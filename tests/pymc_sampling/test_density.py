@@ -30,12 +30,14 @@ def test_everyday_models(name):
 
 
 def test_lengths_that_come_from_data():
-    with pm.Model(coords={"k": "abc", "none": []}) as model:
+    with pm.Model(coords={"k": "abc", "t": range(2), "none": []}) as model:
         x = pm.Data("x", np.arange(4.0))
         pm.Dirichlet("w", np.ones(3), dims="k")
         pm.ZeroSumNormal("z", dims="k")
         pm.Normal("empty", dims="none")
         pm.Flat("flat", shape=x.shape)
+        step = {"mu": np.zeros(3), "cov": np.eye(3)}
+        pm.MvGaussianRandomWalk("walk", **step, init_dist=pm.MvNormal.dist(**step), dims=("t", "k"))
         low = pm.Normal("low", x)
         pm.Uniform("above", low, low + 2)
         pm.Potential("pull", -((model["flat"] - low) ** 2))

@@ -37,6 +37,10 @@ rule(basic.Nonzero)(lambda t, node, x: dw.nonzero(folded(x)))
 def _subtensor(t: Translator, node: Apply, x: Tensor, *indices: Tensor) -> Tensor:
     key = _key(node, indices)
     first = key[0] if key else None
+    # PyMC takes one length from among several, of which the others may fail their assertions.
+    vector = t.maker(node.inputs[0], basic.MakeVector)
+    if vector and isinstance(first, int) and -len(vector.inputs) <= first < len(vector.inputs):
+        return t(vector.inputs[first])
     if x in t.last_rows and isinstance(first, int | slice):
         start, last, has_steps = t.last_rows[x]
         if first == -1 and isinstance(node.op, subtensor.Subtensor):
