@@ -22,6 +22,7 @@ from dimwise.pymc._progress import ProgressBars
 from dimwise.pytensor import FallbackWarning
 from pymc.exceptions import ImputationWarning, SamplingError
 from pymc.stats.convergence import run_convergence_checks
+from pytensor import wrap_py
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from scipy import stats
@@ -306,6 +307,15 @@ def test_a_users_own_op(op):
     assert_mean(result.posterior["square"], 0.5)
     assert ("energy" in result.sample_stats) == isinstance(op, SmoothSquare)
     assert sum(warning.category is FallbackWarning for warning in caught) == 1
+
+
+def test_a_deterministic_whose_length_only_a_call_tells():
+    black_box = wrap_py([pt.dvector], [pt.dvector])(lambda x: np.tile(x, 2))
+    with standard_normal() as model:
+        pm.Deterministic("twice", black_box(model["x"]))
+    with pytest.warns(FallbackWarning):
+        posterior = sample(model, **QUICK).posterior
+    np.testing.assert_array_equal(posterior["twice"], np.tile(posterior["x"], 2))
 
 
 @pytest.mark.filterwarnings("ignore::dimwise.pytensor.FallbackWarning")

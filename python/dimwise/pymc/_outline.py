@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -63,7 +64,9 @@ class Outline(Translator):
                 try:
                     self._visit(variable)
                 except (ShapeError, IndexError) as error:
-                    self._blame(type(error), f"in {self._name!r}, {error}")
+                    # The advice and the line that follow the cause are not about the model.
+                    cause = re.split("[;\n]", str(error))[0]
+                    self._blame(type(error), f"in {self._name!r}, {cause}")
                 except _NOT_OF_SHAPES:
                     pass  # It will be raised again by whatever needs this variable.
 
@@ -101,7 +104,9 @@ class Outline(Translator):
                 kept -= set(pair)
         return self._apply_keeping(node, inputs, kept if self._fits(node, inputs, kept) else ())
 
-    def _apply_keeping(self, node: Apply, inputs: Sequence[Any], names: Collection[str]) -> Any:
+    def _apply_keeping(
+        self, node: Apply, inputs: Sequence[Any], names: Collection[str]
+    ) -> list[Any]:
         def stripped(x: Tensor) -> Tensor:
             return self._named(x, [dim if dim in names else None for dim in x.dims])
 

@@ -8,7 +8,7 @@ from pymc.progress_bar import NutpieProgressBarManager
 from pymc.progress_bar.rich_progress import RichProgressBackend
 
 
-class ProgressBars(NutpieProgressBarManager):
+class ProgressBars(NutpieProgressBarManager):  # type: ignore[misc]
     """A context manager that shows the bars."""
 
     def __init__(self, chains: int, draws: int, tune: int, progressbar: Any) -> None:

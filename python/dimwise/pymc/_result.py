@@ -14,6 +14,7 @@ from pytensor.graph.basic import Variable
 import dimwise as dw
 from dimwise._core import Function, Tensor
 from dimwise.pymc._density import Density
+from dimwise.pymc._translation import as_lengths
 
 type Arrays = Mapping[str, NDArray[Any]]
 
@@ -32,13 +33,22 @@ def recorded_variables(model: pm.Model, names: Sequence[str] | None) -> list[Var
     return variables
 
 
-def recorder(density: Density, variables: Sequence[Variable]) -> Function:
-    """Compiles a function from a table of vectors to a dict of the variables' values at each."""
+def recorder(density: Density, variables: Sequence[Variable], start: NDArray[Any]) -> Function:
+    """Compiles a function from a table of vectors to a dict of the variables' values at each.
+
+    A length that is known only from values, as after a user's own op, must be that at `start`.
+    """
     graphs = density.model.replace_rvs_by_values(variables)
+    at_start = density.translator(density.unravel(dw.asarray(start)))
 
     def at_one_draw(_: None, vector: Tensor) -> tuple[None, dict[str, Tensor]]:
-        translate = density.translator(density.unravel(vector))
-        return None, {x.name: translate(graph) for x, graph in zip(variables, graphs, strict=True)}
+        translate, values = density.translator(density.unravel(vector)), {}
+        for variable, graph in zip(variables, graphs, strict=True):
+            value = translate(graph)
+            if not isinstance(value.size, int):
+                value = dw.specify_shape(value, as_lengths(at_start(graph).shape))
+            values[variable.name] = value
+        return None, values
 
     # Unlike `vmap`, a loop needs no room for the intermediate values of every draw at once.
     vectors = dw.tensor("vectors", (dw.size("draws"), *density.vector.shape))

@@ -80,15 +80,11 @@ def sample(
     rng = get_random_generator(random_seed)
     sampler_seed, recorder_seed = map(int, rng.integers(2**63, size=2))
 
-    with without_compilers():
+    with without_compilers(), naming_shape_errors(model):
         dims = _checked_dims(model, [variable.name for variable in variables])
-        with naming_shape_errors(model):
-            density = Density(model)
-            with_gradient = _for_nuts(density)
-            if density.foreign_ops:
-                options.cores = 1  # Such code holds the GIL, and may not expect threads.
-            record = recorder(density, variables)
-            starts = starting_points(density, with_gradient, initvals, chains, rng)
+        density = Density(model)
+        with_gradient = _for_nuts(density)
+        starts = starting_points(density, with_gradient, initvals, chains, rng)
         if with_gradient is None:
             return _with_step_methods(
                 density,
@@ -103,6 +99,9 @@ def sample(
                 idata_kwargs={"dims": dims, "coords": coords_of(model)},
                 **({"nuts": nuts} if nuts else {}),
             )
+        if density.foreign_ops:
+            options.cores = 1  # Such code holds the GIL, and may not expect threads.
+        record = recorder(density, variables, starts[0])
         _log.info(f"NUTS[dimwise]: {[rv.name for rv in model.free_RVs]}")
         vectors, stats, attrs = _run_chains(
             with_gradient, starts, options, sampler_seed, progressbar
