@@ -1,6 +1,5 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
-from os import PathLike
 from typing import Any, Never, Self, final, overload
 
 import numpy as np
@@ -26,6 +25,7 @@ __all__ = [
     "Function",
     "OnnxInference",
     "ShapeError",
+    "Shared",
     "Size",
     "Streams",
     "Tensor",
@@ -36,6 +36,7 @@ __all__ = [
     "build_many",
     "callback",
     "cond",
+    "convergence",
     "custom_derivative",
     "declared_dims",
     "einops_plan",
@@ -44,20 +45,29 @@ __all__ = [
     "held_positions",
     "infer_onnx",
     "labelled_dims",
+    "load",
     "move_array",
     "pack_plan",
     "parse_shape",
+    "pickle",
     "reduce_array",
     "run_command",
+    "sample_nuts",
+    "save",
     "scan",
     "set_threads",
     "simd_levels",
     "simplify_onnx",
     "size",
     "threads",
+    "to_dot",
     "to_size",
     "unpack_plan",
+    "unpickle",
+    "unpickle_function",
     "while_loop",
+    "whole_dims",
+    "write_file",
 ]
 
 class ShapeError(ValueError): ...
@@ -343,6 +353,7 @@ def while_loop(
     condition: Callable[..., object], body: Callable[..., object], init: Sequence[object]
 ) -> list[Tensor]: ...
 def declared_dims(x: Tensor) -> list[Dim | None]: ...
+def whole_dims(x: Tensor) -> list[str | None]: ...
 def einops_plan(
     operation: str, pattern: str, operands: Sequence[object], lengths: Mapping[str, object]
 ) -> tuple[Any, ...]: ...
@@ -366,8 +377,20 @@ def labelled_dims(function: Function) -> list[Dim]: ...
 def load(path: str | PathLike[str]) -> Function: ...
 def pickle(value: object) -> tuple[bytes, Any]: ...
 def save(function: Function, path: str | PathLike[str]) -> None: ...
+def to_dot(
+    value: Function | Sequence[Tensor], titles: Sequence[str], max_nodes: int | None
+) -> str: ...
+def write_file(path: str | PathLike[str], data: bytes) -> None: ...
 def unpickle(data: bytes, identities: bytes, shared: Shared) -> Any: ...
 def unpickle_function(data: bytes, keys: Sequence[object] | None) -> Function: ...
+def sample_nuts(
+    density: Function,
+    starts: Sequence[NDArray[np.float64]],
+    options: object,
+    seed: int,
+    watch: Callable[[list[tuple[int, int, float, int, float]]], object],
+) -> tuple[list[tuple[NDArray[np.float64], dict[str, NDArray[Any]]]], bool]: ...
+def convergence(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def set_threads(count: int) -> None: ...
 def simd_levels() -> list[str]: ...
 def size(name: str) -> Size: ...

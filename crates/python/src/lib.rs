@@ -9,7 +9,9 @@ mod dim;
 mod einops;
 mod error;
 mod function;
+mod nuts;
 mod onnx;
+mod picture;
 mod random;
 mod saving;
 mod site;
@@ -21,7 +23,7 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::axes::{axis_position, declared_dims, held_positions, labelled_dims};
+    use crate::axes::{axis_position, declared_dims, held_positions, labelled_dims, whole_dims};
     #[pymodule_export]
     use crate::builders::{build, build_many, elementwise};
     #[pymodule_export]
@@ -37,7 +39,11 @@ mod _core {
     #[pymodule_export]
     use crate::function::{PyFunction, set_threads, simd_levels, threads};
     #[pymodule_export]
+    use crate::nuts::{convergence, sample_nuts};
+    #[pymodule_export]
     use crate::onnx::{OnnxInference, infer_onnx, run_command, simplify_onnx};
+    #[pymodule_export]
+    use crate::picture::{to_dot, write_file};
     #[pymodule_export]
     use crate::random::Streams;
     #[pymodule_export]
