@@ -46,11 +46,11 @@ impl Kernel {
     /// Writes just one `int64`: how many of a tile of booleans are true.
     pub fn count(level: Level) -> Kernel {
         let function: Function = |level, args, out| {
-            let mut count = 0;
+            let mut count = 0i64;
             dispatch!(level, simd => for bytes in args[0].chunks(level.register_bytes()) {
                 count += i64::from(true_lanes(simd, bytes).count_ones());
             });
-            cast_mut(out)[0] = count;
+            cast_mut::<i64>(out)[0] = count;
             Ok(())
         };
         Kernel { level, function }
