@@ -20,8 +20,8 @@
 pub mod cli;
 
 pub use dimwise_cpu::{
-    Call, Function, Held, Interrupt, Level, Options, Results, copy_view, rewrite, set_threads,
-    threads,
+    Call, Function, Held, Interrupt, Level, Options, Results, Worker, copy_view, rewrite,
+    set_threads, threads,
 };
 pub use dimwise_graph::build::*;
 pub use dimwise_graph::control::{Over, cond, scan, while_loop};
@@ -38,3 +38,4 @@ pub use dimwise_scalar::{DType, Kind, Reduction, ScalarOp};
 pub use dimwise_shape::{Axes, Axis, Condition, Dim, ErrorKind, Label, Part, Size, Symbol};
 
 pub mod einops;
+pub mod nuts;
