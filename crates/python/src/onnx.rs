@@ -37,13 +37,20 @@ fn raise(error: Error) -> PyErr {
 }
 
 /// A serialised model, or the path of one.
-#[derive(FromPyObject)]
-pub enum Source {
+enum Source {
     Bytes(PyBackedBytes),
     Path(PathBuf),
 }
 
 impl Source {
+    fn of(model: &Object<'_>) -> PyResult<Source> {
+        Ok(if model.is_instance_of::<PyBytes>() {
+            Source::Bytes(model.extract()?)
+        } else {
+            Source::Path(model.extract()?)
+        })
+    }
+
     /// Runs `job` on the model, while other Python threads go on.
     fn with<T: Send>(
         self,
@@ -178,21 +185,21 @@ impl OnnxInference {
 #[pyfunction]
 pub fn infer_onnx(
     py: Python<'_>,
-    model: Source,
+    model: &Object<'_>,
     sizes: Vec<(String, i64)>,
 ) -> PyResult<OnnxInference> {
-    model.with(py, Model::open, &sizes, Model::infer).map(OnnxInference)
+    Source::of(model)?.with(py, Model::open, &sizes, Model::infer).map(OnnxInference)
 }
 
 /// Gives the number of nodes before and after, and the diagnostics.
 #[pyfunction]
 pub fn simplify_onnx(
     py: Python<'_>,
-    model: Source,
+    model: &Object<'_>,
     out: PathBuf,
     sizes: Vec<(String, i64)>,
 ) -> PyResult<(usize, usize, Vec<DiagnosticRow>)> {
-    model.with(py, Model::open_to_save, &sizes, |model, sizes| {
+    Source::of(model)?.with(py, Model::open_to_save, &sizes, |model, sizes| {
         let simplified = model.simplify(sizes)?;
         simplified.save(out)?;
         Ok((

@@ -74,7 +74,9 @@ pub struct Solver<'m> {
 
 impl<'m> Solver<'m> {
     pub fn new(names: &'m [&'m str], may_assume: bool) -> Self {
-        Self { names, may_assume, ..Self::default() }
+        let mut solver = Self { names, may_assume, ..Self::default() };
+        solver.remembered.reserve(names.len().min(100));
+        solver
     }
 
     pub fn label(&self) -> Option<NodeLabel> {

@@ -185,6 +185,11 @@ impl<'a> Message<'a> {
         kept.copy_from(message, replaced).map(|()| kept)
     }
 
+    /// Makes room for this many more bytes of small fields.
+    pub fn reserve(&mut self, bytes: usize) {
+        self.gathered.reserve(bytes);
+    }
+
     /// Adds the fields of `message` other than those numbered in `replaced`.
     pub fn copy_from(&mut self, message: &'a [u8], replaced: &[u32]) -> Result<()> {
         each_field(message, |field| {
@@ -230,6 +235,7 @@ impl<'a> Message<'a> {
         self.varint(value as u64);
     }
 
+    #[inline]
     pub fn bytes(&mut self, number: u32, payload: &'a [u8]) {
         self.header(number, payload.len());
         if payload.len() < BORROW_FROM {

@@ -10,6 +10,7 @@ mod repeats;
 mod rewrites;
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -98,12 +99,14 @@ pub fn run(model: &Model, mut findings: Findings) -> Result<Simplified<'_>> {
     let mut simplifier = Simplifier {
         replacements: (0..proto.names.len() as u32).map(ValueId).collect(),
         opset: proto.opsets.version("").unwrap_or(0),
-        shows_zero_sign: no_ops::trace_zero_signs(&graph, &findings.values),
+        original: &proto.graph,
+        shows_zero_sign: OnceCell::new(),
         findings: &mut findings,
         names: &mut names,
         constants: FxHashMap::default(),
         initializers: Vec::new(),
     };
+    simplifier.constants.reserve(graph.initializers.len() + graph.nodes.len() / 8);
     simplifier.pool_initializers(&graph);
     simplifier.graph(&mut graph);
     graph.initializers.append(&mut simplifier.initializers);
@@ -125,7 +128,9 @@ struct Simplifier<'s, 'm> {
     opset: i64,
     /// For each value, the one to use in its place.
     replacements: Vec<ValueId>,
-    shows_zero_sign: Vec<bool>,
+    original: &'m Graph<'m>,
+    /// Traced when it is first needed.
+    shows_zero_sign: OnceCell<Vec<bool>>,
     constants: FxHashMap<Contents, ValueId>,
     /// New constants. They go to the main graph, where every subgraph sees them.
     initializers: Vec<(ValueId, Tensor<'m>)>,

@@ -19,6 +19,11 @@ impl Simplifier<'_, '_> {
         self.value(id).constant().is_some_and(|all| !all.is_empty() && all.iter().all(is_number))
     }
 
+    fn shows_sign(&self, id: ValueId) -> bool {
+        let trace = || trace_zero_signs(self.original, &self.findings.values);
+        self.shows_zero_sign.get_or_init(trace)[id.index()]
+    }
+
     pub(super) fn unchanged_input(&self, node: &Node<'_>, output: ValueId) -> Option<ValueId> {
         let (first, second) = (node.input(0), node.input(1));
         if !node.domain.is_empty() || !first.is_present() || node.outputs.first() != Some(&output) {
@@ -68,10 +73,8 @@ impl Simplifier<'_, '_> {
             }
             "Mul" | "And" => beside(1.0)?,
             // Adding +0 turns -0 into +0.
-            "Add" if !self.shows_zero_sign[output.index()] => {
-                beside(0.0).or_else(|| beside(-0.0))?
-            }
-            "Add" | "Or" => beside(-0.0)?,
+            "Add" => beside(-0.0).or_else(|| beside(0.0).filter(|_| !self.shows_sign(output)))?,
+            "Or" => beside(-0.0)?,
             "Sub" if self.is_filled(second, 0.0) => first,
             "Div" | "Pow" if self.is_filled(second, 1.0) => first,
             "Where" if self.is_filled(first, 1.0) => second,
@@ -101,7 +104,7 @@ pub(super) fn permutation<'n>(node: &'n Node<'_>) -> Option<&'n [i64]> {
 
 /// For each value, whether an output might change by more than a zero's sign if its zeros changed
 /// theirs. Only a division and the like can tell -0 from +0.
-pub(super) fn trace_zero_signs(graph: &Graph<'_>, values: &[Value]) -> Vec<bool> {
+fn trace_zero_signs(graph: &Graph<'_>, values: &[Value]) -> Vec<bool> {
     let mut shows = vec![true; values.len()];
     graph.nodes.iter().flat_map(|node| &node.outputs).for_each(|id| shows[id.index()] = false);
     let is_nonzero = |id: &ValueId| {

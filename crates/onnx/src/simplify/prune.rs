@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::names::Names;
-use crate::proto::{Declared, Graph, ValueId, ValueInfo};
+use crate::proto::{Declared, Graph, Node, ValueId, ValueInfo};
 
 /// `is_overridable` tells the initializers that must stay even if they are unused.
 pub fn drop_dead(
@@ -56,9 +56,13 @@ pub fn list_initializers_as_inputs(graph: &mut Graph<'_>, original: &Graph<'_>) 
 /// Lets a node make an output itself, where an `Identity` only gave its value the output's name.
 pub fn elide_output_copies(graph: &mut Graph<'_>, names: &mut Names<'_>) {
     let outputs: FxHashSet<_> = graph.outputs.iter().map(|output| output.id).collect();
+    let is_copy = |node: &Node<'_>| node.raw.is_empty() && node.is("Identity");
+    let copies = graph.nodes.iter().filter(|node| is_copy(node));
+    let mut copied: FxHashSet<_> = copies.map(|node| node.input(0)).collect();
+    copied.retain(|id| !outputs.contains(id) && !graph.pinned.contains(id));
     let (mut renamable, mut renamed) = (FxHashSet::<ValueId>::default(), FxHashSet::default());
     graph.nodes.retain_mut(|node| {
-        if node.raw.is_empty() && node.is("Identity") && renamable.remove(&node.input(0)) {
+        if is_copy(node) && renamable.remove(&node.input(0)) {
             names.take_over(node.input(0), node.outputs[0]);
             renamed.insert(node.input(0));
             return false;
@@ -66,9 +70,7 @@ pub fn elide_output_copies(graph: &mut Graph<'_>, names: &mut Names<'_>) {
         if node.domain.is_empty() {
             node.subgraphs_mut().for_each(|subgraph| elide_output_copies(subgraph, names));
         }
-        renamable.extend(
-            node.outputs.iter().filter(|id| !outputs.contains(id) && !graph.pinned.contains(id)),
-        );
+        renamable.extend(node.outputs.iter().filter(|id| copied.contains(*id)));
         true
     });
     graph.value_info.retain(|info| !renamed.contains(&info.id));

@@ -109,6 +109,7 @@ impl<'m> Scope<'m> {
         scope.nodes.reserve(count);
         scope.producers.reserve(count);
         scope.by_fingerprint.reserve(count);
+        scope.by_contents.reserve(count / 4 + graph.initializers.len());
         scope.by_source.reserve(count + graph.initializers.len());
         scope
     }

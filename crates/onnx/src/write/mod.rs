@@ -64,6 +64,9 @@ impl<N: AsRef<str>> Writer<'_, N> {
             graph.raw,
             &[NODE, INITIALIZER, SPARSE_INITIALIZER, INPUT, OUTPUT, VALUE_INFO],
         )?;
+        let nodes = graph.nodes.iter().map(|node| node.raw.len().min(512));
+        let infos = graph.value_info.iter().map(|info| info.raw.len());
+        message.reserve(nodes.chain(infos).sum::<usize>() + 256 * graph.initializers.len());
         for node in &graph.nodes {
             message.message(NODE, self.node(node)?);
         }
