@@ -203,6 +203,9 @@ def test_replace():
     assert_same(dw.replace(out, {x: -x}).eval({x: [1, -2, -3]}), 8.0)
     with pytest.raises(TypeError):
         dw.replace(out, {x: x.astype("f4")})
+    with pytest.raises(ValueError, match=r"greater.* is not in the graph"):
+        dw.replace(out, {x > 0: x < 0})
+    assert_same(dw.replace(out, {x > 0: x < 0, x: -x}, strict=False).eval({x: [1, -2]}), 4.0)
 
 
 def test_the_printer_shows_each_type():

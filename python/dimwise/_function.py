@@ -63,13 +63,22 @@ def rewrite(
 
 
 @overload
-def replace(outputs: Tensor, /, replacements: Mapping[Tensor, TensorLike]) -> Tensor: ...
+def replace(
+    outputs: Tensor, /, replacements: Mapping[Tensor, TensorLike], *, strict: bool = True
+) -> Tensor: ...
 @overload
 def replace(
-    outputs: Sequence[Tensor], /, replacements: Mapping[Tensor, TensorLike]
+    outputs: Sequence[Tensor], /, replacements: Mapping[Tensor, TensorLike], *, strict: bool = True
 ) -> list[Tensor]: ...
 def replace(
-    outputs: Tensor | Sequence[Tensor], /, replacements: Mapping[Tensor, TensorLike]
+    outputs: Tensor | Sequence[Tensor],
+    /,
+    replacements: Mapping[Tensor, TensorLike],
+    *,
+    strict: bool = True,
 ) -> Tensor | list[Tensor]:
-    """The graph with some tensors swapped for others of the same dtype and shape."""
-    return on_outputs("replace", outputs, list(replacements.items()))
+    """The graph with some tensors swapped for others of the same dtype and shape.
+
+    A key that is not in the graph is a `ValueError`, or with `strict=False` is passed over.
+    """
+    return on_outputs("replace", outputs, list(replacements.items()), strict)

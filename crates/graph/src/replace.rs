@@ -6,14 +6,30 @@ use rustc_hash::FxHashMap;
 use crate::build::{Operand, result_type};
 use crate::measure::{measure, stem_of};
 use crate::tensor::Inputs;
-use crate::{Demand, Error, Graph, NodeMap, Result, Tensor, operation};
+use crate::{Demand, Error, Graph, NodeMap, NodeSet, Result, Tensor, operation};
 
 impl Graph {
     /// The outputs, computed with each first tensor of `pairs` replaced by the second.
     ///
-    /// A replacement must have the same dtype, and axes that pair with the old ones.
+    /// A replacement must have the same dtype, and axes that pair with the old ones. A tensor that
+    /// is not in the graph is an error.
     #[track_caller]
     pub fn replace(&self, pairs: &[(Tensor, Operand)]) -> Result<Vec<Tensor>> {
+        operation("replace", || {
+            let present: NodeSet = self.nodes().iter().map(Tensor::id).collect();
+            match pairs.iter().find(|(old, _)| !present.contains(&old.id())) {
+                Some((old, _)) => Err(Error::value(format!(
+                    "{old:?}, from {}, is not in the graph; an equal tensor that was built anew is another node",
+                    old.site()
+                ))),
+                None => self.replace_present(pairs),
+            }
+        })
+    }
+
+    /// As [`Graph::replace`], but a tensor that is not in the graph is passed over.
+    #[track_caller]
+    pub fn replace_present(&self, pairs: &[(Tensor, Operand)]) -> Result<Vec<Tensor>> {
         operation("replace", || {
             let given: NodeMap<&Operand> = pairs.iter().map(|(old, new)| (old.id(), new)).collect();
             let mut rebuilder = Rebuilder::new(self);

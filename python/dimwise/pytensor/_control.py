@@ -144,7 +144,7 @@ def _mapped(build: Rule, inputs: Sequence[Tensor], rank: int) -> list[Tensor]:
             whole[lanes[core]] = x
     results = one_lane(*cores)
     try:
-        return dw.replace(dw.vmap(results, lanes), whole)
+        return dw.replace(dw.vmap(results, lanes), whole, strict=False)
     except dw.ShapeError:
         return _lane_by_lane(one_lane, inputs, count)
 

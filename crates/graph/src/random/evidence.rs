@@ -235,7 +235,7 @@ fn fixed(draw: &Tensor, given: &[(Tensor, Operand)]) -> Result<Tensor> {
         Ok((old.clone(), new.broadcast_to(old.ty().axes.clone())?.into()))
     };
     let pairs = given.iter().map(conform).collect::<Result<Vec<_>>>()?;
-    Ok(Graph::new(std::slice::from_ref(draw)).replace(&pairs)?.remove(0))
+    Ok(Graph::new(std::slice::from_ref(draw)).replace_present(&pairs)?.remove(0))
 }
 
 fn require_given(name: &str, operand: &Tensor) -> Result<()> {

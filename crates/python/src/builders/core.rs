@@ -24,5 +24,6 @@ super::builders! {
 
 
     rewrite(outputs: Vec<Tensor>, optimize: Optimize) => dimwise::rewrite(&outputs, optimize);
-    replace(outputs: Vec<Tensor>, pairs: Vec<(Tensor, Operand)>) => Graph::new(&outputs).replace(&pairs);
+    replace(outputs: Vec<Tensor>, pairs: Vec<(Tensor, Operand)>, strict: bool) =>
+        if strict { Graph::new(&outputs).replace(&pairs) } else { Graph::new(&outputs).replace_present(&pairs) };
 }
