@@ -325,3 +325,16 @@ def test_refusals_that_depend_on_data(rng):
         dw.logp(drawn("wishart", None), COV, observed=COV > 0)
     with pytest.raises(TypeError, match="boolean"):
         dw.logp(z, 0, observed=1)
+
+
+def test_float32_draws(rng):
+    values = np.array([0.25, 0.5, 2], "f4")
+    for draw, law in [
+        (rng.random(3, "f4"), st.uniform),
+        (rng.standard_normal(3, "f4"), st.norm),
+        (rng.standard_exponential(3, "f4"), st.expon),
+        (rng.standard_gamma(2, 3, "f4"), st.gamma(2)),
+    ]:
+        assert_same(dw.logp(draw[::-1], values).eval(), law.logpdf(values.astype("f8")))
+    with pytest.raises(ValueError, match="no closed form"):
+        dw.logp(dw.minimum(rng.uniform(0, 2, 3).astype("f4"), 1 - 2**-24), values)

@@ -1,6 +1,6 @@
 //! Finds the draw behind an indexed, transposed or reshaped tensor, and how it is seen.
 
-use dimwise_scalar::ScalarOp;
+use dimwise_scalar::{DType, ScalarOp};
 use dimwise_shape::{Axis, Requirements, Size};
 
 use super::Family;
@@ -42,6 +42,7 @@ impl View {
                 Op::Select(_) | Op::Reshape(_) if node.inputs()[0].is_random() => {}
                 Op::Check(_) | Op::Barrier(_) => {}
                 Op::Map(Map(ScalarOp::Cast(_))) if keeps_values(&node) => {}
+                Op::Map(Map(ScalarOp::Minimum)) if keeps_below_one(&node) => {}
                 op => {
                     return Err(Error::value(format!(
                         "the law of a function of draws has no closed form in general, and this \
@@ -108,6 +109,16 @@ fn keeps_values(cast: &Tensor) -> bool {
     source.dtype().promote(dtype) == dtype
         || (dtype.is_float() && source.dtype().is_float())
         || (matches!(source.op(), Op::Draw(_)) && cast.site().operation == source.site().operation)
+}
+
+/// Whether a minimum only keeps a uniform draw on the unit interval from rounding up to a `float32` 1.
+fn keeps_below_one(minimum: &Tensor) -> bool {
+    let [cast, limit] = minimum.inputs() else { return false };
+    let Some([draw]) = cast.operands_of(ScalarOp::Cast(DType::F32)) else { return false };
+    let bounds = draw.inputs().iter().skip(2).map(Tensor::uniform_value);
+    matches!(draw.op(), Op::Draw(Draw(family)) if family.name() == "uniform")
+        && bounds.eq([Some(0.0), Some(1.0)])
+        && limit.as_number() == Some(1f32.next_down().into())
 }
 
 /// A reshape as a selection.
