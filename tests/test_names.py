@@ -354,3 +354,12 @@ def test_coordinates_of_any_sort(index):
 def test_xarray_stays_optional():
     code = "import sys, dimwise as dw; dw.asarray([1]).eval(); sys.exit('xarray' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_data_array_on_the_left_of_a_tensor():
+    table = xr.DataArray([1.0, 2], {"side": ["left", "right"]})
+    x, other = dw.tensor("x", (dw.Dim("side", 2),)), dw.tensor("other", (dw.Dim("other", 2),))
+    assert dw.exp(table - x).labels == (("left", "right"),)
+    assert dw.function([x], table - x)([5, 5]).tolist() == [-4, -3]
+    with pytest.raises(dw.ShapeError, match="different dims"):
+        dw.asarray(table + other)

@@ -62,7 +62,9 @@ def as_operand(value: object) -> Tensor | NDArray[Any]:
     if is_data_array(value):
         from dimwise._xarray import with_dims_of
 
-        return with_dims_of(value, as_array(value))
+        # With a DataArray on its left, an operator never yields, and wraps the tensor that it gets.
+        held = value.data
+        return with_dims_of(value, held if isinstance(held, Tensor) else as_array(value))
     return as_array(value)
 
 

@@ -30,7 +30,7 @@ def _dim_of(array: xr.DataArray, axis: int, name: str) -> Dim:
 
 
 def with_dims_of(array: xr.DataArray, values: object) -> Tensor:
-    """A constant of `values`, with the dims and labels of `array`."""
+    """`values` as a tensor, with the dims and labels of `array`."""
     dims = [_dim_of(array, axis, str(name)) for axis, name in enumerate(array.dims)]
     return build("specify_shape", values, dims)
 
