@@ -170,6 +170,7 @@ EXAMPLES = {
     "solve_triangular": (triangular_solves, DOMINANT[0], CUBE),
     "cho_solve": (cholesky_solves, DOMINANT, A),
     "inv": (lambda xp, x: xp.linalg.inv(x), SQUARES),
+    "matrix_power": (lambda xp, x: [xp.linalg.matrix_power(x, n) for n in [-2, 0, 1, 5]], SQUARES),
     "pinv": (lambda xp, x: xp.linalg.pinv(x), A),
     "det": (lambda xp, x: [xp.linalg.det(x), *xp.linalg.slogdet(x)], SQUARES),
     "eigh": (lambda xp, x: [xp.linalg.eigvalsh(x, "U"), *unsigned(xp.linalg.eigh(x))], DOMINANT),

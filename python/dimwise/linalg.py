@@ -107,6 +107,11 @@ def pinv(a: TensorLike, rcond: float = 1e-15) -> Tensor:
     return build("pinv", a, rcond)
 
 
+def matrix_power(a: TensorLike, n: int) -> Tensor:
+    """Each square matrix to the whole power `n`. A negative power inverts it first."""
+    return build("matrix_power", a, n)
+
+
 def expm(a: TensorLike) -> Tensor:
     """The exponential of each matrix."""
     return build("expm", a)

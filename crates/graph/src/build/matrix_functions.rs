@@ -1,4 +1,4 @@
-//! The exponential and the pseudo-inverse of a matrix, and its LU factors.
+//! The powers, the exponential and the pseudo-inverse of a matrix, and its LU factors.
 
 use dimwise_scalar::DType;
 use dimwise_shape::{Requirements, Size};
@@ -14,6 +14,27 @@ const DEGREE: usize = 13;
 const REACH: f64 = 5.371920351148152;
 
 impl Tensor {
+    /// Each square matrix to a whole power, by repeated squaring. A negative power inverts it first.
+    #[track_caller]
+    pub fn matrix_power(&self, exponent: i64) -> Result<Tensor> {
+        operation("matrix_power", || {
+            let base = if exponent < 0 { self.inv()? } else { self.clone() };
+            let mut needs = Requirements::default();
+            let axes = base.square_axes(&mut needs)?;
+            let (base, count) = (base.by_position().unnamed()?, exponent.unsigned_abs());
+            let power = match count.checked_ilog2() {
+                None => eye(base.length(-1)?, base.length(-1)?, 0, base.dtype())?,
+                Some(top) => (0..top).rev().try_fold(base.clone(), |power, bit| {
+                    let square = power.matmul(&power)?;
+                    if count >> bit & 1 == 1 { square.matmul(&base) } else { Ok(square) }
+                })?,
+            };
+            let result =
+                crate::Selection::stretching(power.axes(), axes).apply_requiring(&power, needs)?;
+            Ok(result.with_by_name(self.is_by_name()))
+        })
+    }
+
     /// The exponential of each matrix, by scaling and squaring.
     #[track_caller]
     pub fn expm(&self) -> Result<Tensor> {

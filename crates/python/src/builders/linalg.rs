@@ -34,6 +34,7 @@ super::builders! {
     cho_solve(factor: Tensor, b: Tensor, lower: bool) => factor.cho_solve(&b, triangle(lower));
     inv(a: Tensor) => a.inv();
     pinv(a: Tensor, rcond: f64) => a.pinv(rcond);
+    matrix_power(a: Tensor, n: i64) => a.matrix_power(n);
     expm(a: Tensor) => a.expm();
     lu_factor(a: Tensor) => a.lu_factor().map(Vec::from);
     det(a: Tensor) => a.det();
