@@ -1,6 +1,7 @@
 """Sizes flow into tensors and back, and stay symbolic."""
 
 import itertools
+import re
 
 import dimwise as dw
 import numpy as np
@@ -130,3 +131,53 @@ def test_a_comparison_that_sizes_decide_keeps_a_length_symbolic():
     assert dw.zeros(dw.stack([count, count + 2]).max()).shape == (n + 2,)
     undecided = dw.zeros(dw.where(count < 3, 7, count))
     assert [len(undecided.eval(sizes={"n": value})) for value in (2, 4)] == [7, 4]
+
+
+@pytest.mark.parametrize("optimize", ["full", "none"])
+def test_integer_tensors_wrap_around_and_sizes_do_not(optimize):
+    def at_large(tensor):
+        return tensor.eval(sizes={n: 2**40 + 1}, optimize=optimize)
+
+    value, exact = dw.asarray(n), np.array([2**40 + 1])
+    for build in [lambda x: x * x, lambda x: x * 6364136223846793005 // 7 + 1, lambda x: 3 * x - 1]:
+        assert at_large(build(value)) == build(exact)
+    with pytest.raises(OverflowError, match=r"n\*n overflows"):
+        at_large(dw.asarray(n * n))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: dw.zeros(2**70),
+        lambda: dw.arange(0, 2**70, 7),
+        lambda: dw.arange(1e300),
+        lambda: dw.pad(dw.tensor("x", n), 2**62),
+        lambda: dw.tile(dw.ones(n), 2**62).eval(sizes={n: 4}),
+        lambda: dw.repeat(dw.ones(n), dw.full(n, 2**62)).eval(sizes={n: 4}),
+        lambda: dw.ones((n, n, n)).sum().eval(sizes={n: 2**30}),
+    ],
+)
+def test_a_length_beyond_64_bits_is_refused(build):
+    with pytest.raises((OverflowError, ValueError), match=r"overflows|out of range"):
+        build()
+
+
+@pytest.mark.parametrize("mode", ["valid", "same", "full"])
+def test_a_long_chain_of_convolutions(mode):
+    def chain(xp, x, weights):
+        for _ in range(20):
+            x = xp.convolve(x, weights, mode)
+        return x
+
+    values = np.random.default_rng(0).random(30)
+    check(lambda *x: chain(dw, *x), lambda *x: chain(np, *x), values, [0.5, 0.25, 0.25])
+
+
+def test_the_length_of_a_slice_prints_as_what_it_is():
+    x, k = dw.tensor("x", n), dw.tensor("k", (), "int64")
+    for key in [lambda k: np.s_[:k], lambda k: np.s_[k:], lambda k: np.s_[k::-1]]:
+        text = re.sub(r"k_\d+", "k", str(x[key(k)].shape[0]))
+        assert "(k < 0)" in text
+        for length, bound in itertools.product(range(4), range(-5, 6)):
+            printed = eval(text, {"n": length, "k": bound, "clip": np.clip})
+            assert printed == len(range(length)[key(bound)])

@@ -231,7 +231,7 @@ impl Pass<'_> {
             }
             Op::Positions(_) => {
                 let shape = self.lengths(value)?;
-                Array::bytes_needed(DType::U8, &shape)?;
+                require_countable(&shape)?;
                 self.state.places[value] = Some(Place::contiguous(None, 8, shape));
             }
             Op::Select(select) => {
@@ -329,8 +329,7 @@ impl Pass<'_> {
     fn plan_loop(&mut self, group: &Group, program: &Arc<Program>) -> Result<()> {
         let values = &self.schedule.values;
         let shape = self.lengths(group.space)?;
-        Array::bytes_needed(DType::U8, &shape)
-            .map_err(|error| error.at(values.nodes[group.space].site()))?;
+        require_countable(&shape).map_err(|error| error.at(values.nodes[group.space].site()))?;
         let order = Order::of_loop(group, values);
         let mut ordered = vec![matches!(order, Order::Adding(_)); shape.len()];
         let (mut operands, mut strides) = (Vec::new(), Vec::<Strides>::new());
@@ -485,4 +484,12 @@ impl Pass<'_> {
         };
         Ok(Output { region, dtype: self.schedule.values.nodes[value].dtype(), shape })
     }
+}
+
+/// Fails if offsets cannot reach all the elements, though they may never be stored.
+fn require_countable(shape: &[usize]) -> Result<usize> {
+    Array::bytes_needed(DType::U8, shape).map_err(|error| {
+        let shape = dimwise_shape::describe_shape(shape);
+        dimwise_graph::Error::new(error.kind(), format!("an array of shape {shape} is too large"))
+    })
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use dimwise_scalar::{DType, Reduction, ScalarOp};
 use dimwise_shape::{Bounds, Condition, Size, Symbol};
 
-use crate::ops::{Map, Op};
+use crate::ops::{Map, Op, SizeValue};
 use crate::tensor::release;
 use crate::{Error, Result, Tensor, operation};
 
@@ -17,6 +17,8 @@ use crate::{Error, Result, Tensor, operation};
 const MAX_TRACED: usize = 256;
 
 const FAR: i64 = 1 << 60;
+/// No array in memory has a longer axis.
+const REACH: i64 = 1 << 48;
 
 struct Measure(Option<Tensor>);
 
@@ -48,6 +50,22 @@ pub(crate) fn measure(
     let serial = subject.serial().get_or_init(|| NEXT.fetch_add(1, Ordering::Relaxed));
     let origin = Arc::new(Measure(Some(value.by_position())));
     Symbol::fresh(&format!("{stem}_{serial}"), bounds, ceiling, Some(origin)).into()
+}
+
+/// A symbol for `size` if that mentions symbols more than `most` times, and else `size` itself.
+pub(crate) fn abbreviated(
+    size: Size,
+    most: usize,
+    stem: &str,
+    ceiling: Option<&Size>,
+) -> Result<Size> {
+    let mut count = 0;
+    size.for_each_symbol(&mut |_| count += 1);
+    if count <= most {
+        return Ok(size);
+    }
+    let value = SizeValue::of(&size, Default::default())?;
+    Ok(measure(stem, &value, value.clone(), size.bounds(), ceiling.cloned()))
 }
 
 impl Tensor {
@@ -115,13 +133,32 @@ impl Tensor {
 
     /// The value of a scalar that is computed from sizes and constants alone.
     pub(crate) fn symbolic_scalar(&self) -> Option<Size> {
-        let contents = trace(self, &mut { MAX_TRACED }).filter(|_| self.rank() == 0)?;
-        contents.into_iter().next().filter(Size::is_valid)
+        self.traced_scalar(Size::is_valid)
+    }
+
+    /// The same, unless a step of it might wrap around, where a size would be an error.
+    pub(crate) fn unwrapped_scalar(&self) -> Option<Size> {
+        self.traced_scalar(|size| {
+            let within_reach = |symbol: &Symbol| {
+                let Bounds { min, max } = symbol.bounds();
+                let [min, max] = [min, max].map(|end| end.clamp(-REACH, REACH));
+                Some(Symbol::bounded(symbol.name(), Bounds { min, max }).into())
+            };
+            let size = size.substitute(&within_reach);
+            let Bounds { min, max } = size.bounds();
+            size.is_valid() && (min == max || (min > i64::MIN && max < i64::MAX))
+        })
+    }
+
+    fn traced_scalar(&self, admits: fn(&Size) -> bool) -> Option<Size> {
+        let contents = trace(self, &mut { MAX_TRACED }, admits).filter(|_| self.rank() == 0)?;
+        contents.into_iter().next()
     }
 }
 
-/// The elements of a short integer vector or scalar, as sizes. A truth value must be decided.
-fn trace(tensor: &Tensor, fuel: &mut usize) -> Option<Vec<Size>> {
+/// The elements of a short integer vector or scalar, as sizes. A truth value must be decided,
+/// and `admits` must hold of every step.
+fn trace(tensor: &Tensor, fuel: &mut usize, admits: fn(&Size) -> bool) -> Option<Vec<Size>> {
     let count = usize::try_from(tensor.size().as_int()?).ok()?;
     *fuel = fuel.checked_sub(count.max(1))?;
     if tensor.rank() > 1 || !tensor.demands().is_empty() || tensor.dtype().is_float() {
@@ -138,8 +175,9 @@ fn trace(tensor: &Tensor, fuel: &mut usize) -> Option<Vec<Size>> {
     if tensor.dtype() != DType::I64 && !is_truth {
         return None;
     }
-    let inputs: Vec<_> = tensor.inputs().iter().map(|x| trace(x, fuel)).collect::<Option<_>>()?;
-    match tensor.op() {
+    let inputs: Vec<_> =
+        tensor.inputs().iter().map(|x| trace(x, fuel, admits)).collect::<Option<_>>()?;
+    let elements: Option<Vec<Size>> = match tensor.op() {
         Op::SizeValue(value) => Some(vec![value.0.clone()]),
         Op::Concatenate(_) => Some(inputs.concat()),
         Op::Check(_) if inputs[1].iter().all(|holds| holds.is(1)) && inputs[0].len() == count => {
@@ -177,7 +215,8 @@ fn trace(tensor: &Tensor, fuel: &mut usize) -> Option<Vec<Size>> {
             })
             .collect(),
         _ => None,
-    }
+    };
+    elements.filter(|elements| elements.iter().all(admits))
 }
 
 /// The truth value that `op` gives, if it is the same for all sizes.

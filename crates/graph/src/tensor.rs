@@ -99,7 +99,8 @@ impl Tensor {
             needs.into_iter().map(|requirement| Demand { requirement, site: site.clone() });
         let tensor =
             Tensor::assemble(op, inputs.into_iter().collect(), ty, demands.collect(), site);
-        let mut valid = true;
+        // An integer that is too large for 64 bits arrives as the greatest that fits.
+        let mut valid = !tensor.ty().sizes().any(|size| size.is(i64::MAX));
         tensor.for_each_size(&mut |size| valid &= size.is_valid());
         if !valid {
             return Err(Error::shape(

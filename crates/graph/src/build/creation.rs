@@ -132,6 +132,10 @@ pub fn arange(
 const ZERO_STEP: &str = "step may not be zero";
 
 fn integer_range([start, stop, step]: &[Operand; 3]) -> Result<Tensor> {
+    // Unlike the bounds of a slice, these may not be clamped.
+    for bound in [start, stop, step].into_iter().filter(|bound| matches!(bound, Operand::Int(_))) {
+        bound.to_dtype(DType::I64)?;
+    }
     let (start, stop, step) = (start.to_size()?, stop.to_size()?, step.to_size()?);
     let mut needs = Requirements::default();
     needs

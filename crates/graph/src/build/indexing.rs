@@ -7,6 +7,7 @@ use dimwise_shape::{Axes, Axis, ErrorKind, Requirements, Size, describe_shape, r
 use smallvec::smallvec;
 
 use super::Operand;
+use crate::measure::abbreviated;
 use crate::ops::{Constant, Map, Nonzero, Positions, Scatter, Update};
 use crate::{Array, Coordinate, Error, Result, Selection, Tensor, operation};
 
@@ -99,27 +100,16 @@ impl Slice {
     ) -> Result<(Coordinate, Axis)> {
         let step = self.step.as_ref().unwrap_or(&Size::ONE);
         let span = rules::slice(axis.size(), self.start.as_ref(), self.stop.as_ref(), step, needs)?;
-        let (start, length) =
-            (shortened(span.start, None)?, shortened(span.length, Some(axis.size()))?);
+        let start = shortened(span.start, "start", None)?;
+        let length = shortened(span.length, "length", Some(axis.size()))?;
         let sliced = axis.sliced(&start, &span.step, length);
         Ok((Coordinate::stepping(start, place, span.step), sliced))
     }
 }
 
-/// A symbol for a size that depends on data and has grown long, so that slices of slices with
-/// run-time bounds do not pile up. A length has the length of its source for a `ceiling`.
-fn shortened(size: Size, ceiling: Option<&Size>) -> Result<Size> {
-    const MAX_SYMBOLS: usize = 12;
-    let mut count = 0;
-    if size.depends_on_data() {
-        size.for_each_symbol(&mut |_| count += 1);
-    }
-    if count <= MAX_SYMBOLS {
-        return Ok(size);
-    }
-    let value = Operand::from(&size).to_tensor()?;
-    let stem = if ceiling.is_some() { "length" } else { "start" };
-    Ok(crate::measure::measure(stem, &value, value.clone(), size.bounds(), ceiling.cloned()))
+/// Keeps slices of slices with run-time bounds from piling up.
+fn shortened(size: Size, stem: &str, ceiling: Option<&Size>) -> Result<Size> {
+    if size.depends_on_data() { abbreviated(size, 12, stem, ceiling) } else { Ok(size) }
 }
 
 /// The coordinate of one position along `axis`.

@@ -118,7 +118,10 @@ impl Tensor {
                 }
                 Some(known) => known.map(|count| Size::from(count as i64)).sum(),
                 None => {
-                    measure("total", counts, checked.sum(..)?.maximum(0)?, Bounds::LENGTH, None)
+                    let fits = checked.cumsum(0)?.greater_equal(0)?;
+                    let total =
+                        checked.check(&fits, "the sum of the counts overflows 64 bits")?.sum(..)?;
+                    measure("total", counts, total.maximum(0)?, Bounds::LENGTH, None)
                 }
             };
             let ends = checked.with_axes([paired].into_iter().collect(), needs)?.cumsum(0)?;

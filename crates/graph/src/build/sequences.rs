@@ -179,10 +179,14 @@ fn as_samples(x: &Tensor, dtype: DType) -> Result<Tensor> {
 
 /// The longer and the shorter of two vectors, and 1 if the second is the longer, else 0.
 fn by_length(a: &Tensor, b: &Tensor) -> Result<(Tensor, Tensor, Size)> {
+    // Each length stands twice in that of the result, so a chain of these would double it each time.
+    let unnamed = |x: &Tensor| {
+        let length = crate::measure::abbreviated(x.size(), 24, "length", None)?;
+        x.with_axes(smallvec![length.into()], Requirements::default())
+    };
+    let (a, b) = (unnamed(a)?, unnamed(b)?);
     let (n, m) = (a.size(), b.size());
     let swapped = (&m - &n).min(1).max(0);
-    let unnamed = |x: &Tensor| x.with_axes(smallvec![x.size().into()], Requirements::default());
-    let (a, b) = (unnamed(a)?, unnamed(b)?);
     Ok(match swapped.as_int() {
         Some(0) => (a, b, swapped),
         Some(_) => (b, a, swapped),

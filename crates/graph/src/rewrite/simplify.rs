@@ -130,7 +130,7 @@ fn skip_widening(node: &Tensor) -> Result<Option<Tensor>> {
 /// Integer arithmetic on sizes becomes one size.
 fn fold_size(node: &Tensor) -> Result<Option<Tensor>> {
     let size =
-        (node.rank() == 0 && node.dtype() == DType::I64).then(|| node.symbolic_scalar()).flatten();
+        (node.rank() == 0 && node.dtype() == DType::I64).then(|| node.unwrapped_scalar()).flatten();
     size.map(|size| SizeValue::of(&size, Requirements::default())).transpose()
 }
 

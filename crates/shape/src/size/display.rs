@@ -1,4 +1,4 @@
-//! Sizes as Python expressions.
+//! Sizes as Python expressions, with NumPy's `clip`.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -50,6 +50,21 @@ impl Size {
     }
 }
 
+/// The value and the ends of `max(min(value, high), low)`, as the bounds of a slice make it, if the
+/// value is read from a tensor. Other sizes keep to `min` and `max`, as files need.
+fn as_clip(side: Side, operands: &[Size]) -> Option<[&Size; 3]> {
+    let is_read = |size: &Size| size.symbols().iter().any(|symbol| symbol.origin().is_some());
+    let (Side::Max, [a, b]) = (side, operands) else { return None };
+    [(a, b), (b, a)].into_iter().find_map(|(inner, low)| {
+        let AtomKind::Extremum(Side::Min, inner) = &inner.as_atom()?.kind else { return None };
+        let [c, d] = &inner[..] else { return None };
+        let fits = |[value, low, high]: &[&Size; 3]| {
+            is_read(value) && low.bounds().max <= high.bounds().min
+        };
+        [[c, low, d], [d, low, c]].into_iter().find(fits)
+    })
+}
+
 impl Factor {
     fn write(&self, f: &mut Formatter<'_>, alone: bool) -> fmt::Result {
         let (open, close) = if alone { ("", "") } else { ("(", ")") };
@@ -59,6 +74,12 @@ impl Factor {
                 AtomKind::FloorDiv([a, b]) => (a, "//", b),
                 AtomKind::Symbol(symbol) => return symbol.fmt(f),
                 AtomKind::Extremum(side, operands) => {
+                    if let Some([value, low, high]) = as_clip(*side, operands) {
+                        return match (-value).as_symbol().filter(|_| low.is(0) && high.is(1)) {
+                            Some(negated) => write!(f, "({negated} < 0)"),
+                            None => write!(f, "clip({value}, {low}, {high})"),
+                        };
+                    }
                     f.write_str(if *side == Side::Min { "min" } else { "max" })?;
                     for (at, operand) in operands.iter().enumerate() {
                         write!(f, "{}{operand}", if at == 0 { "(" } else { ", " })?;
