@@ -231,3 +231,35 @@ def test_a_graph_a_million_nodes_deep():
     threading.stack_size(256 << 10)
     with concurrent.futures.ThreadPoolExecutor() as pool:
         assert pool.submit(work).result() == [2_000_002, 1_000_001]
+
+
+def nested_loops(depth, x):
+    step = functools.partial(nested_loops, depth - 1) if depth > 1 else dw.sin
+    return dw.scan(lambda carry, _: (step(carry), None), x, length=1)[0]
+
+
+def long_size(terms):
+    return dw.zeros(sum(dw.size(f"n{at}") for at in range(terms)))
+
+
+VECTOR = dw.ones(2)
+LIMITS = {
+    64: lambda rank: dw.exp(dw.zeros((1,) * rank)).T.eval(),
+    1499: long_size,
+    10_000: lambda length: dw.rearrange(VECTOR, "a -> a".ljust(length)).eval(),
+    256: lambda count: dw.einsum(",".join("i" * count), *[VECTOR] * count).eval(),
+    16: lambda depth: nested_loops(depth, 1.0).eval(),
+    1024: lambda order: dw.diff(dw.ones(2000), order).eval(),
+    4096: dw.set_threads,
+}
+
+
+@isolated
+def test_each_limit_can_be_reached_and_not_passed():
+    cap_memory(500)
+    for limit, job in LIMITS.items():
+        job(limit)
+        with pytest.raises((ValueError, OverflowError), match=f"{limit}|too complex"):
+            job(limit + 1)
+    with pytest.raises(ValueError, match="1048576"):
+        dw.unstack(dw.zeros(10**10))

@@ -163,6 +163,7 @@ class DimwiseLinker(PerformLinker):
         output_storage: list[list[Any]] | None = None,
         storage_map: object = None,
     ) -> tuple[Any, ...]:
+        """The thunk that runs the whole graph, with the storage of its inputs and outputs."""
         fgraph = self.fgraph
         input_storage = input_storage or [[None] for _ in fgraph.inputs]
         output_storage = output_storage or [[None] for _ in fgraph.outputs]
