@@ -26,6 +26,7 @@ mod program;
 mod routine;
 mod saving;
 mod schedule;
+mod short;
 mod steady;
 mod threads;
 
