@@ -1,6 +1,6 @@
 //! Compiled functions, and calls to them.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use dimwise_graph::rewrite::{self, Log, Optimize};
 use dimwise_graph::save::Structure;
@@ -18,7 +18,7 @@ use crate::place::{Place, check_view};
 use crate::plan::Output;
 use crate::schedule::Schedule;
 use crate::steady::has_named_axis;
-use crate::threads::lock_soon;
+use crate::worker::PerWorker;
 
 /// How many sets of shapes keep their plan.
 const MAX_PLANS: usize = 8;
@@ -56,7 +56,7 @@ pub struct Function {
         clippy::vec_box,
         reason = "a call moves its workspace in and out, and that must be cheap"
     )]
-    workspaces: Mutex<Vec<Box<Workspace>>>,
+    workspaces: PerWorker<Vec<Box<Workspace>>>,
 }
 
 /// What a call leaves behind for the next.
@@ -138,7 +138,7 @@ impl Function {
             careful: lowered.assumes_finite.then(OnceLock::new),
             optimize: options.optimize,
             structure: Structure::List,
-            workspaces: Mutex::default(),
+            workspaces: PerWorker::default(),
         })
     }
 
@@ -182,7 +182,7 @@ impl Function {
             }
             check_view(argument)?;
         }
-        let workspace = lock_soon(&self.workspaces).and_then(|mut idle| idle.pop());
+        let workspace = self.workspaces.lock_soon().and_then(|mut idle| idle.pop());
         let mut call = Call { function: self, arguments, workspace: None, interrupt: None };
         let workspace = call.workspace.insert(workspace.unwrap_or_else(|| self.new_workspace()));
         match workspace.plans.iter().position(|plan| plan.fits(arguments, sizes)) {
@@ -318,7 +318,7 @@ impl Drop for Call<'_> {
     fn drop(&mut self) {
         let Some(mut workspace) = self.workspace.take() else { return };
         workspace.frame.trim();
-        if let Some(mut idle) = lock_soon(&self.function.workspaces)
+        if let Some(mut idle) = self.function.workspaces.lock_soon()
             && idle.len() < MAX_WORKSPACES
         {
             idle.push(workspace);

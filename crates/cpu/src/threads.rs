@@ -9,6 +9,7 @@ use dimwise_kernels::Stop;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::context::WATCHED_FROM;
+use crate::worker::Worker;
 
 /// Less work than this, in units of one addition, is done before another thread would wake.
 pub(crate) const PARALLEL_FROM: usize = 600_000;
@@ -60,7 +61,8 @@ fn start(count: usize, stop: Option<Stop>) -> Option<Arc<ThreadPool>> {
 
 /// The threads for this much work, or `None` if the current one must do it alone.
 fn pool(work: usize) -> Option<Arc<ThreadPool>> {
-    let count = (work >= PARALLEL_FROM).then(threads).filter(|&count| count > 1)?;
+    let is_spread = work >= PARALLEL_FROM && Worker::current().uses_pool;
+    let count = is_spread.then(threads).filter(|&count| count > 1)?;
     // Work that may be told to stop needs threads that no other call uses.
     if let Some(stop) = Stop::heeded().filter(|_| work / count >= WATCHED_FROM) {
         return start(count, Some(stop));

@@ -20,7 +20,7 @@
 pub mod cli;
 
 pub use dimwise_cpu::{
-    Call, Function, Interrupt, Level, Options, copy_view, rewrite, set_threads, threads,
+    Call, Function, Interrupt, Level, Options, Worker, copy_view, rewrite, set_threads, threads,
 };
 pub use dimwise_graph::build::*;
 pub use dimwise_graph::control::{Over, cond, scan, while_loop};
@@ -29,11 +29,12 @@ pub use dimwise_graph::ops::Callback;
 pub use dimwise_graph::rewrite::Optimize;
 pub use dimwise_graph::save::{self, Structure};
 pub use dimwise_graph::{
-    Array, ArrayView, Bindings, Buffer, Contract, Element, Error, Graph, Result, Site, Source,
-    Tensor, Type, index, ops, random, shape,
+    Array, ArrayView, Bindings, Buffer, Contract, Element, Error, Graph, Picture, Result, Site,
+    Source, Tensor, Type, index, ops, random, shape,
 };
 pub use dimwise_onnx as onnx;
 pub use dimwise_scalar::{DType, Kind, Reduction, ScalarOp};
 pub use dimwise_shape::{Axes, Axis, Condition, Dim, ErrorKind, Label, Part, Size, Symbol};
 
 pub mod einops;
+pub mod nuts;
