@@ -117,6 +117,20 @@ def test_extreme_points_give_what_the_plain_graph_does(name):
                 assert_same(result, expected, rtol=1e-9)
 
 
+@pytest.mark.parametrize("level", dw.simd_levels())
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(("rows", "columns"), [(1024, 9), (1087, 256), (40_001, 33)])
+def test_products_with_a_tall_constant(rows, columns, dtype, level):
+    design = np.random.default_rng(rows).normal(size=(rows, columns)).astype(dtype)
+    t, point = dw.tensor("t", (2 * columns,), dtype), X[: 2 * columns].astype(dtype) / 20
+    total = dw.sin(design @ t[::2]).sum()
+    f = dw.function([t], [total, dw.grad(total, t)], simd=level)
+    assert "fuse products with a vector: 2" in f.explain()
+    fitted, tolerance = design.astype("f8") @ point[::2], np.finfo(dtype).eps * rows
+    np.testing.assert_allclose(f(point)[0], np.sin(fitted).sum(), atol=tolerance)
+    np.testing.assert_allclose(f(point)[1][::2], np.cos(fitted) @ design, atol=tolerance)
+
+
 def test_a_failed_condition_is_seen_without_the_total():
     t = dw.tensor("t", (2,))
     f = dw.function([t], dw.grad(normal(DIMWISE, Y - t[1], t[0]), t))

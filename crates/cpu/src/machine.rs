@@ -9,8 +9,8 @@ use std::ops::Range;
 use dimwise_graph::ops::{Map, Op};
 use dimwise_graph::{Buffer, Error, Result, Tensor};
 use dimwise_kernels::{
-    Fault, Kernel, Matrix, Mover, Picks, Reducer, Runs, Spacing, Tiles, add_scaled, matmul, ramp,
-    run_chain,
+    Fault, Kernel, Mover, Picks, Reducer, Runs, Spacing, Tiles, add_scaled, panel_dots, panel_sums,
+    ramp, run_chain,
 };
 use dimwise_scalar::{DType, ScalarOp};
 use rayon::prelude::*;
@@ -306,38 +306,34 @@ impl Machine<'_> {
                     apply(kernel, node, tiles, out.write())?;
                     self.registers[to.number] = out;
                 }
-                Instruction::Dots { to, matrix, vector, dtype } => {
-                    let (out, (rows, columns)) =
-                        (self.own_tile(to.number, to.width), self.rows(*matrix));
-                    let (shape, vector) = ([1, self.len, columns, 1], self.rows(*vector).0);
-                    let vector =
-                        Matrix { row_stride: vector.column_stride, column_stride: 1, ..vector };
-                    matmul(self.program.level, *dtype, shape, rows, vector, out.write(), false);
-                    self.registers[to.number] = out;
-                }
-                Instruction::Weigh { from, matrix, operand, reducer, dtype } => {
-                    let (rows, columns) = self.rows(*matrix);
-                    let weights = Matrix {
-                        bytes: self.read(*from),
-                        offset: 0,
-                        row_stride: 0,
-                        column_stride: 1,
-                        ..rows
-                    };
-                    let [sum, spare] = [
-                        self.cursors[*operand].region.unwrap_or(Region::EMPTY),
-                        self.storage.skip(self.program.registers * TILE_STRIDE),
-                    ]
-                    .map(|region| region.elements(0, columns, from.width));
-                    let out = if self.advanced == 0 { sum } else { spare };
-                    matmul(
+                Instruction::Dots { to, matrix, vector, columns, dtype } => {
+                    let (out, vector) =
+                        (self.own_tile(to.number, to.width), self.rest(*vector, to.width));
+                    let (panels, vector) =
+                        (self.rest(*matrix, to.width), vector.slice(0..columns * to.width));
+                    panel_dots(
                         self.program.level,
                         *dtype,
-                        [1, 1, self.len, columns],
-                        weights,
-                        rows,
+                        panels.read(),
+                        vector.read(),
                         out.write(),
-                        false,
+                    );
+                    self.registers[to.number] = out;
+                }
+                Instruction::Weigh { from, matrix, operand, columns, reducer, dtype } => {
+                    let spare = self.storage.skip(self.program.registers * TILE_STRIDE);
+                    let [sum, spare] = [self.rest(*operand, from.width), spare]
+                        .map(|room| room.slice(0..columns * from.width));
+                    let (panels, out) = (
+                        self.rest(*matrix, from.width),
+                        if self.advanced == 0 { sum } else { spare },
+                    );
+                    panel_sums(
+                        self.program.level,
+                        *dtype,
+                        panels.read(),
+                        self.read(*from),
+                        out.write(),
                     );
                     if self.advanced != 0 {
                         reducer.accumulate(sum.write(), spare.read());
@@ -400,16 +396,10 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// The current tile's rows of a matrix, and their length.
-    unsafe fn rows<'t>(&self, operand: usize) -> (Matrix<'t>, usize) {
-        let (Cursor { region, offset, stride, .. }, row) =
-            (self.cursors[operand], &self.nest.operands[operand].index_strides);
-        let bytes = region.unwrap_or(Region::EMPTY).read();
-        let (offset, column_stride) = (offset as usize, row[0] as isize);
-        (
-            Matrix { bytes, offset, batch_stride: 0, row_stride: stride, column_stride },
-            row[1] as usize,
-        )
+    /// The memory of an operand from the current tile on.
+    fn rest(&self, operand: usize, width: usize) -> Region {
+        let Cursor { region, offset, .. } = self.cursors[operand];
+        region.unwrap_or(Region::EMPTY).skip(offset as usize * width)
     }
 
     /// Where a result goes: straight to the operand that stores it, if that is contiguous.

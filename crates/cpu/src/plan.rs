@@ -11,6 +11,7 @@ use dimwise_kernels::Reducer;
 use dimwise_scalar::DType;
 use dimwise_shape::Symbol;
 use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 
 use crate::action::Action;
 use crate::control::{Branching, Foreign, Looping};
@@ -397,10 +398,15 @@ impl Pass<'_> {
         let value = match access {
             Access::Load(value) | Access::Gather(value) => value,
             Access::Write(sink) => return self.plan_sink(sink, is_empty),
-            Access::Rows(value) => {
-                let mut place = self.place(value).clone();
-                let last = place.strides.pop().zip(place.shape.pop()).unwrap_or_default();
-                return Ok((place, [last.0 as i64, last.1 as i64].into(), Use::Read));
+            Access::Panels(value, rows) => {
+                let panels = self.place(value);
+                let (shape, strides) = (smallvec![rows], smallvec![panels.shape[1] as isize]);
+                return Ok((Place { shape, strides, ..*panels }, IndexStrides::new(), Use::Read));
+            }
+            Access::Whole(value) => {
+                let (shape, strides) = Default::default();
+                let place = Place { shape, strides, ..self.in_memory(value, true)? };
+                return Ok((place, IndexStrides::new(), Use::Read));
             }
         };
         let inputs = &self.schedule.values.inputs[value];

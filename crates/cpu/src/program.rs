@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use dimwise_graph::ops::{Map, Op, Update};
+use dimwise_graph::ops::{Map, MatVec, Op, Update};
 use dimwise_graph::{Error, Result, Tensor};
-use dimwise_kernels::{Kernel, Level, Link, Logistic, Mover, Reducer, Runs};
+use dimwise_kernels::{
+    Kernel, Level, Link, Logistic, MAX_PANEL_COLUMNS, Mover, PANEL, Reducer, Runs,
+};
 use dimwise_scalar::{DType, Reduction, ScalarOp};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -32,9 +34,10 @@ pub(crate) enum Access {
     Load(Value),
     /// The source of this selection, as the selection sees it.
     Gather(Value),
-    /// A matrix or a vector whose last axis is not the loop's. Its `index_strides` are the stride and
-    /// the length of that axis.
-    Rows(Value),
+    /// The panels of a matrix that has one row for each element of the loop, and this many rows.
+    Panels(Value, usize),
+    /// All of a node, in row-major order.
+    Whole(Value),
     Write(Sink),
 }
 
@@ -108,6 +111,7 @@ pub(crate) enum Instruction {
         to: Register,
         matrix: usize,
         vector: usize,
+        columns: usize,
         dtype: DType,
     },
     /// Adds up the rows of a matrix, each times its weight.
@@ -115,6 +119,7 @@ pub(crate) enum Instruction {
         from: Register,
         matrix: usize,
         operand: usize,
+        columns: usize,
         reducer: Reducer,
         dtype: DType,
     },
@@ -426,11 +431,10 @@ impl Assembler<'_> {
                 return Ok(());
             }
             Op::MatVec(_) => {
-                let [matrix, vector] =
-                    [0, 1].map(|at| self.new_operand(Access::Rows(inputs[at]), value).0);
+                let (matrix, columns) = self.new_panels(inputs[0], value);
+                let (vector, _) = self.new_operand(Access::Whole(inputs[1]), value);
                 let (to, dtype) = (self.new_register(value, None), node.dtype());
-                self.make_room_for_rows(node);
-                self.emit(1, Instruction::Dots { to, matrix, vector, dtype });
+                self.emit(1, Instruction::Dots { to, matrix, vector, columns, dtype });
                 return Ok(());
             }
             Op::Check(_) => {
@@ -458,12 +462,18 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    fn make_room_for_rows(&mut self, product: &Tensor) {
-        let columns =
-            product.inputs()[0].axes()[1].size().as_int().map_or(1, |count| count as usize);
-        let rows = MATRIX_TILE_BYTES / (columns * product.dtype().bytes());
-        self.program.tile = self.program.tile.min(rows.next_multiple_of(128));
+    /// The operand for `panels`, which have a row for each element of `rows`, and their columns.
+    fn new_panels(&mut self, panels: Value, rows: Value) -> (usize, usize) {
+        const { assert!(MatVec::PANEL == PANEL && MatVec::MAX_COLUMNS == MAX_PANEL_COLUMNS) };
+        let length = |value: Value, axis: usize| {
+            self.values.nodes[value].axes()[axis].size().as_int().map_or(1, |n| n as usize)
+        };
+        let (rows, columns) = (length(rows, 0), length(panels, 1));
+        let most = MATRIX_TILE_BYTES / (columns * self.values.nodes[panels].dtype().bytes());
+        // A tile starts with a panel, even once it is halved.
+        self.program.tile = self.program.tile.min(most.next_multiple_of(2 * PANEL));
         self.program.cost += columns;
+        (self.new_operand(Access::Panels(panels, rows), panels).0, columns)
     }
 
     fn compute_logistic(&mut self, value: Value, argument: Value) {
@@ -529,11 +539,17 @@ impl Assembler<'_> {
         let instruction = match (sink, target.op()) {
             (Sink::Reduce(_), Op::Reduce(reduce)) => accumulate(reduce.reduction, true),
             (Sink::Reduce(value), Op::MatVec(_)) => {
-                let (matrix, _) =
-                    self.new_operand(Access::Rows(self.values.inputs[value][0]), value);
+                let inputs = &self.values.inputs[value];
+                let (matrix, columns) = self.new_panels(inputs[0], inputs[1]);
                 let reducer = Reducer::new(self.program.level, Reduction::Sum, target.dtype());
-                self.make_room_for_rows(target);
-                Instruction::Weigh { from, matrix, operand, reducer, dtype: target.dtype() }
+                Instruction::Weigh {
+                    from,
+                    matrix,
+                    operand,
+                    columns,
+                    reducer,
+                    dtype: target.dtype(),
+                }
             }
             (Sink::Scatter(_), Op::Scatter(scatter)) if tiles.len() > 1 => {
                 let adds = (scatter.update == Update::Add).then_some(target.dtype());

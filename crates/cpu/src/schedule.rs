@@ -95,7 +95,9 @@ impl Schedule {
                 Step::Loop(_, program) => {
                     for access in &program.operands {
                         match *access {
-                            Access::Load(value) | Access::Rows(value) => last_use[value] = at,
+                            Access::Load(value)
+                            | Access::Panels(value, _)
+                            | Access::Whole(value) => last_use[value] = at,
                             Access::Gather(value) | Access::Write(Sink::Scatter(value)) => {
                                 (last_use[inputs[value][0]], last_use[value]) = (at, at);
                             }

@@ -42,7 +42,8 @@ pub use indexed::Picks;
 pub use lanes::{arg_extreme, argsort, cumulate, nonzero, recur, search_sorted, sort};
 pub use level::Level;
 pub use linalg::{
-    Decomposition, Factors, Matrix, cholesky, cholesky_inverse, decompose, lu, matmul, solve,
+    Decomposition, Factors, MAX_PANEL_COLUMNS, Matrix, PANEL, cholesky, cholesky_inverse,
+    decompose, lu, matmul, panel_dots, panel_sums, solve,
 };
 pub use map::{Fault, Kernel, Logistic};
 pub use mover::{Mover, add_scaled, ramp};

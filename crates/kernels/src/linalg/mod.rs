@@ -7,6 +7,7 @@ mod large;
 mod lu;
 mod matmul;
 mod orthogonal;
+mod panels;
 mod products;
 mod semidefinite;
 mod solve;
@@ -17,6 +18,7 @@ pub use cholesky::{cholesky, cholesky_inverse};
 pub use decompose::{Decomposition, decompose};
 pub use lu::lu;
 pub use matmul::matmul;
+pub use panels::{MAX_PANEL_COLUMNS, PANEL, panel_dots, panel_sums};
 pub use solve::{Factors, solve};
 
 use crate::element::{Element, cast, step};

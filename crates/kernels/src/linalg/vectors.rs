@@ -9,43 +9,10 @@ use super::across::{Lanes, MAX_LANES, splat};
 use crate::Level;
 use crate::element::{Float, step};
 use crate::level::dispatch;
-use crate::simd::{LINE, load, prefetch, register_at, store};
+use crate::simd::{LINE, load, register_at, store};
 
 /// The longest rows for [`by_short_rows`].
-pub(super) const SHORT: usize = 112;
-
-/// This much stays in the second-level cache until it is needed.
-const MAX_AHEAD: usize = 1 << 18;
-
-/// Half of the rows after a short stretch of a taller matrix.
-///
-/// Such a stretch is a tile of a loop, which multiplies by it and by its transpose and then goes on to
-/// the next. Each product asks for half of that, so the memory is never idle.
-#[derive(Clone, Copy)]
-struct Ahead<'a> {
-    bytes: &'a [u8],
-    /// Half the bytes in a row.
-    step: usize,
-}
-
-impl<'a> Ahead<'a> {
-    fn of<T>(matrix: Matrix<'a>, rows: usize, half: usize) -> Ahead<'a> {
-        let step = matrix.row_stride.clamp(0, MAX_AHEAD as isize) as usize * size_of::<T>() / 2;
-        let start = matrix.offset * size_of::<T>() + (2 + half) * rows.min(MAX_AHEAD) * step;
-        match matrix.bytes.get(start..).filter(|_| rows.saturating_mul(2 * step) <= MAX_AHEAD) {
-            Some(bytes) => Ahead { bytes, step },
-            None => Ahead { bytes: &[], step: 0 },
-        }
-    }
-
-    /// Asks for the share of `count` rows, from `first` on.
-    #[inline(always)]
-    fn ask(self, first: usize, count: usize) {
-        (first * self.step..(first + count) * self.step)
-            .step_by(LINE)
-            .for_each(|at| prefetch(self.bytes, at));
-    }
-}
+pub(super) const SHORT: usize = 48;
 
 /// Multiplies the row `a` of length `k` by `b`, whose rows are contiguous.
 pub(super) fn by_scaled_rows<T: Float>(
@@ -55,15 +22,13 @@ pub(super) fn by_scaled_rows<T: Float>(
     b: Matrix,
     out: &mut [T],
 ) {
-    let ahead = Ahead::of::<T>(b, k, 1);
-    let sum = WeightedSum { k, ahead, weights: a.elements(), elements: b.elements(), a, b };
+    let sum = WeightedSum { k, weights: a.elements(), elements: b.elements(), a, b };
     dispatch!(level, simd => sum.write(simd, out));
 }
 
 /// A sum of the `k` rows of `b`, each times its element of `a`.
 struct WeightedSum<'a, T> {
     k: usize,
-    ahead: Ahead<'a>,
     weights: &'a [T],
     elements: &'a [T],
     a: Matrix<'a>,
@@ -84,15 +49,9 @@ impl<T: Float> WeightedSum<'_, T> {
     #[inline(always)]
     fn write<S: Simd>(&self, simd: S, out: &mut [T]) {
         match out.len().div_ceil(Lanes::<S, T>::LEN) {
-            1 => self.in_registers::<S, 1, 4>(simd, out),
-            2 => self.in_registers::<S, 2, 4>(simd, out),
-            3 => self.in_registers::<S, 3, 4>(simd, out),
-            4 => self.in_registers::<S, 4, 2>(simd, out),
-            5 | 6 => self.in_registers::<S, 6, 2>(simd, out),
-            7 => self.in_registers::<S, 7, 1>(simd, out),
-            8 => self.in_registers::<S, 8, 1>(simd, out),
-            9 | 10 => self.in_registers::<S, 10, 1>(simd, out),
-            11..=13 => self.in_registers::<S, 13, 1>(simd, out),
+            1 => self.in_registers::<S, 1>(simd, out),
+            2 => self.in_registers::<S, 2>(simd, out),
+            3 => self.in_registers::<S, 3>(simd, out),
             _ => {
                 let (whole, rest) = out.split_at_mut(out.len() - out.len() % Lanes::<S, T>::LEN);
                 let mut tail = splat::<S, T>(simd, 0.0);
@@ -108,26 +67,21 @@ impl<T: Float> WeightedSum<'_, T> {
         }
     }
 
-    /// For rows up to `WIDE` registers wide. Partial sums hide the latency of each.
+    /// For rows `WIDE` registers wide. Four partial sums hide the latency of each.
     #[inline(always)]
-    fn in_registers<S: Simd, const WIDE: usize, const PARTS: usize>(&self, simd: S, out: &mut [T]) {
-        let mut sums = [[splat::<S, T>(simd, 0.0); WIDE]; PARTS];
-        for round in 0..self.k / PARTS {
-            self.ahead.ask(PARTS * round, PARTS);
+    fn in_registers<S: Simd, const WIDE: usize>(&self, simd: S, out: &mut [T]) {
+        let mut sums = [[splat::<S, T>(simd, 0.0); WIDE]; 4];
+        for four in 0..self.k / 4 {
             for (part, sums) in sums.iter_mut().enumerate() {
-                self.add_row(simd, PARTS * round + part, sums);
+                self.add_row(simd, 4 * four + part, sums);
             }
         }
-        for row in self.k - self.k % PARTS..self.k {
+        for row in self.k - self.k % 4..self.k {
             self.add_row(simd, row, &mut sums[0]);
         }
+        let [a, b, c, d] = sums;
         for j in 0..WIDE {
-            let mut sum = sums[0][j];
-            for part in &sums[1..] {
-                sum += part[j];
-            }
-            let start = out.len().min(j * Lanes::<S, T>::LEN);
-            store(sum, &mut out[start..]);
+            store((a[j] + b[j]) + (c[j] + d[j]), &mut out[j * Lanes::<S, T>::LEN..]);
         }
     }
 
@@ -138,17 +92,10 @@ impl<T: Float> WeightedSum<'_, T> {
         row: usize,
         sums: &mut [Lanes<S, T>; WIDE],
     ) {
-        let ((weight, row), lanes) = (self.term(simd, row), Lanes::<S, T>::LEN);
-        let Some(whole) = row.get(..WIDE * lanes) else {
-            for (j, sum) in sums.iter_mut().enumerate() {
-                *sum = weight
-                    .mul_add(load::<S, Lanes<S, T>>(simd, &row[row.len().min(j * lanes)..]), *sum);
-            }
-            return;
-        };
+        let (weight, row) = self.term(simd, row);
         for (j, sum) in sums.iter_mut().enumerate() {
             *sum =
-                weight.mul_add(Lanes::<S, T>::from_slice(simd, &whole[j * lanes..][..lanes]), *sum);
+                weight.mul_add(load::<S, Lanes<S, T>>(simd, &row[j * Lanes::<S, T>::LEN..]), *sum);
         }
     }
 
@@ -199,12 +146,10 @@ fn short_dots<S: Simd, T: Float>(
     out: &mut [T],
 ) {
     let (lanes, zero, mut spare) = (Lanes::<S, T>::LEN, splat::<S, T>(simd, 0.0), [0; LINE]);
-    let ahead = Ahead::of::<T>(a, out.len(), 0);
     for first in (0..out.len()).step_by(lanes) {
         // The last group steps back, and does some rows again.
         let first = first.min(out.len() - lanes);
         let mut sums = [zero; MAX_LANES];
-        ahead.ask(first, lanes);
         for part in (0..k).step_by(lanes) {
             let weights: Lanes<S, T> = load(simd, &column[part..]);
             let counts = load::<S, Lanes<S, T>>(simd, &present[part..]).simd_gt(zero);

@@ -1,5 +1,7 @@
 //! Last changes, which let a back end go over large data once and in the order of memory.
 
+use std::collections::hash_map::Entry;
+
 use super::lengths;
 use crate::ops::{CholeskyInverse, MatVec, Op, Solve};
 use crate::rewrite::driver::{replacement, substitute};
@@ -9,6 +11,8 @@ use crate::{Graph, NodeMap, NodeSet, Result, Tensor};
 
 /// Rows shorter than this leave a tile mostly empty.
 const SHORT_ROW: i64 = 64;
+/// A matrix with fewer rows stays in the cache between two products.
+const MIN_ROWS: usize = 1024;
 /// Smaller systems are solved in registers.
 const LARGE_ORDER: i64 = 33;
 
@@ -31,13 +35,14 @@ pub(super) fn run(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<O
             } else if let Op::Solve(_) = node.op() {
                 ("invert from the Cholesky factor", replacement(node, "invert", from_factor)?)
             } else {
-                ("fuse products with a vector", replacement(node, "fuse", with_vector)?)
+                continue;
             };
         if let Some(new) = new {
             log.count(name);
             replacements.insert(node.id(), new);
         }
     }
+    fuse_products(graph, &mut replacements, log)?;
     (!replacements.is_empty()).then(|| substitute(graph, &replacements)).transpose()
 }
 
@@ -59,24 +64,66 @@ fn by_columns(x: &Tensor, evaluate: Evaluator) -> Result<Option<Tensor>> {
     stored.map(|stored| stored[0].matrix_transpose()).transpose()
 }
 
-/// A product of a tall matrix and a vector, either way round, as an op that joins a loop over the rows.
-fn with_vector(node: &Tensor) -> Result<Option<Tensor>> {
-    let (Op::MatMul(_), [a, b], Some([rows, columns])) = (node.op(), node.inputs(), lengths(node))
-    else {
-        return Ok(None);
-    };
-    let (matrix, vector, unit) = match (rows, columns) {
-        (2.., 1) => (a.clone(), b, 1),
-        (1, 2..) => (b.matrix_transpose()?, a, 0),
-        _ => return Ok(None),
-    };
-    let Some([outer, inner]) = lengths(&matrix) else { return Ok(None) };
-    let op = MatVec { transposed: inner > outer };
-    let is_tall = outer.max(inner) >= 4 * MatVec::MAX_COLUMNS
-        && (1..=MatVec::MAX_COLUMNS).contains(&outer.min(inner));
-    if !is_tall || !node.dtype().is_float() || a.rank() > 2 || b.rank() > 2 {
-        return Ok(None);
+/// Products of tall constants and vectors, either way round, as ops that join a loop over the rows.
+fn fuse_products(graph: &Graph, replacements: &mut NodeMap<Tensor>, log: &mut Log) -> Result<()> {
+    let products: Vec<_> = graph.nodes().iter().filter_map(Product::of).collect();
+    let mut panels = NodeMap::<Tensor>::default();
+    for product in &products {
+        // A copy in panels pays where the matrix is read twice.
+        let is_opposite =
+            |other: &Product| other.matrix.id() == product.matrix.id() && other.op != product.op;
+        let (Some(array), true) = (product.matrix.as_constant(), products.iter().any(is_opposite))
+        else {
+            continue;
+        };
+        let panels = match panels.entry(product.matrix.id()) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(MatVec::panels(array)?),
+        };
+        let fused = replacement(product.node, "fuse", |node| {
+            let (vector, length) = (
+                node.inputs()[product.vector].squeeze(product.vector)?,
+                node.size().as_int().unwrap_or_default(),
+            );
+            product
+                .op
+                .clone()
+                .apply(panels, &vector, length)?
+                .expand_dims(product.vector as i64)
+                .map(Some)
+        })?;
+        log.count("fuse products with a vector");
+        replacements.extend(fused.map(|fused| (product.node.id(), fused)));
     }
-    let matrix = if op.transposed { matrix.matrix_transpose()? } else { matrix };
-    op.apply(&matrix, &vector.squeeze(unit)?)?.expand_dims(unit).map(Some)
+    Ok(())
+}
+
+struct Product<'a> {
+    node: &'a Tensor,
+    op: MatVec,
+    /// The constant, which the product may take transposed.
+    matrix: &'a Tensor,
+    /// Which operand is the vector. That is its axis of length 1, too.
+    vector: usize,
+}
+
+impl Product<'_> {
+    fn of(node: &Tensor) -> Option<Product<'_>> {
+        let vector = match (node.op(), lengths(node)?) {
+            (Op::MatMul(_), [_, 1]) => 1,
+            (Op::MatMul(_), [1, _]) => 0,
+            _ => return None,
+        };
+        let view = &node.inputs()[1 - vector];
+        let (matrix, lengths) = (view.transpose_source().unwrap_or(view), lengths::<2>(view)?);
+        let (inner, outer) = (lengths[vector] as usize, lengths[1 - vector] as usize);
+        let is_tall =
+            inner.max(outer) >= MIN_ROWS && (2..=MatVec::MAX_COLUMNS).contains(&inner.min(outer));
+        (is_tall && node.dtype().is_float() && matrix.as_constant().is_some()).then_some(Product {
+            node,
+            op: MatVec { transposed: inner > outer },
+            matrix,
+            vector,
+        })
+    }
 }
