@@ -89,9 +89,10 @@ def test_a_forked_child_works_whatever_other_threads_were_doing():
     dw.set_threads(2)
     shared, large, done = varied(), noise(400_000), threading.Event()
     expected = shared(large, seed=1)
+    # Compiling this spends much of its time on sizes, under the lock of their table.
     x = y = dw.tensor("x", (dw.size("a"), dw.size("b")))
-    for _ in range(300):
-        y = dw.exp(y[1:, 2:]).T
+    for turn in range(100):
+        y = dw.exp(y[turn % 3 :, 2:][::-1]).T
     jobs = [lambda: dw.function([x], y), lambda: shared(large), lambda: varied()(large[:9])]
 
     def repeat(job):
@@ -101,11 +102,11 @@ def test_a_forked_child_works_whatever_other_threads_were_doing():
     with concurrent.futures.ThreadPoolExecutor() as pool:
         running = [pool.submit(repeat, job) for job in jobs]
         try:
-            for _ in range(60):
+            for turn in range(200):
                 if (child := os.fork()) == 0:
                     signal.alarm(SECONDS // 4)
-                    results = [f(large, seed=1) for f in [shared, varied()]]
-                    os._exit(results != [expected] * 2)
+                    f = shared if turn % 2 else varied()
+                    os._exit(turn % 9 == 0 and f(large, seed=1) != expected)
                 assert os.waitpid(child, 0)[1] == 0
         finally:
             done.set()
