@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import arviz_stats
@@ -15,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pymc.dims as pmd
+import pytensor
 import pytensor.tensor as pt
 import pytest
 import xarray as xr
@@ -22,7 +24,6 @@ from dimwise.pymc._progress import ProgressBars
 from dimwise.pytensor import FallbackWarning
 from pymc.exceptions import ImputationWarning, SamplingError
 from pymc.stats.convergence import run_convergence_checks
-from pytensor import wrap_py
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from scipy import stats
@@ -153,6 +154,17 @@ def test_the_seed_fixes_the_draws_for_any_cores(is_discrete):
     assert (first["x"] != other["x"]).all()
     assert (first["x"][0] != first["x"][1]).all()
     assert is_discrete or len(np.unique(first["noise"].round(9))) == 40
+
+
+def test_threads_may_sample_at_once():
+    def run(seed):
+        return sample(eight_schools(), draws=50, random_seed=seed % 2).posterior.to_dataset()
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(run, range(4)))
+    xr.testing.assert_equal(results[0], results[2])
+    xr.testing.assert_equal(results[1], results[3])
+    assert pytensor.config.mode == "FAST_COMPILE"
 
 
 def test_initvals_choose_the_mode():
@@ -310,7 +322,7 @@ def test_a_users_own_op(op):
 
 
 def test_a_deterministic_whose_length_only_a_call_tells():
-    black_box = wrap_py([pt.dvector], [pt.dvector])(lambda x: np.tile(x, 2))
+    black_box = pytensor.wrap_py([pt.dvector], [pt.dvector])(lambda x: np.tile(x, 2))
     with standard_normal() as model:
         pm.Deterministic("twice", black_box(model["x"]))
     with pytest.warns(FallbackWarning):

@@ -67,9 +67,9 @@ def sample(
     if not model.free_RVs:
         raise SamplingError("cannot sample from a model that has no free variables")
     cores = None if cores is None else _count("cores", cores, 1)
-    chains = (
-        max(2, cores or min(4, _cpu_count())) if chains is None else _count("chains", chains, 1)
-    )
+    if chains is None:
+        chains = max(2, cores or min(4, _cpu_count()))
+    chains = _count("chains", chains, 1)
     given: dict[str, Any] = {"target_accept": target_accept, "max_treedepth": max_treedepth}
     if max_treedepth is not None:
         _count("max_treedepth", max_treedepth, 1)
@@ -102,11 +102,11 @@ def sample(
         if density.foreign_ops:
             options.cores = 1  # Such code holds the GIL, and may not expect threads.
         record = recorder(density, variables, starts[0])
-        _log.info(f"NUTS[dimwise]: {[rv.name for rv in model.free_RVs]}")
-        vectors, stats, attrs = _run_chains(
-            with_gradient, starts, options, sampler_seed, progressbar
-        )
-        count, length, width = vectors.shape
+
+    _log.info(f"NUTS[dimwise]: {[rv.name for rv in model.free_RVs]}")
+    vectors, stats, attrs = _run_chains(with_gradient, starts, options, sampler_seed, progressbar)
+    count, length, width = vectors.shape
+    with without_compilers():
         values = record(vectors.reshape(count * length, width), seed=recorder_seed)
         posterior = {name: x.reshape(count, length, *x.shape[1:]) for name, x in values.items()}
         result = result_tree(model, posterior, stats, dims, attrs)

@@ -1,8 +1,9 @@
 """Translating the graphs of one model."""
 
+import threading
 import warnings
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 import pymc as pm
 from pytensor import config
@@ -14,11 +15,15 @@ from dimwise._core import Size, Tensor
 from dimwise.pytensor import FallbackWarning, Translator
 from dimwise.pytensor._values import length
 
+# PyTensor's flags are global, so threads that overlapped would restore each other's.
+_FLAGS = threading.RLock()
 
-def without_compilers() -> AbstractContextManager[object]:
+
+@contextmanager
+def without_compilers() -> Iterator[None]:
     """Has whatever PyMC compiles or evaluates on its own run on dimwise, never on C or Numba."""
-    flags: AbstractContextManager[object] = config.change_flags(mode=get_mode("DIMWISE"), cxx="")
-    return flags
+    with _FLAGS, config.change_flags(mode=get_mode("DIMWISE"), cxx=""):
+        yield
 
 
 class Translation:
