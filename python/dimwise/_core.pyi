@@ -25,6 +25,7 @@ __all__ = [
     "Function",
     "OnnxInference",
     "ShapeError",
+    "Shared",
     "Size",
     "Streams",
     "Tensor",
@@ -44,22 +45,29 @@ __all__ = [
     "held_positions",
     "infer_onnx",
     "labelled_dims",
+    "load",
     "move_array",
     "pack_plan",
     "parse_shape",
+    "pickle",
     "reduce_array",
     "run_command",
     "sample_nuts",
+    "save",
     "scan",
     "set_threads",
     "simd_levels",
     "simplify_onnx",
     "size",
     "threads",
+    "to_dot",
     "to_size",
     "unpack_plan",
+    "unpickle",
+    "unpickle_function",
     "while_loop",
     "whole_dims",
+    "write_file",
 ]
 
 class ShapeError(ValueError): ...
@@ -369,6 +377,10 @@ def labelled_dims(function: Function) -> list[Dim]: ...
 def load(path: str | PathLike[str]) -> Function: ...
 def pickle(value: object) -> tuple[bytes, Any]: ...
 def save(function: Function, path: str | PathLike[str]) -> None: ...
+def to_dot(
+    value: Function | Sequence[Tensor], titles: Sequence[str], max_nodes: int | None
+) -> str: ...
+def write_file(path: str | PathLike[str], data: bytes) -> None: ...
 def unpickle(data: bytes, identities: bytes, shared: Shared) -> Any: ...
 def unpickle_function(data: bytes, keys: Sequence[object] | None) -> Function: ...
 def sample_nuts(

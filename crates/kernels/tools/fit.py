@@ -1,12 +1,14 @@
 """Fit the polynomials of the vector math, and write `src/math/coefficients.rs`.
 
-Each is the Chebyshev interpolant of least degree that meets its tolerance. Needs mpmath.
+Each is the Chebyshev interpolant of least degree that meets its tolerance. Needs mpmath and NumPy.
 """
 
 import textwrap
+from itertools import pairwise, zip_longest
 from pathlib import Path
 
 import mpmath as mp
+import numpy as np
 
 mp.mp.dps = 80
 DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
@@ -148,6 +150,10 @@ FITS = [
     ("I1_FAR", "`√x i1e(x)` in `16/x - 1`", bessel_far(1), (-1, 1), 0.1),
 ]
 
+# Name, odd function, the slope that spreads it over the pieces, where it rounds to 1 in `float32`,
+# and the tolerance in units of half an epsilon.
+PIECES = [("TANH_PIECES", mp.tanh, 2, 9.5, 0.04), ("ERF_PIECES", mp.erf, 4, 4.0, 0.1)]
+
 # Name, meaning, type of an entry, and entries.
 TABLES = [
     (
@@ -183,10 +189,48 @@ def fit(function, interval, tolerance):
     return list(mp.lu_solve(powers, [truncated(x) for x in points]))
 
 
+def to_single(x):
+    with mp.workprec(24):
+        return +x
+
+
+def fit_piece(function, low, high, is_near, tolerance):
+    """A centre, then the coefficients about it of what `function` adds to `x`, or else to 0."""
+
+    def excess(x):
+        return function(x) - (x if is_near else 0)
+
+    # Of many centres near the middle, take the one whose constant term rounds best.
+    centres = [to_single((low + high) / 2 + (high - low) * k / 2**14) for k in range(-99, 100)]
+    centre = min(centres, key=lambda x: abs(to_single(excess(x)) - excess(x))) if low else mp.mpf(0)
+    reach = (high - low) / 2 / function(low) if low else 1
+
+    def slope(t):
+        return (excess(centre + t) - excess(centre)) / t
+
+    return [centre, excess(centre), *fit(slope, (low - centre, high - centre), tolerance / reach)]
+
+
+def fit_pieces(function, slope, limit, tolerance):
+    """A row of sixteen pieces for each term. Each is a quarter of an octave of `slope*x + 2`."""
+    edges = [mp.mpf(2 ** (k // 4 + 1) * (4 + k % 4) / 4 - 2) / slope for k in range(17)]
+    pieces = [
+        fit_piece(function, low, min(high, limit), slope * low < 1, tolerance / 2**24)
+        for low, high in pairwise(edges)
+        if low < limit
+    ]
+    return [[*row, *[0] * (16 - len(row))] for row in zip_longest(*pieces, fillvalue=0)]
+
+
+def wrapped(numbers):
+    return [" " * 8 + line for line in textwrap.wrap(numbers, 92, break_on_hyphens=False)]
+
+
 def main():
     lines = [
         "//! Written by `tools/fit.py`. Constant terms come first.",
         "",
+        "use super::pieces::Pieces;",
         "use super::vector::Polynomial;",
     ]
     for name, meaning, function, interval, tolerance in FITS:
@@ -199,8 +243,20 @@ def main():
         ]
         for field, coefficients in ("single", single), ("double", double):
             text = " ".join(f"{float(c)!r}," for c in coefficients)
-            body = textwrap.wrap(text, 92, break_on_hyphens=False)
-            lines += [f"    {field}: [", *(" " * 8 + line for line in body), "    ],"]
+            lines += [f"    {field}: [", *wrapped(text), "    ],"]
+        lines.append("};")
+    for name, function, slope, limit, tolerance in PIECES:
+        rows = fit_pieces(function, slope, limit, tolerance)
+        lines += [
+            "",
+            f"/// `{name.removesuffix('_PIECES').lower()}` in `f32`.",
+            "#[rustfmt::skip]",
+            f"pub(super) const {name}: Pieces<{len(rows)}> = Pieces {{",
+            f"    slope: {slope}.0, limit: {limit}, rows: [[",
+        ]
+        for at, row in enumerate(rows):
+            lines += wrapped(" ".join(f"{np.float32(float(c))!s}," for c in row))
+            lines.append("    ], [" if at + 1 < len(rows) else "    ]],")
         lines.append("};")
     for name, meaning, kind, entries in TABLES:
         lines += ["", f"/// {meaning}.", f"pub(super) const {name}: [{kind}; {len(entries)}] = ["]

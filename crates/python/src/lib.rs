@@ -11,6 +11,7 @@ mod error;
 mod function;
 mod nuts;
 mod onnx;
+mod picture;
 mod random;
 mod saving;
 mod site;
@@ -41,6 +42,8 @@ mod _core {
     use crate::nuts::{convergence, sample_nuts};
     #[pymodule_export]
     use crate::onnx::{OnnxInference, infer_onnx, run_command, simplify_onnx};
+    #[pymodule_export]
+    use crate::picture::{to_dot, write_file};
     #[pymodule_export]
     use crate::random::Streams;
     #[pymodule_export]
