@@ -39,12 +39,13 @@ def _itself[T](self: T, memo: object = None) -> T:
     return self
 
 
+def _attach(name: str, method: object, *classes: type) -> None:
+    for owner in classes:
+        setattr(owner, name, method)
+
+
 _IMMUTABLE = [Dim, Function, Size, Tensor, TensorType]
-for _method, _name, _classes in [
-    (save, "save", [Function]),
-    (_reduce, "__reduce__", [*_IMMUTABLE, Shared, Streams]),
-    (_itself, "__copy__", _IMMUTABLE),
-    (_itself, "__deepcopy__", _IMMUTABLE),
-]:
-    for _class in _classes:
-        setattr(_class, _name, _method)
+_attach("save", save, Function)
+_attach("__reduce__", _reduce, *_IMMUTABLE, Shared, Streams)
+_attach("__copy__", _itself, *_IMMUTABLE)
+_attach("__deepcopy__", _itself, *_IMMUTABLE)
