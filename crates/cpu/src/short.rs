@@ -70,10 +70,10 @@ pub(crate) struct Short {
 }
 
 impl Short {
-    /// The bytes of scratch that the loop would need, if it is one tile along one axis.
+    /// The bytes of scratch that the loop would need, if it is one tile.
     pub fn scratch(program: &Program, nest: &Nest) -> Option<usize> {
         let bytes = program.registers * register_bytes(nest) + program.slots * Tiles::SLOT;
-        (nest.levels.is_empty() && nest.tile <= program.tile).then_some(bytes)
+        nest.levels.is_empty().then_some(bytes)
     }
 
     /// The loop, with its registers in the region `scratch`, unless it needs the tile machine.
@@ -81,7 +81,8 @@ impl Short {
         let (len, mut steps) = (nest.tile, Vec::new());
         let mut registers = vec![Span::default(); program.registers];
         let line = |operand: usize| {
-            let operand = &nest.operands[operand];
+            let operand =
+                Some(&nest.operands[operand]).filter(|operand| operand.uneven.is_none())?;
             let stride = if len == 1 { 1 } else { operand.lane_stride };
             Some(Line { region: operand.region?, offset: operand.offset as usize, stride })
         };

@@ -13,6 +13,7 @@ pub(crate) mod gaussian;
 pub(crate) mod incomplete;
 pub(crate) mod logarithm;
 mod pair;
+mod pieces;
 pub(crate) mod remainder;
 pub(crate) mod scalar;
 mod scaled;

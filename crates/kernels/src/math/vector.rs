@@ -292,6 +292,12 @@ impl<S: Simd, T: Float> Vector<S, T> {
         }
     }
 
+    /// The entry of `table` that the low four bits of each lane name. `T` is `f32`.
+    #[inline(always)]
+    pub(crate) fn look_up(self, table: &[f32; 16]) -> Self {
+        Vector(each!(i => Bytes::from_bytes(simd::look_up::<S>(table, self.0[i].to_bytes()))))
+    }
+
     /// Writes a positive normal number as `m * 2^e`, with `m` from √½ to √2. Gives `(m, e)`.
     #[inline(always)]
     pub(crate) fn split_exponent(self) -> (Self, Self) {
