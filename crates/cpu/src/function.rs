@@ -4,18 +4,16 @@ use std::sync::OnceLock;
 
 use dimwise_graph::rewrite::{self, Log, Optimize};
 use dimwise_graph::save::Structure;
-use dimwise_graph::{
-    Array, ArrayView, Buffer, Contract, Error, Graph, Lengths, Result, Strides, Tensor,
-};
+use dimwise_graph::{Array, ArrayView, Buffer, Contract, Error, Graph, Result, Tensor};
 use dimwise_kernels::Level;
+use dimwise_scalar::DType;
 use dimwise_shape::printable;
 
 use crate::context::{Context, Interrupt};
 use crate::frame::{Frame, Stages};
 use crate::memory::Region;
 use crate::native::Use;
-use crate::place::{Place, check_view};
-use crate::plan::Output;
+use crate::place::{Place, check_view, is_aligned};
 use crate::schedule::Schedule;
 use crate::steady::has_named_axis;
 use crate::worker::PerWorker;
@@ -69,9 +67,18 @@ struct Workspace {
 
 /// All that follows from the inputs' layouts and the sizes given.
 struct Plan {
-    layouts: Vec<(Lengths, Strides, usize)>,
+    layouts: Vec<Layout>,
     sizes: Vec<(String, i64)>,
     stages: Stages,
+}
+
+/// An argument that has passed its checks, but for its memory.
+struct Layout {
+    dtype: DType,
+    bytes: usize,
+    offset: usize,
+    /// The length and the stride of each axis.
+    axes: Vec<(usize, isize)>,
 }
 
 fn evaluate_constants(tensors: &[Tensor]) -> Result<Vec<Array>> {
@@ -158,30 +165,12 @@ impl Function {
     }
 
     /// Checks a call's arguments and plans it. `sizes` binds the symbols that no input carries.
+    #[inline]
     pub fn prepare<'a>(
         &'a self,
         arguments: &'a [ArrayView<'a>],
         sizes: &[(&str, i64)],
     ) -> Result<Call<'a>> {
-        let inputs = self.contract.inputs();
-        if arguments.len() != inputs.len() {
-            return Err(Error::dtype(format!(
-                "the function takes {} inputs, not {}",
-                inputs.len(),
-                arguments.len()
-            )));
-        }
-        for (input, argument) in inputs.iter().zip(arguments) {
-            if input.dtype() != argument.dtype {
-                let name = printable(input.name().unwrap_or_default());
-                return Err(Error::dtype(format!(
-                    "{name} is declared as {}, but holds {}",
-                    input.ty(),
-                    argument.dtype
-                )));
-            }
-            check_view(argument)?;
-        }
         let workspace = self.workspaces.lock_soon().and_then(|mut idle| idle.pop());
         let mut call = Call { function: self, arguments, workspace: None, interrupt: None };
         let workspace = call.workspace.insert(workspace.unwrap_or_else(|| self.new_workspace()));
@@ -202,29 +191,63 @@ impl Function {
     }
 
     fn plan(&self, arguments: &[ArrayView], sizes: &[(&str, i64)]) -> Result<Plan> {
+        let inputs = self.contract.inputs();
+        if arguments.len() != inputs.len() {
+            return Err(Error::dtype(format!(
+                "the function takes {} inputs, not {}",
+                inputs.len(),
+                arguments.len()
+            )));
+        }
+        for (input, argument) in inputs.iter().zip(arguments) {
+            if input.dtype() != argument.dtype {
+                let name = printable(input.name().unwrap_or_default());
+                return Err(Error::dtype(format!(
+                    "{name} is declared as {}, but holds {}",
+                    input.ty(),
+                    argument.dtype
+                )));
+            }
+            check_view(argument)?;
+        }
         let shapes: Vec<&[usize]> = arguments.iter().map(|argument| &argument.shape[..]).collect();
         let bindings = self.contract.bind(&shapes, sizes)?;
         let layouts = arguments.iter().map(Place::of);
         Ok(Plan {
-            layouts: arguments
-                .iter()
-                .map(|view| (view.shape.clone(), view.strides.clone(), view.offset))
-                .collect(),
+            layouts: arguments.iter().map(Layout::of).collect(),
             sizes: sizes.iter().map(|(name, value)| (name.to_string(), *value)).collect(),
             stages: Stages::new(&self.schedule, bindings, self.contract.inputs(), layouts)?,
         })
     }
 }
 
+impl Layout {
+    fn of(view: &ArrayView) -> Layout {
+        let axes = view.shape.iter().copied().zip(view.strides.iter().copied()).collect();
+        Layout { dtype: view.dtype, bytes: view.bytes.len(), offset: view.offset, axes }
+    }
+
+    /// Whether `view` would pass the same checks, and get the same plan.
+    #[inline]
+    fn fits(&self, view: &ArrayView) -> bool {
+        let (shape, strides) = (&view.shape[..], &view.strides[..]);
+        (self.dtype, self.offset, self.axes.len(), self.axes.len())
+            == (view.dtype, view.offset, shape.len(), strides.len())
+            && self
+                .axes
+                .iter()
+                .zip(shape.iter().zip(strides))
+                .all(|(axis, (&length, &stride))| *axis == (length, stride))
+            && self.bytes <= view.bytes.len()
+            && (view.bytes.is_empty() || is_aligned(view))
+    }
+}
+
 impl Plan {
+    #[inline]
     fn fits(&self, arguments: &[ArrayView], sizes: &[(&str, i64)]) -> bool {
-        let same_layout =
-            |((shape, strides, offset), view): (&(Lengths, Strides, usize), &ArrayView)| {
-                *offset == view.offset
-                    && shape.iter().eq(&view.shape)
-                    && strides.iter().eq(&view.strides)
-            };
-        self.layouts.iter().zip(arguments).all(same_layout)
+        self.layouts.len() == arguments.len()
+            && self.layouts.iter().zip(arguments).all(|(layout, view)| layout.fits(view))
             && self
                 .sizes
                 .iter()
@@ -242,47 +265,81 @@ pub struct Call<'a> {
     interrupt: Option<Interrupt>,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
     /// Whether the call may take more than some microseconds.
+    #[inline]
     pub fn is_long(&self) -> bool {
         let stages = self.workspace.as_ref().map(|workspace| &workspace.plans[0].stages);
         stages.is_some_and(|stages| !stages.is_bounded || stages.work > 100_000)
     }
 
     /// Has a long call run `interrupt` every few tens of milliseconds, and stop with its error.
+    #[inline]
     pub fn interruptible(mut self, interrupt: Interrupt) -> Self {
         self.interrupt = Some(interrupt);
         self
     }
 
     /// Computes the outputs. The same `seed` gives the same draws, and `None` gives fresh ones.
-    pub fn run(mut self, seed: Option<u64>) -> Result<Vec<Array>> {
-        let results = self.run_plan(seed)?;
+    pub fn run(self, seed: Option<u64>) -> Result<Vec<Array>> {
+        self.compute(seed)?.into_arrays()
+    }
+
+    /// As [`Call::run`], but the results stay in the function's memory. If they are only read, the
+    /// next call with these shapes allocates nothing.
+    #[inline]
+    pub fn compute(mut self, seed: Option<u64>) -> Result<Results<'a>> {
+        self.run_plan(seed)?;
         match &self.function.careful {
-            Some(careful) if !results.iter().all(Array::is_finite) => {
-                let Function { contract, outputs, optimize, schedule, .. } = self.function;
-                let options = Options { optimize: *optimize, level: schedule.level };
-                // Nothing is locked while it compiles, which a forked child would wait on for ever.
-                let careful = match careful.get() {
-                    Some(compiled) => compiled,
-                    None => {
-                        let compiled =
-                            Function::compile(contract.inputs(), outputs, options, false)?;
-                        careful.get_or_init(|| compiled.into())
-                    }
-                };
-                let sizes = self.workspace.iter().flat_map(|workspace| &workspace.plans[0].sizes);
-                let sizes: Vec<_> = sizes.map(|(name, value)| (name.as_str(), *value)).collect();
-                let mut call = careful.prepare(self.arguments, &sizes)?;
-                call.interrupt = self.interrupt;
-                call.run(seed)
+            Some(careful)
+                if self
+                    .visit_results(|result| result.is_finite().then_some(()).ok_or(()))
+                    .is_err() =>
+            {
+                self.compute_carefully(careful, seed)
             }
-            _ => Ok(results),
+            _ => Ok(Results(self)),
         }
     }
 
+    #[cold]
+    fn compute_carefully(
+        &self,
+        careful: &'a OnceLock<Box<Function>>,
+        seed: Option<u64>,
+    ) -> Result<Results<'a>> {
+        let Function { contract, outputs, optimize, schedule, .. } = self.function;
+        let options = Options { optimize: *optimize, level: schedule.level };
+        // Nothing is locked while it compiles, which a forked child would wait on for ever.
+        let careful = match careful.get() {
+            Some(compiled) => compiled,
+            None => {
+                let compiled = Function::compile(contract.inputs(), outputs, options, false)?;
+                careful.get_or_init(|| compiled.into())
+            }
+        };
+        let sizes = self.workspace.iter().flat_map(|workspace| &workspace.plans[0].sizes);
+        let sizes: Vec<_> = sizes.map(|(name, value)| (name.as_str(), *value)).collect();
+        let mut call = careful.prepare(self.arguments, &sizes)?;
+        call.interrupt = self.interrupt;
+        call.compute(seed)
+    }
+
+    /// The plan must have run.
+    #[inline]
+    fn visit_results<E>(
+        &mut self,
+        mut visit: impl FnMut(Held) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let Workspace { plans, frame } = &mut **self.workspace.get_or_insert_default();
+        plans[0].stages.outputs().iter().try_for_each(|output| {
+            let buffer = &mut frame.buffers[output.region];
+            visit(Held { dtype: output.dtype, shape: &output.shape, buffer })
+        })
+    }
+
     #[allow(unsafe_code)]
-    fn run_plan(&mut self, seed: Option<u64>) -> Result<Vec<Array>> {
+    fn run_plan(&mut self, seed: Option<u64>) -> Result<()> {
         let Function { contract, schedule, .. } = self.function;
         let seed = match seed {
             None if schedule.graph.roots().any(Tensor::is_random) => getrandom::u64()
@@ -292,25 +349,61 @@ impl Call<'_> {
         let Workspace { plans, frame } = &mut **self.workspace.get_or_insert_default();
         let arguments = frame.regions.iter_mut().zip(self.arguments);
         arguments.for_each(|(region, view)| *region = Region::reading(view.bytes));
-        let hand_over = |outputs: &[Output], frame: &mut Frame| {
-            let results = outputs.iter().map(|output| {
-                let buffer = frame.buffers[output.region].take();
-                let buffer = buffer.map_or_else(|| Buffer::new(0), Ok)?;
-                Array::from_buffer(output.dtype, &output.shape, buffer)
-            });
-            results.collect()
-        };
         let context = Context::new(schedule.level, seed, self.interrupt);
         // SAFETY: the workspace is this function's, and the arguments are borrowed for the call.
-        unsafe {
-            frame.run(
-                &plans[0].stages,
-                schedule,
-                &context,
-                |sizes| contract.check(sizes),
-                hand_over,
-            )
-        }
+        unsafe { frame.run(&plans[0].stages, schedule, &context, |sizes| contract.check(sizes)) }
+    }
+}
+
+/// The results of a call. See [`Call::compute`].
+pub struct Results<'a>(Call<'a>);
+
+impl Results<'_> {
+    /// Takes them all over from the function.
+    pub fn into_arrays(self) -> Result<Vec<Array>> {
+        let mut arrays = Vec::new();
+        self.for_each(|result| result.into_array().map(|array| arrays.push(array)))?;
+        Ok(arrays)
+    }
+
+    /// Shows `visit` each result in turn, until it fails.
+    #[inline]
+    pub fn for_each<E>(
+        mut self,
+        visit: impl FnMut(Held) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        self.0.visit_results(visit)
+    }
+}
+
+/// A result that its function still holds.
+pub struct Held<'a> {
+    /// The dtype of the elements.
+    pub dtype: DType,
+    /// The length of each axis.
+    pub shape: &'a [usize],
+    buffer: &'a mut Option<Buffer>,
+}
+
+impl Held<'_> {
+    /// The elements' bytes, in row-major order.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        self.buffer.as_deref().unwrap_or_default()
+    }
+
+    fn is_finite(&self) -> bool {
+        self.buffer.as_ref().is_none_or(|buffer| buffer.is_finite(self.dtype))
+    }
+
+    /// Takes the memory over from the function.
+    #[inline]
+    pub fn into_array(self) -> Result<Array> {
+        Array::from_buffer(
+            self.dtype,
+            self.shape,
+            self.buffer.take().map_or_else(|| Buffer::new(0), Ok)?,
+        )
     }
 }
 

@@ -110,7 +110,7 @@ pub(crate) struct Values {
     /// Whether sums take the [steady](crate::steady) order.
     pub is_steady: bool,
     numbers: NodeMap<Value>,
-    users: Vec<usize>,
+    pub users: Vec<usize>,
 }
 
 impl Values {

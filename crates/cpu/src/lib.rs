@@ -27,6 +27,7 @@ mod program;
 mod routine;
 mod saving;
 mod schedule;
+mod sheet;
 mod short;
 mod steady;
 mod threads;
@@ -34,7 +35,7 @@ mod worker;
 
 pub use context::Interrupt;
 pub use dimwise_kernels::Level;
-pub use function::{Call, Function, Options, rewrite};
+pub use function::{Call, Function, Held, Options, Results, rewrite};
 pub use place::copy_view;
 pub use threads::{set_threads, threads};
 pub use worker::Worker;

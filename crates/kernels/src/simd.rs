@@ -7,7 +7,7 @@ use std::arch::x86_64::*;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 
-use crate::element::Float;
+use crate::element::{Element, Float};
 
 /// The bytes in the widest register of any level, which is also a cache line.
 pub(crate) const LINE: usize = 64;
@@ -63,6 +63,23 @@ pub(crate) fn padded<'a>(
     }
     copy_rest(&bytes[at..], spare);
     &spare[..len]
+}
+
+/// The register that starts at byte `at` of `src`. Lanes beyond the end hold anything.
+#[inline(always)]
+pub(crate) fn register_at<S: Simd, T: Element>(
+    simd: S,
+    src: &[u8],
+    at: usize,
+    spare: &mut [u8; LINE],
+) -> T::Register<S> {
+    Bytes::from_bytes(load::<S, S::u8s>(simd, padded(src, at, register_bytes::<S>(), spare)))
+}
+
+/// A bit for each byte that is not zero in the first register's worth of `mask`.
+#[inline(always)]
+pub(crate) fn true_lanes<S: Simd>(simd: S, mask: &[u8]) -> u64 {
+    load::<S, S::u8s>(simd, mask).simd_ne(0).to_bitmask()
 }
 
 /// 0, 1, 2 and so on.
@@ -174,6 +191,33 @@ pub(crate) fn scale<S: Simd, T: Float>(x: T::Floats<S>, n: T::Floats<S>) -> Opti
         return Some(Bytes::from_bytes(bytes));
     }
     None
+}
+
+/// In each lane of 32 bits, the entry of `table` that the low four bits of `places` name.
+#[inline(always)]
+pub(crate) fn look_up<S: Simd>(table: &[f32; 16], places: S::u8s) -> S::u8s {
+    let simd = places.token();
+    #[cfg(target_arch = "x86_64")]
+    {
+        use bytemuck::{bytes_of, cast, pod_read_unaligned as read};
+        if simd.level().as_avx512().is_some() {
+            // SAFETY: the token proves AVX-512.
+            let found = unsafe { _mm512_permutexvar_ps(read(places.as_slice()), cast(*table)) };
+            return S::u8s::from_slice(simd, bytes_of(&found));
+        } else if simd.level().as_avx2().is_some() {
+            let (places, [low, high]): (__m256i, [__m256; 2]) =
+                (read(places.as_slice()), cast(*table));
+            // SAFETY: the token proves AVX2.
+            let found = unsafe {
+                let (low, high) =
+                    (_mm256_permutevar8x32_ps(low, places), _mm256_permutevar8x32_ps(high, places));
+                _mm256_blendv_ps(low, high, cast(_mm256_slli_epi32::<28>(places)))
+            };
+            return S::u8s::from_slice(simd, bytes_of(&found));
+        }
+    }
+    let places = S::u32s::from_bytes(places);
+    S::f32s::from_fn(simd, |lane| table[places[lane] as usize % 16]).to_bytes()
 }
 
 /// Asks for the cache line of `bytes[at]`. Any `at` is harmless.

@@ -9,10 +9,43 @@ use super::across::{Lanes, MAX_LANES, splat};
 use crate::Level;
 use crate::element::{Float, step};
 use crate::level::dispatch;
-use crate::simd::{load, store};
+use crate::simd::{LINE, load, prefetch, register_at, store};
 
 /// The longest rows for [`by_short_rows`].
-pub(super) const SHORT: usize = 48;
+pub(super) const SHORT: usize = 112;
+
+/// This much stays in the second-level cache until it is needed.
+const MAX_AHEAD: usize = 1 << 18;
+
+/// Half of the rows after a short stretch of a taller matrix.
+///
+/// Such a stretch is a tile of a loop, which multiplies by it and by its transpose and then goes on to
+/// the next. Each product asks for half of that, so the memory is never idle.
+#[derive(Clone, Copy)]
+struct Ahead<'a> {
+    bytes: &'a [u8],
+    /// Half the bytes in a row.
+    step: usize,
+}
+
+impl<'a> Ahead<'a> {
+    fn of<T>(matrix: Matrix<'a>, rows: usize, half: usize) -> Ahead<'a> {
+        let step = matrix.row_stride.clamp(0, MAX_AHEAD as isize) as usize * size_of::<T>() / 2;
+        let start = matrix.offset * size_of::<T>() + (2 + half) * rows.min(MAX_AHEAD) * step;
+        match matrix.bytes.get(start..).filter(|_| rows.saturating_mul(2 * step) <= MAX_AHEAD) {
+            Some(bytes) => Ahead { bytes, step },
+            None => Ahead { bytes: &[], step: 0 },
+        }
+    }
+
+    /// Asks for the share of `count` rows, from `first` on.
+    #[inline(always)]
+    fn ask(self, first: usize, count: usize) {
+        (first * self.step..(first + count) * self.step)
+            .step_by(LINE)
+            .for_each(|at| prefetch(self.bytes, at));
+    }
+}
 
 /// Multiplies the row `a` of length `k` by `b`, whose rows are contiguous.
 pub(super) fn by_scaled_rows<T: Float>(
@@ -22,13 +55,15 @@ pub(super) fn by_scaled_rows<T: Float>(
     b: Matrix,
     out: &mut [T],
 ) {
-    let sum = WeightedSum { k, weights: a.elements(), elements: b.elements(), a, b };
+    let ahead = Ahead::of::<T>(b, k, 1);
+    let sum = WeightedSum { k, ahead, weights: a.elements(), elements: b.elements(), a, b };
     dispatch!(level, simd => sum.write(simd, out));
 }
 
 /// A sum of the `k` rows of `b`, each times its element of `a`.
 struct WeightedSum<'a, T> {
     k: usize,
+    ahead: Ahead<'a>,
     weights: &'a [T],
     elements: &'a [T],
     a: Matrix<'a>,
@@ -49,9 +84,15 @@ impl<T: Float> WeightedSum<'_, T> {
     #[inline(always)]
     fn write<S: Simd>(&self, simd: S, out: &mut [T]) {
         match out.len().div_ceil(Lanes::<S, T>::LEN) {
-            1 => self.in_registers::<S, 1>(simd, out),
-            2 => self.in_registers::<S, 2>(simd, out),
-            3 => self.in_registers::<S, 3>(simd, out),
+            1 => self.in_registers::<S, 1, 4>(simd, out),
+            2 => self.in_registers::<S, 2, 4>(simd, out),
+            3 => self.in_registers::<S, 3, 4>(simd, out),
+            4 => self.in_registers::<S, 4, 2>(simd, out),
+            5 | 6 => self.in_registers::<S, 6, 2>(simd, out),
+            7 => self.in_registers::<S, 7, 1>(simd, out),
+            8 => self.in_registers::<S, 8, 1>(simd, out),
+            9 | 10 => self.in_registers::<S, 10, 1>(simd, out),
+            11..=13 => self.in_registers::<S, 13, 1>(simd, out),
             _ => {
                 let (whole, rest) = out.split_at_mut(out.len() - out.len() % Lanes::<S, T>::LEN);
                 let mut tail = splat::<S, T>(simd, 0.0);
@@ -67,21 +108,26 @@ impl<T: Float> WeightedSum<'_, T> {
         }
     }
 
-    /// For rows `WIDE` registers wide. Four partial sums hide the latency of each.
+    /// For rows up to `WIDE` registers wide. Partial sums hide the latency of each.
     #[inline(always)]
-    fn in_registers<S: Simd, const WIDE: usize>(&self, simd: S, out: &mut [T]) {
-        let mut sums = [[splat::<S, T>(simd, 0.0); WIDE]; 4];
-        for four in 0..self.k / 4 {
+    fn in_registers<S: Simd, const WIDE: usize, const PARTS: usize>(&self, simd: S, out: &mut [T]) {
+        let mut sums = [[splat::<S, T>(simd, 0.0); WIDE]; PARTS];
+        for round in 0..self.k / PARTS {
+            self.ahead.ask(PARTS * round, PARTS);
             for (part, sums) in sums.iter_mut().enumerate() {
-                self.add_row(simd, 4 * four + part, sums);
+                self.add_row(simd, PARTS * round + part, sums);
             }
         }
-        for row in self.k - self.k % 4..self.k {
+        for row in self.k - self.k % PARTS..self.k {
             self.add_row(simd, row, &mut sums[0]);
         }
-        let [a, b, c, d] = sums;
         for j in 0..WIDE {
-            store((a[j] + b[j]) + (c[j] + d[j]), &mut out[j * Lanes::<S, T>::LEN..]);
+            let mut sum = sums[0][j];
+            for part in &sums[1..] {
+                sum += part[j];
+            }
+            let start = out.len().min(j * Lanes::<S, T>::LEN);
+            store(sum, &mut out[start..]);
         }
     }
 
@@ -92,10 +138,17 @@ impl<T: Float> WeightedSum<'_, T> {
         row: usize,
         sums: &mut [Lanes<S, T>; WIDE],
     ) {
-        let (weight, row) = self.term(simd, row);
+        let ((weight, row), lanes) = (self.term(simd, row), Lanes::<S, T>::LEN);
+        let Some(whole) = row.get(..WIDE * lanes) else {
+            for (j, sum) in sums.iter_mut().enumerate() {
+                *sum = weight
+                    .mul_add(load::<S, Lanes<S, T>>(simd, &row[row.len().min(j * lanes)..]), *sum);
+            }
+            return;
+        };
         for (j, sum) in sums.iter_mut().enumerate() {
             *sum =
-                weight.mul_add(load::<S, Lanes<S, T>>(simd, &row[j * Lanes::<S, T>::LEN..]), *sum);
+                weight.mul_add(Lanes::<S, T>::from_slice(simd, &whole[j * lanes..][..lanes]), *sum);
         }
     }
 
@@ -127,6 +180,7 @@ impl<T: Float> WeightedSum<'_, T> {
 }
 
 /// Multiplies `a`, whose rows are contiguous, by the column `b` of length `k`, at most [`SHORT`].
+/// It has at least [`MAX_LANES`] rows.
 pub(super) fn by_short_rows<T: Float>(level: Level, k: usize, a: Matrix, b: Matrix, out: &mut [T]) {
     let (mut column, mut present) = ([T::ZERO; SHORT], [T::ZERO; SHORT]);
     for row in 0..k {
@@ -135,7 +189,7 @@ pub(super) fn by_short_rows<T: Float>(level: Level, k: usize, a: Matrix, b: Matr
     dispatch!(level, simd => short_dots(simd, k, a, [&column, &present], out));
 }
 
-/// Sums the lanes of as many rows at once as a register has lanes.
+/// Sums the lanes of as many rows at once as a register has lanes. There are at least so many.
 #[inline(always)]
 fn short_dots<S: Simd, T: Float>(
     simd: S,
@@ -144,16 +198,23 @@ fn short_dots<S: Simd, T: Float>(
     [column, present]: [&[T]; 2],
     out: &mut [T],
 ) {
-    let (lanes, zero, elements) = (Lanes::<S, T>::LEN, splat::<S, T>(simd, 0.0), a.elements::<T>());
-    for (group, out) in out.chunks_mut(lanes).enumerate() {
+    let (lanes, zero, mut spare) = (Lanes::<S, T>::LEN, splat::<S, T>(simd, 0.0), [0; LINE]);
+    let ahead = Ahead::of::<T>(a, out.len(), 0);
+    for first in (0..out.len()).step_by(lanes) {
+        // The last group steps back, and does some rows again.
+        let first = first.min(out.len() - lanes);
         let mut sums = [zero; MAX_LANES];
-        for part in 0..k.div_ceil(lanes) {
-            let weights: Lanes<S, T> = load(simd, &column[part * lanes..]);
-            let counts = load::<S, Lanes<S, T>>(simd, &present[part * lanes..]).simd_gt(zero);
-            for (lane, sum) in sums[..lanes].iter_mut().enumerate() {
-                let start = step(a.offset, group * lanes + lane.min(out.len() - 1), a.row_stride);
-                let entries: Lanes<S, T> = load(simd, &elements[start + part * lanes..]);
+        ahead.ask(first, lanes);
+        for part in (0..k).step_by(lanes) {
+            let weights: Lanes<S, T> = load(simd, &column[part..]);
+            let counts = load::<S, Lanes<S, T>>(simd, &present[part..]).simd_gt(zero);
+            let mut at = (step(a.offset, first, a.row_stride) + part) * size_of::<T>();
+            for sum in &mut sums[..lanes] {
+                let entries = Lanes::<S, T>::from_bytes(
+                    register_at::<S, T>(simd, a.bytes, at, &mut spare).to_bytes(),
+                );
                 *sum = weights.mul_add(counts.select(entries, zero), *sum);
+                at = step(at, size_of::<T>(), a.row_stride);
             }
         }
         for round in 1..=lanes.ilog2() {
@@ -162,6 +223,6 @@ fn short_dots<S: Simd, T: Float>(
                 sums[i] = even + odd;
             }
         }
-        store(sums[0], out);
+        store(sums[0], &mut out[first..]);
     }
 }
