@@ -12,11 +12,11 @@ mod unroll;
 use std::sync::{Arc, Mutex};
 
 use dimwise_graph::control::Body;
-use dimwise_graph::ops::Op;
+use dimwise_graph::ops::{Map, Op};
 use dimwise_graph::rewrite::gather_regions;
 use dimwise_graph::{Bindings, Graph, Lengths, Result, Strides, Tensor};
 use dimwise_kernels::Level;
-use dimwise_scalar::DType;
+use dimwise_scalar::{DType, ScalarOp};
 pub(crate) use emit::{Code, Cursor};
 
 use crate::threads::lock_soon;
@@ -30,6 +30,8 @@ const MIN_REGION_NODES: usize = 6;
 /// Each region takes a while to compile, so a larger graph asks more of them.
 const NODES_PER_REGION_NODE: usize = 256;
 const MAX_ASKED_NODES: usize = 24;
+/// Allocating registers takes time for each value that lives across each call of a kernel.
+const MAX_NODES_TIMES_CALLS: usize = 50_000;
 
 /// Which parts of a graph may become machine code.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -170,7 +172,10 @@ pub(crate) fn with_regions(graph: &Graph) -> Result<Graph> {
     };
     let least =
         (graph.nodes().len() / NODES_PER_REGION_NODE).clamp(MIN_REGION_NODES, MAX_ASKED_NODES);
-    let is_worth =
-        |members: &[Tensor]| members.iter().filter(|node| !is_view(node)).count() >= least;
+    let is_worth = |members: &[Tensor]| {
+        let count = members.iter().filter(|node| !is_view(node)).count();
+        let is_call = |node: &&Tensor| matches!(node.op(), Op::Map(Map(op)) if node.dtype().is_float() && !op.domain().contains(DType::I64) && *op != ScalarOp::Divide);
+        count >= least && count * members.iter().filter(is_call).count() <= MAX_NODES_TIMES_CALLS
+    };
     gather_regions(graph, may_join, is_worth)
 }
