@@ -74,7 +74,7 @@ pub(super) fn unmerge(selection: &Selection, reshape: &Tensor) -> Result<Tensor>
 
 impl Selection {
     /// The value of `coordinate` for each element of this selection.
-    fn as_tensor(&self, coordinate: &Coordinate) -> Result<Tensor> {
+    pub(super) fn as_tensor(&self, coordinate: &Coordinate) -> Result<Tensor> {
         coordinate.steps.iter().try_fold(
             Operand::from(&coordinate.start).to_dtype(DType::I64)?,
             |sum, (variable, step)| {

@@ -2,29 +2,62 @@
 //!
 //! The graph is swept once from the outputs down. When a node's turn comes, all its users are known.
 //! If each takes only a selection of it, and those are cheaper than the whole, each selection is
-//! applied to the node's operands instead. Then it is their turn.
+//! applied to the node's operands instead. Then it is their turn. If they are not cheaper, the
+//! slices that they all keep to are lifted alone.
 
 mod batches;
 mod cores;
 mod cost;
+mod frame;
+mod loops;
+mod pieces;
 
 use std::collections::hash_map::Entry;
 
+pub(crate) use cost::Guess;
 pub(super) use cost::estimate_count;
-use dimwise_shape::Size;
+use dimwise_shape::{Size, trusting_names};
+use frame::Frame;
 use rustc_hash::FxHashMap;
 
-use super::Log;
-use super::driver::{replacement, substitute};
+use super::driver::{self, replacement, substitute};
+use super::{Log, simplify};
 use crate::ops::Op;
-use crate::{Graph, NodeMap, NodeSet, Result, Selection, Signature, Tensor, Variable};
+use crate::{Graph, NodeMap, NodeSet, Result, Selection, Tensor, Variable};
 
 /// How many copies of a node may be made for its several users, for each node of the graph.
 const COPIES_PER_NODE: usize = 4;
+/// Through how many loops in a row a slice is lifted.
+const MAX_ROUNDS: usize = 16;
 
 /// The graph with selections lifted, or `None` if there are none to lift.
 pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
+    run_guessing(graph, Guess::default(), log)
+}
+
+/// The graph with selections lifted and tidied, by rewrites that only move elements.
+pub(crate) fn lift_exactly(graph: &Graph, guess: Guess) -> Result<Graph> {
+    let log = &mut Log::default();
+    let lifted = run_guessing(graph, guess, log)?;
+    let moves = |op: &Op| match op {
+        Op::Select(_) | Op::Concatenate(_) => simplify::rules(op),
+        _ => &[],
+    };
+    driver::run(lifted.as_ref().unwrap_or(graph), &[moves], log)
+}
+
+fn run_guessing(graph: &Graph, guess: Guess, log: &mut Log) -> Result<Option<Graph>> {
+    let mut lifted = sweep(graph, guess, log)?;
+    for _ in 0..MAX_ROUNDS {
+        let Some(cut) = loops::run(lifted.as_ref().unwrap_or(graph), guess, log)? else { break };
+        lifted = sweep(&cut, guess, log)?.or(Some(cut));
+    }
+    Ok(lifted)
+}
+
+fn sweep(graph: &Graph, guess: Guess, log: &mut Log) -> Result<Option<Graph>> {
     let mut sweep = Sweep {
+        guess,
         original: graph.nodes().iter().map(Tensor::id).collect(),
         needed_whole: graph.roots().map(Tensor::id).collect(),
         selected_by: NodeMap::default(),
@@ -42,7 +75,8 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
     substitute(graph, &replacements.collect()).map(Some)
 }
 
-struct Sweep {
+struct Sweep<'a> {
+    guess: Guess<'a>,
     original: NodeSet,
     needed_whole: NodeSet,
     /// The distinct selections from each node that has not had its turn.
@@ -53,20 +87,21 @@ struct Sweep {
     spare_copies: usize,
 }
 
-impl Sweep {
+impl Sweep<'_> {
     fn visit(&mut self, node: &Tensor, log: &mut Log) -> Result<()> {
         let users = self.selected_by.remove(&node.id()).unwrap_or_default();
         let mut is_needed = self.needed_whole.contains(&node.id());
-        let replacements = match (node.op(), node.signature()) {
+        let replacements = match node.op() {
             _ if users.is_empty() => Vec::new(),
-            (Op::Select(_), _) => {
-                users.iter().map(|user| merge(user, node, is_needed)).collect::<Result<_>>()?
-            }
-            (_, Some(signature)) => {
+            Op::Select(_) => users
+                .iter()
+                .map(|user| merge(user, node, is_needed, self.guess))
+                .collect::<Result<_>>()?,
+            op if matches!(op, Op::Scatter(_)) || node.signature().is_some() => {
                 let lifted = if is_needed {
                     Err("all of it is used")
                 } else {
-                    self.lift_all(node, &signature, &users, log)?
+                    self.lift_all(node, &users, log)?
                 };
                 lifted.unwrap_or_else(|reason| {
                     if matches!(node.op(), Op::Draw(_)) {
@@ -75,7 +110,7 @@ impl Sweep {
                     Vec::new()
                 })
             }
-            (_, None) => Vec::new(),
+            _ => Vec::new(),
         };
         let mut replacements = replacements.into_iter();
         for user in users {
@@ -136,47 +171,96 @@ impl Sweep {
     fn lift_all(
         &mut self,
         node: &Tensor,
-        signature: &Signature,
         users: &[Tensor],
         log: &mut Log,
-    ) -> Result<Lifted> {
+    ) -> Result<Lifted<Option<Tensor>>> {
         let selections: Vec<_> =
             users.iter().filter_map(Selection::of).map(|(_, selection)| selection).collect();
-        let core_rule = match node.op() {
-            Op::MatMul(_) => Some(cores::rows_and_columns as CoreRule),
-            Op::Reshape(_) if node.is_random() || !node.inputs()[0].inputs().is_empty() => {
-                Some(cores::unmerge as CoreRule)
-            }
-            _ => None,
+        let lift = || match self.lift_each(node, &selections, log)? {
+            Err(reason) => Ok(self.lift_frame(node, &selections, log)?.ok_or(reason)),
+            lifted => Ok(lifted),
         };
-        let core_rule = core_rule.filter(|_| cost::narrows_cores(node, signature, &selections));
-        if core_rule.is_none()
-            && let Some(reason) = cost::reason_to_decline(node, signature, &selections)
-        {
-            return Ok(Err(reason));
-        }
-        let Some(spare) = self.spare_copies.checked_sub(users.len() - 1) else {
+        let lifted = match users[0].site().clone().enter(|| trusting_names(lift))? {
+            Ok(lifted) => lifted,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        let finish = |((user, selection), lifted): ((&Tensor, &Selection), Tensor)| {
+            log.count("lift selections");
+            replacement(user, "lift", |_| selection.keeping_idle_indices(lifted).map(Some))
+        };
+        users.iter().zip(&selections).zip(lifted).map(finish).collect::<Result<_>>().map(Ok)
+    }
+
+    /// Each of `selections` from `node`, computed on its own, or why that would not pay.
+    fn lift_each(
+        &mut self,
+        node: &Tensor,
+        selections: &[Selection],
+        log: &mut Log,
+    ) -> Result<Lifted<Tensor>> {
+        let Some(spare) = self.spare_copies.checked_sub(selections.len() - 1) else {
             return Ok(Err("it has too many users to copy it for each"));
         };
-        self.spare_copies = spare;
-        let lift = |(user, selection): (&Tensor, &Selection)| {
-            log.count("lift selections");
-            replacement(user, "lift", |_| {
-                let lifted = match core_rule {
-                    Some(rule) => rule(selection, node)?,
-                    None => batches::lift(selection, node, signature, log)?,
-                };
-                selection.keeping_idle_indices(lifted).map(Some)
-            })
+        let (signature, guess) = (node.signature(), self.guess);
+        let cores = signature.as_ref().map_or_else(|| (0..node.rank()).collect(), |own| own.output);
+        let through_cores = match core_rule(node) {
+            Some(rule) if cost::narrows_cores(node, cores, selections, guess) => selections
+                .iter()
+                .map(|selection| rule(selection, node, guess))
+                .collect::<Result<_>>()?,
+            _ => None,
         };
-        users.iter().zip(&selections).map(lift).collect::<Result<_>>().map(Ok)
+        let lifted = match (through_cores, signature) {
+            (Some(lifted), _) => lifted,
+            (None, None) => return Ok(Err("it has no batch axes")),
+            (None, Some(signature)) => {
+                if let Some(reason) = cost::reason_to_decline(node, &signature, selections, guess) {
+                    return Ok(Err(reason));
+                }
+                let lift = |selection| batches::lift(selection, node, &signature, log);
+                selections.iter().map(lift).collect::<Result<_>>()?
+            }
+        };
+        self.spare_copies = spare;
+        Ok(Ok(lifted))
+    }
+
+    /// Each of `selections`, from the one part of `node` that they all keep to, if that pays.
+    fn lift_frame(
+        &mut self,
+        node: &Tensor,
+        selections: &[Selection],
+        log: &mut Log,
+    ) -> Result<Option<Vec<Tensor>>> {
+        let frame = Frame::around(selections, node.axes(), self.guess);
+        if frame.is_whole() || self.guess.is_too_small(node, node.axes()) {
+            return Ok(None);
+        }
+        let all = frame.selection(node.axes());
+        let Ok(lifted) = self.lift_each(node, std::slice::from_ref(&all), log)? else {
+            return Ok(None);
+        };
+        let part = Selection::stretching(lifted[0].axes(), all.axes).apply(&lifted[0])?;
+        selections.iter().map(|selection| frame.select(selection, &part).map(Some)).collect()
     }
 }
 
-type Lifted = std::result::Result<Vec<Option<Tensor>>, &'static str>;
+type Lifted<T> = std::result::Result<Vec<T>, &'static str>;
 
-/// A selection from a node, taken through its core axes too.
-type CoreRule = fn(&Selection, &Tensor) -> Result<Tensor>;
+/// A selection from a node, taken through its core axes too, if it can be.
+type CoreRule = fn(&Selection, &Tensor, Guess) -> Result<Option<Tensor>>;
+
+fn core_rule(node: &Tensor) -> Option<CoreRule> {
+    Some(match node.op() {
+        Op::MatMul(_) => |selection, node, _| cores::rows_and_columns(selection, node).map(Some),
+        Op::Reshape(_) if node.is_random() || !node.inputs()[0].inputs().is_empty() => {
+            |selection, node, _| cores::unmerge(selection, node).map(Some)
+        }
+        Op::Concatenate(_) => pieces::through_concatenation,
+        Op::Scatter(_) => pieces::through_scatter,
+        _ => return None,
+    })
+}
 
 impl Selection {
     /// `lifted`, with the indices that move nothing in this selection, since computing them is what
@@ -195,7 +279,12 @@ impl Selection {
 }
 
 /// `user`, a selection from the selection `inner`, as one selection, unless that repeats a gather.
-fn merge(user: &Tensor, inner: &Tensor, inner_is_needed: bool) -> Result<Option<Tensor>> {
+fn merge(
+    user: &Tensor,
+    inner: &Tensor,
+    inner_is_needed: bool,
+    guess: Guess,
+) -> Result<Option<Tensor>> {
     replacement(user, "merge selections", |user| {
         let (Some((_, outer)), Some((source, selection))) =
             (Selection::of(user), Selection::of(inner))
@@ -204,8 +293,8 @@ fn merge(user: &Tensor, inner: &Tensor, inner_is_needed: bool) -> Result<Option<
         };
         let moving: Vec<_> = outer.moving_axes().iter().map(|at| outer.axes[at].clone()).collect();
         let grows = moving.len() < outer.axes.iter().filter(|axis| !axis.is_unit()).count()
-            || estimate_count(&moving, inner.axes(), inner.is_random())
-                > estimate_count(inner.axes(), inner.axes(), false);
+            || guess.count(&moving, inner.axes(), inner.is_random())
+                > guess.count(inner.axes(), inner.axes(), false);
         if !selection.indices.is_empty() && (inner_is_needed || grows) {
             return Ok(None);
         }
