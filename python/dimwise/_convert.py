@@ -134,5 +134,7 @@ def as_arguments(
     from dimwise._xarray import Call
 
     call = Call(function)
-    arrays = [as_input(call.receive(v, x) if is_data_array(v) else v, x) for v, x in pairs]
+    arrays = [
+        as_input(call.receive(v, x).to_numpy() if is_data_array(v) else v, x) for v, x in pairs
+    ]
     return arrays, functools.partial(call.dress, [array.shape for array in arrays], sizes)

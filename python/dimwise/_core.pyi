@@ -21,6 +21,7 @@ from dimwise import (
 from dimwise._typing import Axis, Length, Optimize, ShapeLike, TensorLike
 
 __all__ = [
+    "Chunks",
     "Dim",
     "Function",
     "OnnxInference",
@@ -33,6 +34,7 @@ __all__ = [
     "axis_position",
     "build",
     "build_many",
+    "call_options",
     "callback",
     "cond",
     "declared_dims",
@@ -44,6 +46,7 @@ __all__ = [
     "labelled_dims",
     "move_array",
     "pack_plan",
+    "pack_results",
     "parse_shape",
     "reduce_array",
     "run_command",
@@ -52,6 +55,7 @@ __all__ = [
     "simd_levels",
     "simplify_onnx",
     "size",
+    "split",
     "threads",
     "to_size",
     "unpack_plan",
@@ -290,6 +294,29 @@ class Function:
     @property
     def outputs(self) -> list[Tensor]: ...
     def explain(self) -> str: ...
+
+@final
+class Chunks:
+    @property
+    def outputs(self) -> list[tuple[int, list[int | None]]]: ...
+    @property
+    def cuts(self) -> list[tuple[str, int]]: ...
+    def repeated_work(self) -> list[str]: ...
+    def regions(
+        self, chunk: Sequence[tuple[int, int]]
+    ) -> list[tuple[int, list[tuple[int, int]]]]: ...
+    def call(
+        self, chunk: Sequence[tuple[int, int]], parts: Sequence[NDArray[Any]], seed: int
+    ) -> list[NDArray[Any]]: ...
+
+def split(
+    function: Function,
+    shapes: Sequence[Sequence[int]],
+    sizes: Sequence[tuple[str, int]],
+    longest: Sequence[tuple[str, int]],
+) -> list[Chunks]: ...
+def call_options(seed: int, sizes: Mapping[Any, int]) -> tuple[int, list[tuple[str, int]]]: ...
+def pack_results(function: Function, results: Sequence[object]) -> Any: ...
 
 @final
 class Streams:

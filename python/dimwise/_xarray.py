@@ -58,13 +58,13 @@ class Call:
         self._labelled = {dim.name: dim for dim in labelled_dims(function)}
         self._given: dict[str, tuple[xr.DataArray, str | None]] = {}
 
-    def receive(self, array: xr.DataArray, declared: Tensor) -> NDArray[Any]:
-        """The elements of an input, once its coordinates are checked and noted."""
+    def receive(self, array: xr.DataArray, declared: Tensor) -> xr.DataArray:
+        """An input in the declared order of axes, once its coordinates are checked and noted."""
         array = _lined_up(array, declared)
         for own, dim in zip(array.dims, declared_dims(declared), strict=True):
             if dim is not None and own in array.xindexes:
                 self._note(dim.name, array.coords[own], declared.name)
-        return array.to_numpy()
+        return array
 
     def _note(self, name: str, given: xr.DataArray, source: str | None) -> None:
         index, dim = given.to_index(), self._labelled.get(name)

@@ -168,6 +168,18 @@ impl Function {
         Ok(call)
     }
 
+    /// A function that runs `graph`, which is lowered already, with the arithmetic of this one.
+    pub(crate) fn for_part(&self, contract: &Contract, graph: &Graph) -> Result<Function> {
+        let Schedule { level, values, .. } = &self.schedule;
+        Ok(Function {
+            contract: contract.clone(),
+            log: Log::default(),
+            schedule: Schedule::new(graph, *level, Use::Loops, values.is_steady)?,
+            outputs: graph.outputs().to_vec(),
+            workspaces: Mutex::default(),
+        })
+    }
+
     fn new_workspace(&self) -> Box<Workspace> {
         let frame = Frame::new(&self.schedule, self.contract.inputs().len());
         Box::new(Workspace { frame, plans: Vec::new() })

@@ -24,6 +24,7 @@ mod pool;
 mod program;
 mod routine;
 mod schedule;
+mod split;
 mod steady;
 mod threads;
 
@@ -31,4 +32,5 @@ pub use dimwise_kernels::Level;
 pub use frame::Interrupt;
 pub use function::{Call, Function, Options, rewrite};
 pub use place::copy_view;
+pub use split::Chunks;
 pub use threads::{set_threads, threads};

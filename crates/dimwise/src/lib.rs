@@ -19,6 +19,7 @@
 
 pub mod cli;
 
+pub use dimwise_cpu::Chunks;
 pub use dimwise_cpu::{
     Call, Function, Interrupt, Level, Options, copy_view, rewrite, set_threads, threads,
 };
@@ -27,6 +28,7 @@ pub use dimwise_graph::control::{Over, cond, scan, while_loop};
 pub use dimwise_graph::derive;
 pub use dimwise_graph::ops::Callback;
 pub use dimwise_graph::rewrite::Optimize;
+pub use dimwise_graph::split::{Cut, Region};
 pub use dimwise_graph::{
     Array, ArrayView, Bindings, Buffer, Contract, Element, Error, Graph, Result, Site, Source,
     Tensor, Type, index, ops, random, shape,

@@ -20,6 +20,7 @@ pub mod rewrite;
 mod selection;
 mod signature;
 mod site;
+pub mod split;
 mod tensor;
 mod vmap;
 

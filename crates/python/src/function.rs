@@ -196,7 +196,11 @@ impl PyFunction {
         Ok(Some(results.into_iter().map(|array| into_numpy(py, array)).collect::<PyResult<_>>()?))
     }
 
-    fn pack<'py>(&self, py: Python<'py>, mut results: Values<'py>) -> Outcome<Object<'py>> {
+    pub(crate) fn pack<'py>(
+        &self,
+        py: Python<'py>,
+        mut results: Values<'py>,
+    ) -> Outcome<Object<'py>> {
         Ok(match &self.packing {
             Packing::One => results.swap_remove(0),
             Packing::List => PyList::new(py, results)?.into_any(),
@@ -212,7 +216,7 @@ impl PyFunction {
     }
 }
 
-fn as_seed(value: &Object) -> Outcome<u64> {
+pub fn as_seed(value: &Object) -> Outcome<u64> {
     value.extract().map_err(|_| match crate::convert::as_integer(value) {
         Ok(Some(_)) => {
             Error::value(format!("seed must be from 0 to 2**64 - 1, not {value}")).into()
@@ -222,7 +226,7 @@ fn as_seed(value: &Object) -> Outcome<u64> {
 }
 
 /// `{"draw": 1000}`, where a key may also be a `Dim` or a symbol.
-fn as_sizes(sizes: &Object) -> Outcome<Vec<(String, i64)>> {
+pub fn as_sizes(sizes: &Object) -> Outcome<Vec<(String, i64)>> {
     let sizes = sizes.cast::<PyDict>().map_err(|_| expected("a dict for sizes", sizes))?;
     let name = |key: &Object| match key.cast::<PyString>() {
         Ok(name) => Ok(name.to_str()?.to_owned()),

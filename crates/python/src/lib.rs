@@ -13,6 +13,7 @@ mod onnx;
 mod random;
 mod site;
 mod size;
+mod split;
 mod tensor;
 
 use pyo3::prelude::*;
@@ -41,6 +42,8 @@ mod _core {
     use crate::random::Streams;
     #[pymodule_export]
     use crate::size::{PySize, size, to_size};
+    #[pymodule_export]
+    use crate::split::{PyChunks, call_options, pack_results, split};
     #[pymodule_export]
     use crate::tensor::{PyTensor, PyType, Updater};
 }

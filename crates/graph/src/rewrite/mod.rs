@@ -19,9 +19,10 @@ mod simplify;
 mod stabilize;
 mod structure;
 
-pub(crate) use driver::{Outcome, replacement, transform};
+pub(crate) use driver::{Outcome, replacement, substitute, transform};
 pub(crate) use expand::spell_out;
 pub use fold::Evaluator;
+pub(crate) use lift::{Guess, lift_exactly};
 pub use log::Log;
 pub use regions::gather_regions;
 
