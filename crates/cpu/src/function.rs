@@ -181,6 +181,8 @@ impl Function {
             log: Log::default(),
             schedule: Schedule::new(graph, *level, Use::Loops, values.is_steady)?,
             outputs: graph.outputs().to_vec(),
+            optimize: self.optimize,
+            structure: Structure::List,
             workspaces: Mutex::default(),
         })
     }
