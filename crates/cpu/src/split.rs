@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use dimwise_graph::rewrite::Optimize;
 use dimwise_graph::split::{Chunking, Cut, Region};
-use dimwise_graph::{Array, ArrayView, Error, Result};
+use dimwise_graph::{ArrayView, Error, Result};
 
-use crate::{Function, Options};
+use crate::{Call, Function, Options};
 
 /// Those outputs of a function that are cut alike, ready to be computed one chunk at a time.
 ///
@@ -82,15 +82,15 @@ impl Chunks {
         self.chunking.regions(chunk)
     }
 
-    /// Computes `chunk` of each output, from the elements in each of its [`regions`](Chunks::regions).
-    pub fn call(
-        &self,
+    /// The call that computes `chunk` of each output, from the elements in each of its
+    /// [`regions`](Chunks::regions). Run all chunks with one seed.
+    pub fn prepare<'a>(
+        &'a self,
         chunk: &[Range<usize>],
-        parts: &[ArrayView],
-        seed: u64,
-    ) -> Result<Vec<Array>> {
+        parts: &'a [ArrayView<'a>],
+    ) -> Result<Call<'a>> {
         let sizes = self.chunking.sizes(chunk)?;
         let sizes: Vec<_> = sizes.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-        self.function.prepare(parts, &sizes)?.run(Some(seed))
+        self.function.prepare(parts, &sizes)
     }
 }

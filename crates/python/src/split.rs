@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{into_numpy, view_of};
 use crate::error::Outcome;
-use crate::function::{PyFunction, as_seed, as_sizes};
+use crate::function::{PyFunction, as_seed, as_sizes, run_call};
 
 type Object<'py> = Bound<'py, PyAny>;
 /// A start and a stop for each axis.
@@ -57,7 +57,7 @@ impl PyChunks {
     ) -> Outcome<Vec<Object<'py>>> {
         let views: Option<Vec<_>> = parts.iter().map(view_of).collect();
         let views = views.ok_or_else(|| Error::dtype("a part of an input is not an array"))?;
-        let results = py.detach(|| self.0.call(&as_ranges(chunk), &views, seed))?;
+        let results = run_call(py, self.0.prepare(&as_ranges(chunk), &views)?, Some(seed))?;
         Ok(results.into_iter().map(|array| into_numpy(py, array)).collect::<PyResult<_>>()?)
     }
 }
