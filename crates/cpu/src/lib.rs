@@ -26,6 +26,7 @@ mod program;
 mod routine;
 mod saving;
 mod schedule;
+mod short;
 mod split;
 mod steady;
 mod threads;
