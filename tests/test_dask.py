@@ -58,6 +58,15 @@ def smoothed(y, times):
     return y
 
 
+def growing(rng):
+    """Each step draws more than the last."""
+
+    def step(level, count):
+        return level + rng.normal(level[..., None], size=(draw, home, count)).sum(-1), None
+
+    return dw.scan(step, z, dw.arange(3))[0]
+
+
 def walks(rng):
     def step(level, _):
         level = rng.normal(0.9 * level, 1)
@@ -72,7 +81,7 @@ PROGRAMS = {
     "rejection": (lambda rng: rng.poisson(rng.gamma(dw.exp(z), 9)), "draw home"),
     "vectors": (lambda rng: rng.dirichlet(dw.exp(z)[..., None] + np.ones(3)), "draw home"),
     "groups": (lambda rng: rng.normal(rng.normal(a)[:, where]), "draw home"),
-    "mapped": (lambda rng: mapped(lambda b: rng.binomial(9, dw.special.expit(x @ b)), beta), "draw home"),
+    "mapped": (lambda rng: mapped(lambda b: rng.poisson(abs(x @ b)), beta), "draw home"),
     "centred": (lambda rng: z - z.mean(home, keepdims=True), "draw"),
     "means": (lambda rng: [y := rng.normal(z), y.mean(draw), y.std(home), a.sum()], "draw home"),
     "differences": (lambda rng: dw.diff(rng.normal(z), 3), "draw home"),
@@ -88,6 +97,7 @@ PROGRAMS = {
     "sorted": (lambda rng: dw.sort(rng.normal(z), draw), "home"),
     "mapped loop": (lambda rng: mapped(lambda steps: walk(rng, steps), z), "draw"),
     "loop": (walks, "draw home"),
+    "growing": (growing, "draw home"),
     "steps": (lambda rng: dw.scan(lambda _, row: ((), rng.normal(row)), (), z)[1], "draw home"),
     "gradient": (lambda rng: dw.grad((dw.tanh(a[:, where] + z)[:, 1:] ** 2).sum(), a), "draw"),
     "masked": (lambda rng: rng.normal(z)[:, where > 2].sum(1), "draw"),

@@ -87,6 +87,12 @@ impl Graph {
             .walk()
     }
 
+    /// The graph of other outputs, with the same measures.
+    pub(crate) fn with_outputs(&self, outputs: Vec<Tensor>) -> Graph {
+        let (measures, outer) = (self.measures.clone(), self.outer.clone());
+        Graph { outputs, measures, nodes: Vec::new(), outer, since: self.since }.walk()
+    }
+
     /// The tensors that were asked for.
     pub fn outputs(&self) -> &[Tensor] {
         &self.outputs

@@ -81,7 +81,7 @@ impl Chunking {
             }
         }
         let chunking = |(cuts, outputs, chunks): (Vec<Cut>, _, _)| {
-            let graph = Graph::with_measures(chunks, lowered.measures().to_vec());
+            let graph = lowered.with_outputs(chunks);
             let first: Vec<_> = cuts.iter().map(|cut| 0..cut.longest).collect();
             let graph = lift_exactly(&graph, Guess::knowing(whole, &bind_chunk(whole, &first)))?;
             let (graph, reads) = reads::narrow_inputs(&graph, contract.inputs())?;

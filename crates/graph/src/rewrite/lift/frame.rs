@@ -14,6 +14,10 @@ pub(super) struct Window {
 }
 
 impl Window {
+    pub fn depends_on_data(&self) -> bool {
+        [&self.start, &self.step, &self.length].into_iter().any(Size::depends_on_data)
+    }
+
     /// A window that holds both, if they are equal or are known to overlap, as those of a stencil do.
     fn around(self, other: &Window, guess: Guess) -> Option<Window> {
         if self == *other {

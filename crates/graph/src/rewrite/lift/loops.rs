@@ -1,9 +1,9 @@
 //! Lifting slices of named axes through a scan, as that of the lanes of a `vmap`.
 
-use dimwise_shape::{Size, Symbol, trusting_names};
+use dimwise_shape::trusting_names;
 
 use super::cost::Guess;
-use super::frame::Frame;
+use super::frame::{Frame, Window};
 use crate::control::{Argument, Carry, Loop};
 use crate::ops::{Input, Op, Output, Scan, Steps};
 use crate::rewrite::Log;
@@ -24,12 +24,8 @@ pub(super) fn run(graph: &Graph, guess: Guess, log: &mut Log) -> Result<Option<G
     let (used, mut results) = (frames_in_use(graph, is_result), NodeMap::<Vec<_>>::default());
     for node in graph.nodes() {
         if let (Op::Output(Output(at)), Some(frame)) = (node.op(), used.get(&node.id())) {
-            let is_fixed = |at: usize| {
-                let window = frame.0[at].iter();
-                !window.flat_map(|w| [&w.start, &w.step, &w.length]).any(Size::depends_on_data)
-            };
             // Without a name, the back end would not know to round a few lanes as it does many.
-            let frame = frame.keeping(|at| node.axes()[at].dim().is_some() && is_fixed(at));
+            let frame = frame.keeping(|at| node.axes()[at].dim().is_some());
             results.entry(node.inputs()[0].id()).or_default().push((*at, node, frame));
         }
     }
@@ -55,6 +51,8 @@ fn frames_in_use(graph: &Graph, is_of_interest: impl Fn(&Tensor) -> bool) -> Nod
             Some((_, selection)) => Frame::of(&selection, used.axes()),
             None => Frame::whole(used.rank()),
         };
+        // Such a size may be measured in a step, and so be unknown outside the loop.
+        let frame = frame.keeping(|at| !frame.0[at].as_ref().is_some_and(Window::depends_on_data));
         frames.entry(used.id()).and_modify(|old| *old = old.joined(&frame)).or_insert(frame);
     }
     frames
@@ -86,10 +84,7 @@ fn cut_scan(
 ) -> Result<Parts> {
     let (body, carries) = (&scan.body, scan.carries);
     let Steps::Along { axis, reverse } = &scan.steps else { return Ok(Parts::default()) };
-    if results.iter().all(|(.., frame)| frame.is_whole())
-        || !body.graph().measures().is_empty()
-        || body.symbols().iter().any(Symbol::is_fresh)
-    {
+    if results.iter().all(|(.., frame)| frame.is_whole()) {
         return Ok(Parts::default());
     }
     // Steps may be left out only if none hands anything to the next.
@@ -111,7 +106,7 @@ fn cut_scan(
         }
         let cut =
             wanted.iter().zip(body.outputs()).filter_map(|(frame, x)| Some(frame.as_ref()?.cut(x)));
-        let step = Graph::new(&cut.collect::<Result<Vec<_>>>()?);
+        let step = body.graph().with_outputs(cut.collect::<Result<_>>()?);
         let step = super::run_guessing(&step, guess, log)?.unwrap_or(step);
         let read = frames_in_use(&step, |node| matches!(node.op(), Op::Input(_)));
         let mut is_settled = true;
@@ -135,7 +130,8 @@ fn cut_scan(
         arguments[kind].push(Argument { parameter, value });
     }
     let [initial, sequences, invariants] = arguments;
-    let mut next = with_parts(&step, &parameters)?.outputs().to_vec();
+    let step = body.rewritten(&with_parts(&step, &parameters)?);
+    let mut next = step.outputs().to_vec();
     let (kept, ys) = (next.len(), next.split_off(initial.len()));
     let carry = |(Argument { parameter, value }, next)| Carry { parameter, initial: value, next };
     let axis = steps.selection(std::slice::from_ref(axis)).axes.swap_remove(0);
@@ -145,7 +141,7 @@ fn cut_scan(
         sequences,
         invariants,
         ys,
-        demands: body.demands().to_vec(),
+        demands: step.demands().to_vec(),
     };
     let cut = cut.close()?.results();
     log.count("lift slices through loops");
