@@ -30,6 +30,7 @@ mod short;
 mod split;
 mod steady;
 mod threads;
+mod worker;
 
 pub use context::Interrupt;
 pub use dimwise_kernels::Level;
@@ -37,3 +38,4 @@ pub use function::{Call, Function, Options, rewrite};
 pub use place::copy_view;
 pub use split::Chunks;
 pub use threads::{set_threads, threads};
+pub use worker::Worker;
