@@ -19,6 +19,8 @@ from dimwise._core import Chunks, Function, split
 
 type Bounds = tuple[tuple[int, int], ...]
 """A start and a stop along each axis."""
+type Grid = Sequence[Sequence[Any]]
+"""The lengths of the chunks along each axis, with NaN where data decides one."""
 
 
 class Split:
@@ -49,40 +51,47 @@ class Tasks:
         self.split, self._arrays, self._seed = split, arrays, seed
         self._token = uuid.uuid4().hex
         self._graph: dict[Any, Any] = {}
+        self._function = self._add(DataNode(self._name("function"), split))
         self._reads: dict[tuple[int, Bounds], TaskRef] = {}
         self._edges = [list(map(_edges, getattr(array, "chunks", ()))) for array in arrays]
 
-    def as_arrays(self, grids: Mapping[int, Sequence[Sequence[Any]]]) -> list[Any]:
-        """Each output, given the lengths of its chunks along each axis."""
-        outputs, name = self.split.function.outputs, self._name("dimwise")
-        names = [self._name(f"result{number}") for number in range(len(outputs))]
-        picks: list[dict[Any, Any]] = [{} for _ in outputs]
-        function = self._name("function")
-        self._graph[function] = DataNode(function, self.split)
-        for group, chunks in enumerate(self.split.groups):
-            numbers, dims = [number for number, _ in chunks.outputs], [d for d, _ in chunks.cuts]
-            axes = [outputs[number].dims for number in numbers]
-            edges = [_edges(grids[numbers[0]][axes[0].index(dim)]) for dim in dims]
-            for index in np.ndindex(*(len(along) - 1 for along in edges)):
-                chunk = tuple((own[at], own[at + 1]) for own, at in zip(edges, index, strict=True))
-                parts = [self._read(at, tuple(bounds)) for at, bounds in chunks.regions(chunk)]
-                key, places = (name, group, *index), dict(zip(dims, index, strict=True))
-                arguments = (TaskRef(function), group, chunk, self._seed, *parts)
-                self._graph[key] = Task(key, Split.compute, *arguments)
-                for at, (number, own) in enumerate(zip(numbers, axes, strict=True)):
-                    pick = (names[number], *(0 if d is None else places.get(d, 0) for d in own))
-                    picks[number][pick] = Task(pick, operator.getitem, TaskRef(key), at)
-
-        lazy = [array for array in self._arrays if isinstance(array, da.Array)]
-        shared = HighLevelGraph.from_collections(name, self._graph, lazy)
+    def as_arrays(self, grids: Mapping[int, Grid]) -> list[Any]:
+        """Each output, given its grid."""
+        picks: dict[int, dict[Any, Any]] = {}
+        for group in range(len(self.split.groups)):
+            picks |= self._add_group(group, grids)
+        lazy: list[Any] = [array for array in self._arrays if isinstance(array, da.Array)]
+        shared = HighLevelGraph.from_collections(self._name("dimwise"), self._graph, lazy)
         arrays = []
-        for number, (own, output) in enumerate(zip(names, outputs, strict=True)):
+        for number, output in enumerate(self.split.function.outputs):
+            name = self._name(f"result{number}")
             graph = HighLevelGraph(
-                {**shared.layers, own: picks[number]}, {**shared.dependencies, own: {name}}
+                {**shared.layers, name: picks[number]},
+                {**shared.dependencies, name: {self._name("dimwise")}},
             )
             meta = np.empty((0,) * output.ndim, output.dtype)
-            arrays.append(da.Array(graph, own, tuple(grids[number]), meta=meta))
+            arrays.append(da.Array(graph, name, tuple(grids[number]), meta=meta))  # type: ignore[no-untyped-call]
         return arrays
+
+    def _add_group(self, group: int, grids: Mapping[int, Grid]) -> dict[int, dict[Any, Any]]:
+        """Adds a task for each chunk of a group. Gives those that pick out each output's part."""
+        chunks, outputs = self.split.groups[group], self.split.function.outputs
+        axes = {number: outputs[number].dims for number, _ in chunks.outputs}
+        first, dims = next(iter(axes)), [dim for dim, _ in chunks.cuts]
+        edges = [_edges(grids[first][axes[first].index(dim)]) for dim in dims]
+        picks: dict[int, dict[Any, Any]] = {number: {} for number in axes}
+        for index in np.ndindex(*(len(along) - 1 for along in edges)):
+            chunk = tuple(
+                (along[at], along[at + 1]) for along, at in zip(edges, index, strict=True)
+            )
+            parts = [self._read(at, tuple(bounds)) for at, bounds in chunks.regions(chunk)]
+            key = (self._name("dimwise"), group, *index)
+            task = Task(key, Split.compute, self._function, group, chunk, self._seed, *parts)
+            results, places = self._add(task), dict[str | None, int](zip(dims, index, strict=True))
+            for at, (number, own) in enumerate(axes.items()):
+                pick = (self._name(f"result{number}"), *(places.get(dim, 0) for dim in own))
+                picks[number][pick] = Task(pick, operator.getitem, results, at)
+        return picks
 
     def _name(self, what: str) -> str:
         return f"{what}-{self._token}"

@@ -17,7 +17,7 @@ from dimwise._extras import needs_extra
 with needs_extra("dask"):
     import dask.array as da
 
-    from dimwise._tasks import Split, Tasks
+    from dimwise._tasks import Grid, Split, Tasks
 
 __all__ = ["ChunkSpec", "RepeatedWorkWarning", "apply"]
 
@@ -160,13 +160,13 @@ def _lengths(dim: str, spec: _Spec, length: int, is_asked: bool) -> tuple[int, .
 
 def _grid(
     output: Tensor, shape: list[int | None], specs: Mapping[str, _Spec], is_asked: bool
-) -> list[tuple[float, ...]]:
-    """The lengths of the chunks along each axis of an output, with NaN if data decides one."""
+) -> Grid:
     grid: list[tuple[float, ...]] = []
     for dim, length in zip(output.dims, shape, strict=True):
         if length is None:
             grid.append((math.nan,))
+        elif dim is not None and dim in specs:
+            grid.append(_lengths(dim, specs[dim], length, is_asked))
         else:
-            lengths = _lengths(dim, specs[dim], length, is_asked) if dim in specs else ()
-            grid.append((length,) if max(lengths, default=length) == length else lengths)
+            grid.append((length,))
     return grid

@@ -207,7 +207,7 @@ impl Function {
             careful: None,
             optimize: self.optimize,
             structure: Structure::List,
-            workspaces: Mutex::default(),
+            workspaces: PerWorker::default(),
         })
     }
 

@@ -19,9 +19,9 @@
 
 pub mod cli;
 
-pub use dimwise_cpu::Chunks;
 pub use dimwise_cpu::{
-    Call, Function, Interrupt, Level, Options, Worker, copy_view, rewrite, set_threads, threads,
+    Call, Chunks, Function, Interrupt, Level, Options, Worker, copy_view, rewrite, set_threads,
+    threads,
 };
 pub use dimwise_graph::build::*;
 pub use dimwise_graph::control::{Over, cond, scan, while_loop};
