@@ -27,6 +27,7 @@ mod program;
 mod routine;
 mod saving;
 mod schedule;
+mod sheet;
 mod short;
 mod split;
 mod steady;
@@ -35,7 +36,7 @@ mod worker;
 
 pub use context::Interrupt;
 pub use dimwise_kernels::Level;
-pub use function::{Call, Function, Options, rewrite};
+pub use function::{Call, Function, Held, Options, Results, rewrite};
 pub use place::copy_view;
 pub use split::Chunks;
 pub use threads::{set_threads, threads};

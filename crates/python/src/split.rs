@@ -5,7 +5,7 @@ use std::ops::Range;
 use dimwise::{Chunks, Error};
 use pyo3::prelude::*;
 
-use crate::arrays::{into_numpy, view_of};
+use crate::arrays::{result_to_numpy, view_of};
 use crate::error::Outcome;
 use crate::function::{PyFunction, as_seed, as_sizes, run_call};
 
@@ -57,8 +57,10 @@ impl PyChunks {
     ) -> Outcome<Vec<Object<'py>>> {
         let views: Option<Vec<_>> = parts.iter().map(view_of).collect();
         let views = views.ok_or_else(|| Error::dtype("a part of an input is not an array"))?;
-        let results = run_call(py, self.0.prepare(&as_ranges(chunk), &views)?, Some(seed))?;
-        Ok(results.into_iter().map(|array| into_numpy(py, array)).collect::<PyResult<_>>()?)
+        let computed = run_call(py, self.0.prepare(&as_ranges(chunk), &views)?, Some(seed))?;
+        let mut results = Vec::new();
+        computed.for_each(|result| result_to_numpy(py, result).map(|array| results.push(array)))?;
+        Ok(results)
     }
 }
 
@@ -93,5 +95,5 @@ pub fn pack_results<'py>(
     if results.len() != function.function.outputs().len() {
         return Err(Error::value("there must be one result for each output").into());
     }
-    function.pack(py, results.into())
+    function.pack(py, &mut results.into())
 }

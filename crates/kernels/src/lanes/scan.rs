@@ -1,12 +1,12 @@
-//! Single passes along rows: running reductions, and searches for extremes and for true elements.
+//! Single passes along rows: running reductions, and searches for true elements.
 
 use dimwise_scalar::{DType, Reduction};
 use fearless_simd::prelude::*;
 
 use crate::element::{Element, cast, cast_mut, typed};
 use crate::level::dispatch;
-use crate::reduce::{Fold, Max, Min, fold, folding};
-use crate::simd::{load, register_bytes};
+use crate::reduce::{Fold, folding};
+use crate::simd::{register_bytes, true_lanes};
 use crate::{Level, Reducer};
 
 /// Writes the running `reduction` along the middle axis of a C-contiguous array.
@@ -55,62 +55,6 @@ fn cumulate_columns<T: Element, F: Fold<T>>(inner: usize, src: &[T], out: &mut [
     }
 }
 
-/// Writes the position of the first greatest (or least) element of each row of `len` elements.
-/// NaN beats every number. An empty row gives 0.
-pub fn arg_extreme(
-    level: Level,
-    greatest: bool,
-    dtype: DType,
-    len: usize,
-    rows: &[u8],
-    out: &mut [i64],
-) {
-    if len == 0 {
-        return out.fill(0);
-    }
-    typed!(any dtype, T => {
-        let find = if greatest { first_extreme::<T, Max> } else { first_extreme::<T, Min> };
-        for (row, out) in cast::<T>(rows).chunks_exact(len).zip(out) {
-            *out = find(level, row) as i64;
-        }
-    });
-}
-
-/// Reduces block by block, and searches only the block that won.
-fn first_extreme<T: Element, F: Fold<T>>(level: Level, row: &[T]) -> usize {
-    let size = 8192 / size_of::<T>();
-    let (mut best, mut start) = (F::IDENTITY, 0);
-    for (index, block) in row.chunks(size).enumerate() {
-        let extreme = F::one(best, fold::<T, F>(level, block));
-        if extreme != best {
-            (best, start) = (extreme, index * size);
-        }
-        if best.is_nan() {
-            break;
-        }
-    }
-    start + first_match(level, &row[start..], best)
-}
-
-/// Where `wanted`, which may be NaN, first is in `row`.
-#[inline(never)]
-fn first_match<T: Element>(level: Level, row: &[T], wanted: T) -> usize {
-    dispatch!(level, simd => find(simd, row, wanted))
-}
-
-#[inline(always)]
-fn find<S: Simd, T: Element>(simd: S, row: &[T], wanted: T) -> usize {
-    let mut start = 0;
-    loop {
-        let lanes: T::Register<S> = load(simd, &row[start..]);
-        let hits = (lanes.simd_eq(wanted) | lanes.simd_ne(lanes)).to_bitmask();
-        if hits != 0 {
-            return start + hits.trailing_zeros() as usize;
-        }
-        start += T::Register::<S>::LEN;
-    }
-}
-
 /// Writes the positions of the nonzero bytes of `mask`. `out` has room for exactly those.
 pub fn nonzero(level: Level, mask: &[u8], out: &mut [i64]) {
     let found = dispatch!(level, simd => positions(simd, mask, out));
@@ -136,7 +80,7 @@ fn positions<S: Simd>(simd: S, mask: &[u8], out: &mut [i64]) -> usize {
     let lanes = register_bytes::<S>();
     let mut found = 0;
     for (index, chunk) in mask.chunks(lanes).enumerate() {
-        let mut bits = load::<S, S::u8s>(simd, chunk).simd_ne(0).to_bitmask();
+        let mut bits = true_lanes(simd, chunk);
         let start = (index * lanes) as i64;
         if bits != 0 && found + lanes <= out.len() {
             // Eight positions are written for each eight bytes; later ones overwrite the surplus.
