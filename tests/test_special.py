@@ -250,3 +250,10 @@ def test_jv_and_ndtri_exp_are_scipys():
     logs = [-np.inf, -1e300, *points]
     expected = scipy.special.ndtri_exp(logs)
     np.testing.assert_allclose(evaluate(special.ndtri_exp, logs), expected, rtol=1e-12)
+
+
+def test_the_logarithm_of_softplus_is_rewritten_once_under_a_view():
+    x = dw.tensor("x", 1)
+    f = dw.function([x], dw.log(special.softplus(x)))
+    assert f([-900]) == -900
+    assert "stopped early" not in f.explain()

@@ -10,7 +10,7 @@ use dimwise_scalar::{Reduction, ScalarOp};
 use super::driver::{Rule, list};
 use crate::build::where_;
 use crate::ops::{Map, Op};
-use crate::{Result, Tensor};
+use crate::{Result, Selection, Tensor};
 
 /// How many nodes one question may visit.
 const FUEL: u32 = 48;
@@ -239,7 +239,11 @@ fn log_softplus(x: &Tensor) -> Result<Tensor> {
 }
 
 /// Whether `x` is held up by a constant, as in what [`log_softplus`] leaves.
-fn is_floored(x: &Tensor) -> bool {
+fn is_floored(mut x: &Tensor) -> bool {
+    // Other rules move views and broadcasts out of the maximum.
+    while let Some((source, _)) = Selection::of(x) {
+        x = source;
+    }
     x.operands_of(ScalarOp::Maximum)
         .is_some_and(|[_, floor]| floor.uniform_value().is_some_and(|floor| floor > -80.0))
 }
