@@ -89,9 +89,10 @@ def test_a_forked_child_works_whatever_other_threads_were_doing():
     dw.set_threads(2)
     shared, large, done = varied(), noise(400_000), threading.Event()
     expected = shared(large, seed=1)
+    # Compiling this spends much of its time on sizes, under the lock of their table.
     x = y = dw.tensor("x", (dw.size("a"), dw.size("b")))
-    for _ in range(300):
-        y = dw.exp(y[1:, 2:]).T
+    for turn in range(100):
+        y = dw.exp(y[turn % 3 :, 2:][::-1]).T
     jobs = [lambda: dw.function([x], y), lambda: shared(large), lambda: varied()(large[:9])]
 
     def repeat(job):
@@ -101,11 +102,11 @@ def test_a_forked_child_works_whatever_other_threads_were_doing():
     with concurrent.futures.ThreadPoolExecutor() as pool:
         running = [pool.submit(repeat, job) for job in jobs]
         try:
-            for _ in range(60):
+            for turn in range(200):
                 if (child := os.fork()) == 0:
                     signal.alarm(SECONDS // 4)
-                    results = [f(large, seed=1) for f in [shared, varied()]]
-                    os._exit(results != [expected] * 2)
+                    f = shared if turn % 2 else varied()
+                    os._exit(turn % 9 == 0 and f(large, seed=1) != expected)
                 assert os.waitpid(child, 0)[1] == 0
         finally:
             done.set()
@@ -231,3 +232,35 @@ def test_a_graph_a_million_nodes_deep():
     threading.stack_size(256 << 10)
     with concurrent.futures.ThreadPoolExecutor() as pool:
         assert pool.submit(work).result() == [2_000_002, 1_000_001]
+
+
+def nested_loops(depth, x):
+    step = functools.partial(nested_loops, depth - 1) if depth > 1 else dw.sin
+    return dw.scan(lambda carry, _: (step(carry), None), x, length=1)[0]
+
+
+def long_size(terms):
+    return dw.zeros(sum(dw.size(f"n{at}") for at in range(terms)))
+
+
+VECTOR = dw.ones(2)
+LIMITS = {
+    64: lambda rank: dw.exp(dw.zeros((1,) * rank)).T.eval(),
+    1499: long_size,
+    10_000: lambda length: dw.rearrange(VECTOR, "a -> a".ljust(length)).eval(),
+    256: lambda count: dw.einsum(",".join("i" * count), *[VECTOR] * count).eval(),
+    16: lambda depth: nested_loops(depth, 1.0).eval(),
+    1024: lambda order: dw.diff(dw.ones(2000), order).eval(),
+    4096: dw.set_threads,
+}
+
+
+@isolated
+def test_each_limit_can_be_reached_and_not_passed():
+    cap_memory(500)
+    for limit, job in LIMITS.items():
+        job(limit)
+        with pytest.raises((ValueError, OverflowError), match=f"{limit}|too complex"):
+            job(limit + 1)
+    with pytest.raises(ValueError, match="1048576"):
+        dw.unstack(dw.zeros(10**10))

@@ -16,6 +16,8 @@ use crate::fusion::{Group, Sink, Value, Values};
 /// The most bytes in a register. A program with many gets half, to stay in the first-level cache.
 const TILE_BYTES: usize = 4096;
 const MANY_REGISTERS: usize = 10;
+/// About the most bytes in the rows of a matrix that one tile reads, and may read again.
+const MATRIX_TILE_BYTES: usize = 1 << 16;
 
 /// The distance between registers. The extra cache lines keep them from sharing cache sets.
 pub(crate) const TILE_STRIDE: usize = TILE_BYTES + 5 * 64;
@@ -139,7 +141,6 @@ pub(crate) enum Instruction {
     Scatter {
         from: Register,
         operand: usize,
-        mover: Mover,
         indices: IndexTiles,
         adds: Option<DType>,
         runs: IndexRuns,
@@ -177,6 +178,8 @@ impl Instruction {
 pub(crate) struct Program {
     pub level: Level,
     pub operands: Vec<Access>,
+    /// The operands that the body loads only to index with.
+    pub pure_indices: Vec<usize>,
     /// Runs once, before the first tile.
     pub prologue: Vec<Instruction>,
     pub body: Vec<Instruction>,
@@ -194,6 +197,7 @@ impl Program {
         let program = Program {
             level,
             operands: Vec::new(),
+            pure_indices: Vec::new(),
             prologue: Vec::new(),
             body: Vec::new(),
             registers: 0,
@@ -241,6 +245,7 @@ impl Program {
             program.make_steady();
         }
         program.skip_needless_splats();
+        program.find_pure_indices();
         program.share_registers();
         let scalars =
             program.prologue.iter().filter(|load| matches!(load, Instruction::Point { .. }));
@@ -268,6 +273,20 @@ impl Program {
                 && !needs_tile[to.number]
             {
                 *instruction = Instruction::Point { to, operand };
+            }
+        }
+    }
+
+    fn find_pure_indices(&mut self) {
+        let mut is_data = vec![false; self.registers];
+        for instruction in self.body.iter_mut().rev() {
+            match instruction {
+                Instruction::Load { to, operand, .. } if !is_data[to.number] => {
+                    self.pure_indices.push(*operand)
+                }
+                Instruction::Gather { .. } => {}
+                Instruction::Scatter { from, .. } => is_data[from.number] = true,
+                other => other.registers().0.iter().for_each(|read| is_data[read.number] = true),
             }
         }
     }
@@ -314,11 +333,6 @@ pub(crate) fn kernel_of(node: &Tensor, level: Level) -> Option<(Kernel, usize)> 
         Op::Sample(sample) => Some((Kernel::sample(level, sample.0), sample.0.cost())),
         _ => None,
     }
-}
-
-/// A guess at the time for one row of a product with a vector.
-fn cost_of_row(product: &Tensor) -> usize {
-    product.inputs()[0].axes()[1].size().as_int().map_or(1, |columns| columns as usize)
 }
 
 struct Assembler<'a> {
@@ -415,7 +429,8 @@ impl Assembler<'_> {
                 let [matrix, vector] =
                     [0, 1].map(|at| self.new_operand(Access::Rows(inputs[at]), value).0);
                 let (to, dtype) = (self.new_register(value, None), node.dtype());
-                self.emit(cost_of_row(node), Instruction::Dots { to, matrix, vector, dtype });
+                self.make_room_for_rows(node);
+                self.emit(1, Instruction::Dots { to, matrix, vector, dtype });
                 return Ok(());
             }
             Op::Check(_) => {
@@ -443,6 +458,14 @@ impl Assembler<'_> {
         Ok(())
     }
 
+    fn make_room_for_rows(&mut self, product: &Tensor) {
+        let columns =
+            product.inputs()[0].axes()[1].size().as_int().map_or(1, |count| count as usize);
+        let rows = MATRIX_TILE_BYTES / (columns * product.dtype().bytes());
+        self.program.tile = self.program.tile.min(rows.next_multiple_of(128));
+        self.program.cost += columns;
+    }
+
     fn compute_logistic(&mut self, value: Value, argument: Value) {
         let (node, mut shared) = (&self.values.nodes[value], self.logistic[&argument]);
         let x = self.fetch(self.values.inputs[value][0]).register;
@@ -464,9 +487,30 @@ impl Assembler<'_> {
         self.logistic.insert(argument, shared);
     }
 
+    /// If `sink` sums all the booleans that the last instruction widens for it alone, has that count
+    /// them instead. Gives the register of the count.
+    fn counted(&mut self, sink: Sink) -> Option<Register> {
+        let (values, total) = (self.values, sink.target());
+        let is_total = matches!(values.nodes[total].op(), Op::Reduce(reduce) if reduce.reduction == Reduction::Sum)
+            && values.nodes[total].rank() == 0;
+        let Instruction::Apply { to, kernel, node, .. } = self.program.body.last_mut()? else {
+            return None;
+        };
+        let counts = is_total
+            && *node.op() == Op::Map(Map(ScalarOp::Cast(DType::I64)))
+            && node.inputs()[0].dtype() == DType::Bool
+            && values.number(node) == values.inputs[total][0]
+            && values.users[values.inputs[total][0]] == 1;
+        counts.then(|| {
+            (*kernel, to.is_sum) = (Kernel::count(self.program.level), true);
+            *to
+        })
+    }
+
     fn write(&mut self, sink: Sink) {
         let tiles = self.fetch_all(&self.tiles_read_by(sink));
-        let (from, target) = (tiles[0].register, &self.values.nodes[sink.target()]);
+        let from = self.counted(sink).unwrap_or(tiles[0].register);
+        let target = &self.values.nodes[sink.target()];
         let (operand, mover) = self.new_operand(Access::Write(sink), sink.target());
         let accumulate = |reduction, starts_empty| {
             let reducer = Reducer::new(self.program.level, reduction, target.dtype());
@@ -488,21 +532,14 @@ impl Assembler<'_> {
                 let (matrix, _) =
                     self.new_operand(Access::Rows(self.values.inputs[value][0]), value);
                 let reducer = Reducer::new(self.program.level, Reduction::Sum, target.dtype());
-                self.program.cost += cost_of_row(target);
+                self.make_room_for_rows(target);
                 Instruction::Weigh { from, matrix, operand, reducer, dtype: target.dtype() }
             }
             (Sink::Scatter(_), Op::Scatter(scatter)) if tiles.len() > 1 => {
                 let adds = (scatter.update == Update::Add).then_some(target.dtype());
                 let runs = adds
                     .and_then(|dtype| self.runs_of(&self.values.inputs[sink.target()][2..], dtype));
-                Instruction::Scatter {
-                    from,
-                    operand,
-                    mover,
-                    indices: tiles[1..].into(),
-                    adds,
-                    runs,
-                }
+                Instruction::Scatter { from, operand, indices: tiles[1..].into(), adds, runs }
             }
             (Sink::Scatter(_), Op::Scatter(scatter)) if scatter.update == Update::Add => {
                 accumulate(Reduction::Sum, false)

@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
 
+use bytemuck::cast_slice;
+use dimwise_scalar::DType;
 use dimwise_shape::ErrorKind;
 use memmap2::MmapMut;
 
@@ -12,8 +14,8 @@ use crate::{Error, Result};
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// Touching a fresh page costs more than filling it, so buffers of this size and up are recycled.
-const RECYCLED_FROM: usize = 16 << 10;
+/// Fresh memory costs more to clear than to fill, so buffers of this size and up are recycled.
+const RECYCLED_FROM: usize = 1 << 10;
 const MAX_RECYCLED_BYTES: usize = 320 << 20;
 const MAX_RECYCLED_BUFFERS: usize = 32;
 
@@ -26,6 +28,7 @@ enum Storage {
 }
 
 impl Storage {
+    #[inline]
     fn bytes(&self) -> &[u8] {
         match self {
             Storage::Heap(bytes) => bytes,
@@ -87,17 +90,35 @@ impl Buffer {
         let start = storage.bytes().as_ptr().addr().wrapping_neg() % CACHE_LINE;
         Ok(Buffer { storage, start, len })
     }
+
+    /// Whether no element is infinite or NaN, if they are of `dtype`.
+    pub fn is_finite(&self, dtype: DType) -> bool {
+        // Zero times a finite number has no bit but its sign. With no early exit, this is vectorised.
+        let stray: u64 = match dtype {
+            DType::F32 => cast_slice(self)
+                .iter()
+                .fold(0u32, |bits, x: &f32| bits | (x * 0.0).to_bits() << 1)
+                .into(),
+            DType::F64 => {
+                cast_slice(self).iter().fold(0, |bits, x: &f64| bits | (x * 0.0).to_bits() << 1)
+            }
+            _ => 0,
+        };
+        stray == 0
+    }
 }
 
 impl Deref for Buffer {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
         &self.storage.bytes()[self.start..][..self.len]
     }
 }
 
 impl DerefMut for Buffer {
+    #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
         let bytes: &mut [u8] = match &mut self.storage {
             Storage::Heap(bytes) => bytes,

@@ -21,6 +21,7 @@ mod chain;
 mod copy;
 mod element;
 mod halt;
+mod indexed;
 mod lanes;
 mod level;
 mod linalg;
@@ -35,15 +36,16 @@ mod simd;
 mod windows;
 
 pub use chain::{Link, Term, Tiles, run_chain};
-pub use copy::{Strided, copy_strided};
+pub use copy::{Copier, Strided, copy_strided};
 pub use halt::{Halt, Stop};
+pub use indexed::Picks;
 pub use lanes::{arg_extreme, argsort, cumulate, nonzero, recur, search_sorted, sort};
 pub use level::Level;
 pub use linalg::{
     Decomposition, Factors, Matrix, cholesky, cholesky_inverse, decompose, lu, matmul, solve,
 };
 pub use map::{Fault, Kernel, Logistic};
-pub use mover::{Mover, add_scaled, ramp, scatter_add};
+pub use mover::{Mover, add_scaled, ramp};
 pub use random::{Categorizer, Share, partition, shuffle, stream_key};
 pub use reduce::Reducer;
 pub use runs::{Runs, Spacing};

@@ -21,6 +21,9 @@ pub(super) fn rules(op: &Op) -> &'static [Rule] {
         Op::Map(Map(ScalarOp::BitwiseAnd | ScalarOp::BitwiseOr)) => {
             list![drop_neutral_mask "drop neutral operands"]
         }
+        Op::Map(Map(ScalarOp::Greater | ScalarOp::Less)) => {
+            list![decide_beyond_infinity "decide constant conditions", fold_size "fold sizes"]
+        }
         Op::Map(Map(Power)) => list![expand_power "expand constant powers"],
         Op::Map(Map(LogAddExp)) => list![use_softplus "use softplus"],
         Op::Map(Map(Where)) => {
@@ -145,6 +148,14 @@ fn decide_where(node: &Tensor) -> Result<Option<Tensor>> {
     Ok(condition.uniform_truth().map(|holds| if holds { if_true } else { if_false }.clone()))
 }
 
+/// Nothing lies beyond an infinity, as the open end of a clip asks.
+fn decide_beyond_infinity(node: &Tensor) -> Result<Option<Tensor>> {
+    let is_greater = node.operands_of::<2>(ScalarOp::Greater).is_some();
+    let end = if is_greater { f64::INFINITY } else { f64::NEG_INFINITY };
+    let is_beyond = node.inputs()[1].uniform_value() == Some(end);
+    is_beyond.then(|| zeros(node.ty().axes.clone(), DType::Bool)).transpose()
+}
+
 /// A choice between `f(a)` and `f(b)` needs `f` just once, and one between `x` and `-x` is a sign.
 fn choose_operand(node: &Tensor) -> Result<Option<Tensor>> {
     let ([condition, a, b], true) = (node.inputs(), node.dtype().is_float()) else {
@@ -183,7 +194,7 @@ fn skip_widening(node: &Tensor) -> Result<Option<Tensor>> {
 /// Integer arithmetic on sizes becomes one size.
 fn fold_size(node: &Tensor) -> Result<Option<Tensor>> {
     let size =
-        (node.rank() == 0 && node.dtype() == DType::I64).then(|| node.symbolic_scalar()).flatten();
+        (node.rank() == 0 && node.dtype() == DType::I64).then(|| node.unwrapped_scalar()).flatten();
     size.map(|size| SizeValue::of(&size, Requirements::default())).transpose()
 }
 
