@@ -21,6 +21,7 @@ from dimwise import (
 from dimwise._typing import Axis, Length, Optimize, ShapeLike, TensorLike
 
 __all__ = [
+    "Chunks",
     "Dim",
     "Function",
     "OnnxInference",
@@ -34,6 +35,7 @@ __all__ = [
     "axis_position",
     "build",
     "build_many",
+    "call_options",
     "callback",
     "cond",
     "convergence",
@@ -48,6 +50,7 @@ __all__ = [
     "load",
     "move_array",
     "pack_plan",
+    "pack_results",
     "parse_shape",
     "pickle",
     "reduce_array",
@@ -59,6 +62,7 @@ __all__ = [
     "simd_levels",
     "simplify_onnx",
     "size",
+    "split",
     "threads",
     "to_dot",
     "to_size",
@@ -307,6 +311,29 @@ class Function:
 @final
 class Shared:
     def __new__(cls) -> Self: ...
+
+@final
+class Chunks:
+    @property
+    def outputs(self) -> list[tuple[int, list[int | None]]]: ...
+    @property
+    def cuts(self) -> list[tuple[str, int]]: ...
+    def repeated_work(self) -> list[str]: ...
+    def regions(
+        self, chunk: Sequence[tuple[int, int]]
+    ) -> list[tuple[int, list[tuple[int, int]]]]: ...
+    def call(
+        self, chunk: Sequence[tuple[int, int]], parts: Sequence[NDArray[Any]], seed: int
+    ) -> list[NDArray[Any]]: ...
+
+def split(
+    function: Function,
+    shapes: Sequence[Sequence[int]],
+    sizes: Sequence[tuple[str, int]],
+    longest: Sequence[tuple[str, int]],
+) -> list[Chunks]: ...
+def call_options(seed: int, sizes: Mapping[Any, int]) -> tuple[int, list[tuple[str, int]]]: ...
+def pack_results(function: Function, results: Sequence[object]) -> Any: ...
 
 @final
 class Streams:

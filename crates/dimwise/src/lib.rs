@@ -20,7 +20,7 @@
 pub mod cli;
 
 pub use dimwise_cpu::{
-    Call, Function, Held, Interrupt, Level, Options, Results, Worker, copy_view, rewrite,
+    Call, Chunks, Function, Held, Interrupt, Level, Options, Results, Worker, copy_view, rewrite,
     set_threads, threads,
 };
 pub use dimwise_graph::build::*;
@@ -29,6 +29,7 @@ pub use dimwise_graph::derive;
 pub use dimwise_graph::ops::Callback;
 pub use dimwise_graph::rewrite::Optimize;
 pub use dimwise_graph::save::{self, Structure};
+pub use dimwise_graph::split::{Cut, Region};
 pub use dimwise_graph::{
     Array, ArrayView, Bindings, Buffer, Contract, Element, Error, Graph, Picture, Result, Site,
     Source, Tensor, Type, index, ops, random, shape,

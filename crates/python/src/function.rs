@@ -206,7 +206,11 @@ impl PyFunction {
     }
 
     #[inline]
-    fn pack<'py>(&self, py: Python<'py>, results: &mut Values<'py>) -> Outcome<Object<'py>> {
+    pub(crate) fn pack<'py>(
+        &self,
+        py: Python<'py>,
+        results: &mut Values<'py>,
+    ) -> Outcome<Object<'py>> {
         Ok(match &self.packing {
             Packing::One => results.swap_remove(0),
             Packing::List => PyList::new(py, results.drain(..))?.into_any(),
@@ -229,7 +233,7 @@ pub fn run_call<'a>(py: Python, call: Call<'a>, seed: Option<u64>) -> dimwise::R
     if call.is_long() { py.detach(|| call.compute(seed)) } else { call.compute(seed) }
 }
 
-fn as_seed(value: &Object) -> Outcome<u64> {
+pub fn as_seed(value: &Object) -> Outcome<u64> {
     value.extract().map_err(|_| match crate::convert::as_integer(value) {
         Ok(Some(_)) => {
             Error::value(format!("seed must be from 0 to 2**64 - 1, not {value}")).into()
@@ -239,7 +243,7 @@ fn as_seed(value: &Object) -> Outcome<u64> {
 }
 
 /// `{"draw": 1000}`, where a key may also be a `Dim` or a symbol.
-fn as_sizes(sizes: &Object) -> Outcome<Vec<(String, i64)>> {
+pub fn as_sizes(sizes: &Object) -> Outcome<Vec<(String, i64)>> {
     let sizes = sizes.cast::<PyDict>().map_err(|_| expected("a dict for sizes", sizes))?;
     let name = |key: &Object| match key.cast::<PyString>() {
         Ok(name) => Ok(name.to_str()?.to_owned()),

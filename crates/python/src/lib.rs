@@ -16,6 +16,7 @@ mod random;
 mod saving;
 mod site;
 mod size;
+mod split;
 mod tensor;
 
 use pyo3::prelude::*;
@@ -50,6 +51,8 @@ mod _core {
     use crate::saving::{Shared, load, pickle, save, unpickle, unpickle_function};
     #[pymodule_export]
     use crate::size::{PySize, size, to_size};
+    #[pymodule_export]
+    use crate::split::{PyChunks, call_options, pack_results, split};
     #[pymodule_export]
     use crate::tensor::{PyTensor, PyType, Updater};
 }
