@@ -22,6 +22,7 @@ pub mod save;
 mod selection;
 mod signature;
 mod site;
+pub mod split;
 mod tensor;
 mod vmap;
 
