@@ -12,13 +12,13 @@ PACKAGES_packages := onnx
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test lint bench fuzz packages build clean
+.PHONY: demo test graphviz lint bench fuzz packages build clean
 .PRECIOUS: $(VENV)/has-%
 
 demo: build $(VENV)/has-demo
 	$(BIN)/python examples/penguins.py
 
-test: build $(VENV)/has-test
+test: build graphviz $(VENV)/has-test
 	cargo test --release --workspace --exclude dimwise-python
 	target/release/examples/lifted_draw > /dev/null
 	$(BIN)/python -m pytest --quiet
@@ -48,6 +48,16 @@ fuzz:
 # Installs a wheel, an sdist, the Git repository and the crate, and runs each. It builds many times.
 packages: $(VENV)/has-packages
 	tests/packages.sh
+
+# The tests of pictures have Graphviz read them.
+graphviz:
+	@if command -v dot > /dev/null; then :; \
+	elif command -v brew > /dev/null; then brew install graphviz; \
+	else \
+		sudo=$$(test "$$(id -u)" = 0 || echo sudo); \
+		$$sudo apt-get update -qq; \
+		$$sudo apt-get install -qq --no-install-recommends graphviz > /dev/null; \
+	fi
 
 build: $(VENV)/has-build
 	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --quiet
