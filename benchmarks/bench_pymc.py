@@ -59,7 +59,7 @@ def end_to_end(table, name):
     ours, theirs = (posterior.to_dataset() for posterior in results.values())
     error = np.hypot(arviz_stats.mcse(ours), arviz_stats.mcse(theirs))
     distance = abs(ours.mean(("chain", "draw")) - theirs.mean(("chain", "draw"))) / error
-    assert all(distance.max().to_array() < 5)
+    assert all(distance.max().to_dataarray() < 5)
     table.add(f"{name}: sample, with every default", times.pop(""), times, TARGET)
 
 
