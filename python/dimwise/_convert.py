@@ -62,7 +62,9 @@ def as_operand(value: object) -> Tensor | NDArray[Any]:
     if is_data_array(value):
         from dimwise._xarray import with_dims_of
 
-        return with_dims_of(value, as_array(value))
+        # With a DataArray on its left, an operator never yields, and wraps the tensor that it gets.
+        held = value.data
+        return with_dims_of(value, held if isinstance(held, Tensor) else as_array(value))
     return as_array(value)
 
 
@@ -134,5 +136,7 @@ def as_arguments(
     from dimwise._xarray import Call
 
     call = Call(function)
-    arrays = [as_input(call.receive(v, x) if is_data_array(v) else v, x) for v, x in pairs]
+    arrays = [
+        as_input(call.receive(v, x).to_numpy() if is_data_array(v) else v, x) for v, x in pairs
+    ]
     return arrays, functools.partial(call.dress, [array.shape for array in arrays], sizes)

@@ -21,10 +21,12 @@ from dimwise import (
 from dimwise._typing import Axis, Length, Optimize, ShapeLike, TensorLike
 
 __all__ = [
+    "Chunks",
     "Dim",
     "Function",
     "OnnxInference",
     "ShapeError",
+    "Shared",
     "Size",
     "Streams",
     "Tensor",
@@ -33,6 +35,7 @@ __all__ = [
     "axis_position",
     "build",
     "build_many",
+    "call_options",
     "callback",
     "cond",
     "convergence",
@@ -44,28 +47,39 @@ __all__ = [
     "held_positions",
     "infer_onnx",
     "labelled_dims",
+    "load",
     "move_array",
     "pack_plan",
+    "pack_results",
     "parse_shape",
+    "pickle",
     "reduce_array",
     "run_command",
     "sample_nuts",
+    "save",
     "scan",
     "set_threads",
     "simd_levels",
     "simplify_onnx",
     "size",
+    "split",
     "threads",
+    "to_dot",
     "to_size",
     "unpack_plan",
+    "unpickle",
+    "unpickle_function",
     "while_loop",
     "whole_dims",
+    "write_file",
 ]
 
 class ShapeError(ValueError): ...
 
 @final
 class Dim:
+    def __copy__(self, memo: object = None) -> Self: ...
+    def __deepcopy__(self, memo: object = None) -> Self: ...
     def __new__(
         cls, name: str, length: Length | None = None, *, labels: Iterable[object] | None = None
     ) -> Self: ...
@@ -78,6 +92,8 @@ class Dim:
 
 @final
 class Size:
+    def __copy__(self, memo: object = None) -> Self: ...
+    def __deepcopy__(self, memo: object = None) -> Self: ...
     @property
     def symbols(self) -> list[str]: ...
     def subs(self, **values: Length) -> int | Size: ...
@@ -137,6 +153,8 @@ class Size:
 
 @final
 class TensorType:
+    def __copy__(self, memo: object = None) -> Self: ...
+    def __deepcopy__(self, memo: object = None) -> Self: ...
     @property
     def dtype(self) -> np.dtype[Any]: ...
     @property
@@ -148,6 +166,8 @@ class TensorType:
 
 @final
 class Tensor:
+    def __copy__(self, memo: object = None) -> Self: ...
+    def __deepcopy__(self, memo: object = None) -> Self: ...
     @property
     def type(self) -> TensorType: ...
     @property
@@ -281,6 +301,8 @@ class Updater:
 
 @final
 class Function:
+    def __copy__(self, memo: object = None) -> Self: ...
+    def __deepcopy__(self, memo: object = None) -> Self: ...
     def __new__(
         cls,
         inputs: Sequence[Tensor],
@@ -299,6 +321,29 @@ class Function:
 @final
 class Shared:
     def __new__(cls) -> Self: ...
+
+@final
+class Chunks:
+    @property
+    def outputs(self) -> list[tuple[int, list[int | None]]]: ...
+    @property
+    def cuts(self) -> list[tuple[str, int]]: ...
+    def repeated_work(self) -> list[str]: ...
+    def regions(
+        self, chunk: Sequence[tuple[int, int]]
+    ) -> list[tuple[int, list[tuple[int, int]]]]: ...
+    def call(
+        self, chunk: Sequence[tuple[int, int]], parts: Sequence[NDArray[Any]], seed: int
+    ) -> list[NDArray[Any]]: ...
+
+def split(
+    function: Function,
+    shapes: Sequence[Sequence[int]],
+    sizes: Sequence[tuple[str, int]],
+    longest: Sequence[tuple[str, int]],
+) -> list[Chunks]: ...
+def call_options(seed: int, sizes: Mapping[Any, int]) -> tuple[int, list[tuple[str, int]]]: ...
+def pack_results(function: Function, results: Sequence[object]) -> Any: ...
 
 @final
 class Streams:
@@ -369,6 +414,10 @@ def labelled_dims(function: Function) -> list[Dim]: ...
 def load(path: str | PathLike[str]) -> Function: ...
 def pickle(value: object) -> tuple[bytes, Any]: ...
 def save(function: Function, path: str | PathLike[str]) -> None: ...
+def to_dot(
+    value: Function | Sequence[Tensor], titles: Sequence[str], max_nodes: int | None
+) -> str: ...
+def write_file(path: str | PathLike[str], data: bytes) -> None: ...
 def unpickle(data: bytes, identities: bytes, shared: Shared) -> Any: ...
 def unpickle_function(data: bytes, keys: Sequence[object] | None) -> Function: ...
 def sample_nuts(

@@ -11,6 +11,7 @@ use dimwise_kernels::Reducer;
 use dimwise_scalar::DType;
 use dimwise_shape::Symbol;
 use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 
 use crate::action::Action;
 use crate::control::{Branching, Foreign, Looping};
@@ -236,7 +237,7 @@ impl Pass<'_> {
             }
             Op::Positions(_) => {
                 let shape = self.lengths(value)?;
-                Array::bytes_needed(DType::U8, &shape)?;
+                require_countable(&shape)?;
                 self.state.places[value] = Some(Place::contiguous(None, 8, shape));
             }
             Op::Select(select) => {
@@ -334,8 +335,7 @@ impl Pass<'_> {
     fn plan_loop(&mut self, group: &Group, program: &Arc<Program>) -> Result<()> {
         let values = &self.schedule.values;
         let shape = self.lengths(group.space)?;
-        Array::bytes_needed(DType::U8, &shape)
-            .map_err(|error| error.at(values.nodes[group.space].site()))?;
+        require_countable(&shape).map_err(|error| error.at(values.nodes[group.space].site()))?;
         let order = Order::of_loop(group, values);
         let mut ordered = vec![matches!(order, Order::Adding(_)); shape.len()];
         let (mut operands, mut strides) = (Vec::new(), Vec::<Strides>::new());
@@ -350,6 +350,7 @@ impl Pass<'_> {
                 offset,
                 index_strides,
                 lane_stride: 0,
+                uneven: None,
                 still_levels: 0,
             });
 
@@ -397,10 +398,15 @@ impl Pass<'_> {
         let value = match access {
             Access::Load(value) | Access::Gather(value) => value,
             Access::Write(sink) => return self.plan_sink(sink, is_empty),
-            Access::Rows(value) => {
-                let mut place = self.place(value).clone();
-                let last = place.strides.pop().zip(place.shape.pop()).unwrap_or_default();
-                return Ok((place, [last.0 as i64, last.1 as i64].into(), Use::Read));
+            Access::Panels(value, rows) => {
+                let panels = self.place(value);
+                let (shape, strides) = (smallvec![rows], smallvec![panels.shape[1] as isize]);
+                return Ok((Place { shape, strides, ..*panels }, IndexStrides::new(), Use::Read));
+            }
+            Access::Whole(value) => {
+                let (shape, strides) = Default::default();
+                let place = Place { shape, strides, ..self.in_memory(value, true)? };
+                return Ok((place, IndexStrides::new(), Use::Read));
             }
         };
         let inputs = &self.schedule.values.inputs[value];
@@ -504,4 +510,12 @@ impl Pass<'_> {
         };
         Ok(Output { region, dtype: self.schedule.values.nodes[value].dtype(), shape })
     }
+}
+
+/// Fails if offsets cannot reach all the elements, though they may never be stored.
+fn require_countable(shape: &[usize]) -> Result<usize> {
+    Array::bytes_needed(DType::U8, shape).map_err(|error| {
+        let shape = dimwise_shape::describe_shape(shape);
+        dimwise_graph::Error::new(error.kind(), format!("an array of shape {shape} is too large"))
+    })
 }

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use dimwise_graph::ops::{Map, Op, Update};
+use dimwise_graph::ops::{Map, MatVec, Op, Update};
 use dimwise_graph::{Error, Result, Tensor};
-use dimwise_kernels::{Kernel, Level, Link, Logistic, Mover, Reducer, Runs};
+use dimwise_kernels::{
+    Kernel, Level, Link, Logistic, MAX_PANEL_COLUMNS, Mover, PANEL, Reducer, Runs,
+};
 use dimwise_scalar::{DType, Reduction, ScalarOp};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -16,6 +18,8 @@ use crate::fusion::{Group, Sink, Value, Values};
 /// The most bytes in a register. A program with many gets half, to stay in the first-level cache.
 const TILE_BYTES: usize = 4096;
 const MANY_REGISTERS: usize = 10;
+/// About the most bytes in the rows of a matrix that one tile reads, and may read again.
+const MATRIX_TILE_BYTES: usize = 1 << 16;
 
 /// The distance between registers. The extra cache lines keep them from sharing cache sets.
 pub(crate) const TILE_STRIDE: usize = TILE_BYTES + 5 * 64;
@@ -30,9 +34,10 @@ pub(crate) enum Access {
     Load(Value),
     /// The source of this selection, as the selection sees it.
     Gather(Value),
-    /// A matrix or a vector whose last axis is not the loop's. Its `index_strides` are the stride and
-    /// the length of that axis.
-    Rows(Value),
+    /// The panels of a matrix that has one row for each element of the loop, and this many rows.
+    Panels(Value, usize),
+    /// All of a node, in row-major order.
+    Whole(Value),
     Write(Sink),
 }
 
@@ -68,7 +73,9 @@ pub(crate) struct Chain {
 }
 
 /// The runs of a gather's or a scatter's one constant index, and the float dtype that it moves.
-pub(crate) type IndexRuns = Option<(Arc<Runs>, DType)>;
+pub(crate) type IndexRuns = Option<(Arc<BoundedRuns>, DType)>;
+/// Runs, and the least and the greatest of their values.
+type BoundedRuns = (Runs, [i64; 2]);
 
 /// It has a tag of its own, which is quicker to dispatch on than one hidden in a field.
 #[repr(u8)]
@@ -104,6 +111,7 @@ pub(crate) enum Instruction {
         to: Register,
         matrix: usize,
         vector: usize,
+        columns: usize,
         dtype: DType,
     },
     /// Adds up the rows of a matrix, each times its weight.
@@ -111,6 +119,7 @@ pub(crate) enum Instruction {
         from: Register,
         matrix: usize,
         operand: usize,
+        columns: usize,
         reducer: Reducer,
         dtype: DType,
     },
@@ -137,7 +146,6 @@ pub(crate) enum Instruction {
     Scatter {
         from: Register,
         operand: usize,
-        mover: Mover,
         indices: IndexTiles,
         adds: Option<DType>,
         runs: IndexRuns,
@@ -175,6 +183,8 @@ impl Instruction {
 pub(crate) struct Program {
     pub level: Level,
     pub operands: Vec<Access>,
+    /// The operands that the body loads only to index with.
+    pub pure_indices: Vec<usize>,
     /// Runs once, before the first tile.
     pub prologue: Vec<Instruction>,
     pub body: Vec<Instruction>,
@@ -192,6 +202,7 @@ impl Program {
         let program = Program {
             level,
             operands: Vec::new(),
+            pure_indices: Vec::new(),
             prologue: Vec::new(),
             body: Vec::new(),
             registers: 0,
@@ -239,6 +250,7 @@ impl Program {
             program.make_steady();
         }
         program.skip_needless_splats();
+        program.find_pure_indices();
         program.share_registers();
         let scalars =
             program.prologue.iter().filter(|load| matches!(load, Instruction::Point { .. }));
@@ -266,6 +278,20 @@ impl Program {
                 && !needs_tile[to.number]
             {
                 *instruction = Instruction::Point { to, operand };
+            }
+        }
+    }
+
+    fn find_pure_indices(&mut self) {
+        let mut is_data = vec![false; self.registers];
+        for instruction in self.body.iter_mut().rev() {
+            match instruction {
+                Instruction::Load { to, operand, .. } if !is_data[to.number] => {
+                    self.pure_indices.push(*operand)
+                }
+                Instruction::Gather { .. } => {}
+                Instruction::Scatter { from, .. } => is_data[from.number] = true,
+                other => other.registers().0.iter().for_each(|read| is_data[read.number] = true),
             }
         }
     }
@@ -314,16 +340,11 @@ pub(crate) fn kernel_of(node: &Tensor, level: Level) -> Option<(Kernel, usize)> 
     }
 }
 
-/// A guess at the time for one row of a product with a vector.
-fn cost_of_row(product: &Tensor) -> usize {
-    product.inputs()[0].axes()[1].size().as_int().map_or(1, |columns| columns as usize)
-}
-
 struct Assembler<'a> {
     values: &'a Values,
     program: Program,
     held: FxHashMap<Value, IndexTile>,
-    runs: FxHashMap<Value, Option<Arc<Runs>>>,
+    runs: FxHashMap<Value, Option<Arc<BoundedRuns>>>,
     logistic: FxHashMap<Value, Shared>,
 }
 
@@ -390,8 +411,10 @@ impl Assembler<'_> {
 
     fn runs_of(&mut self, indices: &[Value], dtype: DType) -> IndexRuns {
         let (&[index], true) = (indices, dtype.is_float()) else { return None };
-        let find =
-            || Runs::of(self.values.nodes[index].as_constant()?.elements().ok()?).map(Arc::new);
+        let find = || {
+            let all: &[i64] = self.values.nodes[index].as_constant()?.elements().ok()?;
+            Some(Arc::new((Runs::of(all)?, [*all.iter().min()?, *all.iter().max()?])))
+        };
         Some((self.runs.entry(index).or_insert_with(find).clone()?, dtype))
     }
 
@@ -408,10 +431,10 @@ impl Assembler<'_> {
                 return Ok(());
             }
             Op::MatVec(_) => {
-                let [matrix, vector] =
-                    [0, 1].map(|at| self.new_operand(Access::Rows(inputs[at]), value).0);
+                let (matrix, columns) = self.new_panels(inputs[0], value);
+                let (vector, _) = self.new_operand(Access::Whole(inputs[1]), value);
                 let (to, dtype) = (self.new_register(value, None), node.dtype());
-                self.emit(cost_of_row(node), Instruction::Dots { to, matrix, vector, dtype });
+                self.emit(1, Instruction::Dots { to, matrix, vector, columns, dtype });
                 return Ok(());
             }
             Op::Check(_) => {
@@ -439,6 +462,20 @@ impl Assembler<'_> {
         Ok(())
     }
 
+    /// The operand for `panels`, which have a row for each element of `rows`, and their columns.
+    fn new_panels(&mut self, panels: Value, rows: Value) -> (usize, usize) {
+        const { assert!(MatVec::PANEL == PANEL && MatVec::MAX_COLUMNS == MAX_PANEL_COLUMNS) };
+        let length = |value: Value, axis: usize| {
+            self.values.nodes[value].axes()[axis].size().as_int().map_or(1, |n| n as usize)
+        };
+        let (rows, columns) = (length(rows, 0), length(panels, 1));
+        let most = MATRIX_TILE_BYTES / (columns * self.values.nodes[panels].dtype().bytes());
+        // A tile starts with a panel, even once it is halved.
+        self.program.tile = self.program.tile.min(most.next_multiple_of(2 * PANEL));
+        self.program.cost += columns;
+        (self.new_operand(Access::Panels(panels, rows), panels).0, columns)
+    }
+
     fn compute_logistic(&mut self, value: Value, argument: Value) {
         let (node, mut shared) = (&self.values.nodes[value], self.logistic[&argument]);
         let x = self.fetch(self.values.inputs[value][0]).register;
@@ -460,9 +497,30 @@ impl Assembler<'_> {
         self.logistic.insert(argument, shared);
     }
 
+    /// If `sink` sums all the booleans that the last instruction widens for it alone, has that count
+    /// them instead. Gives the register of the count.
+    fn counted(&mut self, sink: Sink) -> Option<Register> {
+        let (values, total) = (self.values, sink.target());
+        let is_total = matches!(values.nodes[total].op(), Op::Reduce(reduce) if reduce.reduction == Reduction::Sum)
+            && values.nodes[total].rank() == 0;
+        let Instruction::Apply { to, kernel, node, .. } = self.program.body.last_mut()? else {
+            return None;
+        };
+        let counts = is_total
+            && *node.op() == Op::Map(Map(ScalarOp::Cast(DType::I64)))
+            && node.inputs()[0].dtype() == DType::Bool
+            && values.number(node) == values.inputs[total][0]
+            && values.users[values.inputs[total][0]] == 1;
+        counts.then(|| {
+            (*kernel, to.is_sum) = (Kernel::count(self.program.level), true);
+            *to
+        })
+    }
+
     fn write(&mut self, sink: Sink) {
         let tiles = self.fetch_all(&self.tiles_read_by(sink));
-        let (from, target) = (tiles[0].register, &self.values.nodes[sink.target()]);
+        let from = self.counted(sink).unwrap_or(tiles[0].register);
+        let target = &self.values.nodes[sink.target()];
         let (operand, mover) = self.new_operand(Access::Write(sink), sink.target());
         let accumulate = |reduction, starts_empty| {
             let reducer = Reducer::new(self.program.level, reduction, target.dtype());
@@ -481,24 +539,23 @@ impl Assembler<'_> {
         let instruction = match (sink, target.op()) {
             (Sink::Reduce(_), Op::Reduce(reduce)) => accumulate(reduce.reduction, true),
             (Sink::Reduce(value), Op::MatVec(_)) => {
-                let (matrix, _) =
-                    self.new_operand(Access::Rows(self.values.inputs[value][0]), value);
+                let inputs = &self.values.inputs[value];
+                let (matrix, columns) = self.new_panels(inputs[0], inputs[1]);
                 let reducer = Reducer::new(self.program.level, Reduction::Sum, target.dtype());
-                self.program.cost += cost_of_row(target);
-                Instruction::Weigh { from, matrix, operand, reducer, dtype: target.dtype() }
+                Instruction::Weigh {
+                    from,
+                    matrix,
+                    operand,
+                    columns,
+                    reducer,
+                    dtype: target.dtype(),
+                }
             }
             (Sink::Scatter(_), Op::Scatter(scatter)) if tiles.len() > 1 => {
                 let adds = (scatter.update == Update::Add).then_some(target.dtype());
                 let runs = adds
                     .and_then(|dtype| self.runs_of(&self.values.inputs[sink.target()][2..], dtype));
-                Instruction::Scatter {
-                    from,
-                    operand,
-                    mover,
-                    indices: tiles[1..].into(),
-                    adds,
-                    runs,
-                }
+                Instruction::Scatter { from, operand, indices: tiles[1..].into(), adds, runs }
             }
             (Sink::Scatter(_), Op::Scatter(scatter)) if scatter.update == Update::Add => {
                 accumulate(Reduction::Sum, false)

@@ -20,7 +20,8 @@
 pub mod cli;
 
 pub use dimwise_cpu::{
-    Call, Function, Interrupt, Level, Options, Worker, copy_view, rewrite, set_threads, threads,
+    Call, Chunks, Function, Held, Interrupt, Level, Options, Results, Worker, copy_view, rewrite,
+    set_threads, threads,
 };
 pub use dimwise_graph::build::*;
 pub use dimwise_graph::control::{Over, cond, scan, while_loop};
@@ -28,9 +29,10 @@ pub use dimwise_graph::derive;
 pub use dimwise_graph::ops::Callback;
 pub use dimwise_graph::rewrite::Optimize;
 pub use dimwise_graph::save::{self, Structure};
+pub use dimwise_graph::split::{Cut, Region};
 pub use dimwise_graph::{
-    Array, ArrayView, Bindings, Buffer, Contract, Element, Error, Graph, Result, Site, Source,
-    Tensor, Type, index, ops, random, shape,
+    Array, ArrayView, Bindings, Buffer, Contract, Element, Error, Graph, Picture, Result, Site,
+    Source, Tensor, Type, index, ops, random, shape,
 };
 pub use dimwise_onnx as onnx;
 pub use dimwise_scalar::{DType, Kind, Reduction, ScalarOp};

@@ -11,10 +11,12 @@ mod error;
 mod function;
 mod nuts;
 mod onnx;
+mod picture;
 mod random;
 mod saving;
 mod site;
 mod size;
+mod split;
 mod tensor;
 
 use pyo3::prelude::*;
@@ -42,11 +44,15 @@ mod _core {
     #[pymodule_export]
     use crate::onnx::{OnnxInference, infer_onnx, run_command, simplify_onnx};
     #[pymodule_export]
+    use crate::picture::{to_dot, write_file};
+    #[pymodule_export]
     use crate::random::Streams;
     #[pymodule_export]
     use crate::saving::{Shared, load, pickle, save, unpickle, unpickle_function};
     #[pymodule_export]
     use crate::size::{PySize, size, to_size};
+    #[pymodule_export]
+    use crate::split::{PyChunks, call_options, pack_results, split};
     #[pymodule_export]
     use crate::tensor::{PyTensor, PyType, Updater};
 }

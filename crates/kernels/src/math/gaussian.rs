@@ -6,7 +6,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
 use fearless_simd::Simd;
 
-use super::coefficients::{ERF, ERFCX, LEGENDRE, NDTRI, NDTRI_TAIL};
+use super::coefficients::{ERF, ERF_PIECES, ERFCX, LEGENDRE, NDTRI, NDTRI_TAIL};
 use super::exponential::{exp, exp_of_pair};
 use super::logarithm::log_of_pair;
 use super::pair::{Constant, Pair};
@@ -38,6 +38,9 @@ fn tail<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
 
 #[inline(always)]
 pub(crate) fn erf<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
+    if !T::DOUBLE {
+        return ERF_PIECES.at(x);
+    }
     let (near, far) = (x.fma((x * x).through(&ERF), x), x.abs().ge(1.0));
     if far.any_true() { near.unless(far, (1.0 - tail(x)).times_sign(x)) } else { near }
 }

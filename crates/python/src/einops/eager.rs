@@ -139,7 +139,7 @@ fn moved<'py>(
 
 /// Calls `function`. As in NumPy, a result of rank 0 is a scalar.
 fn computed<'py>(py: Python<'py>, function: &Function, operands: &[ArrayView]) -> Answer<'py> {
-    let mut results = run_call(py, function.prepare(operands, &[])?, None)?;
+    let mut results = run_call(py, function.prepare(operands, &[])?, None)?.into_arrays()?;
     let is_scalar = results[0].shape().is_empty();
     let result = into_numpy(py, results.swap_remove(0))?;
     Ok(Some(if is_scalar { result.get_item(())? } else { result }))
