@@ -3,11 +3,11 @@
 //! Compiling a function knows no sizes: `fusion` groups nodes into loops, `program` turns each group
 //! into instructions over tiles, and `schedule` puts the steps in order. The first call with a new
 //! set of shapes and strides makes a `plan`, which fixes each loop's `nest` and each value's place
-//! in `memory`. Running the plan drives the tile `machine` and the whole-array `routine`s.
+//! in `memory`. A `frame` runs the plan's `action`s: the tile `machine`, `short` loops of one tile, and
+//! whole-array `routine`s.
 //! The bodies of loops and branches have plans of their own in `control`, or become `native` code.
 
 mod action;
-mod chains;
 mod context;
 mod control;
 pub mod eager;

@@ -5,7 +5,7 @@ use dimwise_kernels::{Link, Term};
 use dimwise_scalar::{DType, ScalarOp};
 use smallvec::{SmallVec, smallvec};
 
-use crate::program::{Chain, Instruction, Register};
+use super::{Chain, Instruction, Register};
 
 /// All that a chain reads and writes is live at once, so a longer one would crowd the cache.
 const MAX_OPS: usize = 48;

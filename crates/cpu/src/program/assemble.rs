@@ -1,331 +1,61 @@
-//! A fused group as a short register program over tiles.
+//! Turns the nodes of a group into instructions, each of which writes a register of its own.
 
 use std::sync::Arc;
 
 use dimwise_graph::ops::{Map, MatVec, Op, Update};
 use dimwise_graph::{Error, Result, Tensor};
-use dimwise_kernels::{
-    Kernel, Level, Link, Logistic, MAX_PANEL_COLUMNS, Mover, PANEL, Reducer, Runs,
-};
+use dimwise_kernels::{Kernel, Level, Logistic, MAX_PANEL_COLUMNS, Mover, PANEL, Reducer, Runs};
 use dimwise_scalar::{DType, Reduction, ScalarOp};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use crate::chains;
-
+use super::{
+    Access, BoundedRuns, IndexRuns, IndexTile, IndexTiles, Instruction, Program, Register,
+    TILE_BYTES,
+};
 use crate::fusion::{Group, Sink, Value, Values};
 
-/// The most bytes in a register. A program with many gets half, to stay in the first-level cache.
-const TILE_BYTES: usize = 4096;
-const MANY_REGISTERS: usize = 10;
 /// About the most bytes in the rows of a matrix that one tile reads, and may read again.
 const MATRIX_TILE_BYTES: usize = 1 << 16;
-
-/// The distance between registers. The extra cache lines keep them from sharing cache sets.
-pub(crate) const TILE_STRIDE: usize = TILE_BYTES + 5 * 64;
-
 /// The most scalars that keep a register for the whole loop. Others are splatted for each tile.
 const MAX_PINNED: usize = 64;
 
-/// The memory that one operand of a loop stands for.
-#[derive(Clone, Copy)]
-pub(crate) enum Access {
-    /// A node that has a place already.
-    Load(Value),
-    /// The source of this selection, as the selection sees it.
-    Gather(Value),
-    /// The panels of a matrix that has one row for each element of the loop, and this many rows.
-    Panels(Value, usize),
-    /// All of a node, in row-major order.
-    Whole(Value),
-    Write(Sink),
-}
-
-/// A register, and the width of the elements in it.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Register {
-    pub number: usize,
-    pub width: usize,
-    /// Whether it is loaded from a scalar.
-    pub is_uniform: bool,
-    /// Whether it holds one element, the sum of a tile.
-    pub is_sum: bool,
-}
-
-/// An index tensor of a gather or a scatter.
-#[derive(Clone, Copy)]
-pub(crate) struct IndexTile {
-    pub register: Register,
-    /// The operand that it was loaded from, if the loop does not compute it.
-    pub operand: Option<usize>,
-}
-
-pub(crate) type IndexTiles = SmallVec<[IndexTile; 2]>;
-
-/// Float arithmetic that runs in vector registers.
-pub(crate) struct Chain {
-    pub dtype: DType,
-    pub links: Vec<Link>,
-    pub inputs: SmallVec<[Register; 4]>,
-    /// Each with the operand that it goes straight to, where that is contiguous.
-    pub outputs: SmallVec<[(Register, Option<usize>); 2]>,
-    pub slots: usize,
-}
-
-/// The runs of a gather's or a scatter's one constant index, and the float dtype that it moves.
-pub(crate) type IndexRuns = Option<(Arc<BoundedRuns>, DType)>;
-/// Runs, and the least and the greatest of their values.
-type BoundedRuns = (Runs, [i64; 2]);
-
-/// It has a tag of its own, which is quicker to dispatch on than one hidden in a field.
-#[repr(u8)]
-pub(crate) enum Instruction {
-    /// Loads just the one element of a scalar.
-    Point {
-        to: Register,
-        operand: usize,
-    },
-    Chain(Chain),
-    Load {
-        to: Register,
-        operand: usize,
-        mover: Mover,
-    },
-    Gather {
-        to: Register,
-        operand: usize,
-        mover: Mover,
-        indices: IndexTiles,
-        runs: IndexRuns,
-    },
-    /// With `stored_in`, the result goes straight to that operand where it is contiguous.
-    Apply {
-        to: Register,
-        kernel: Kernel,
-        arguments: SmallVec<[Register; 3]>,
-        stored_in: Option<usize>,
-        node: Tensor,
-    },
-    /// The product of each row of a matrix with a vector.
-    Dots {
-        to: Register,
-        matrix: usize,
-        vector: usize,
-        columns: usize,
-        dtype: DType,
-    },
-    /// Adds up the rows of a matrix, each times its weight.
-    Weigh {
-        from: Register,
-        matrix: usize,
-        operand: usize,
-        columns: usize,
-        reducer: Reducer,
-        dtype: DType,
-    },
-    Check {
-        holds: Register,
-        node: Tensor,
-    },
-    Store {
-        from: Register,
-        operand: usize,
-        mover: Mover,
-    },
-    /// With `starts_empty`, the first tile that reaches an element overwrites it.
-    Accumulate {
-        from: Register,
-        operand: usize,
-        mover: Mover,
-        reducer: Reducer,
-        is_sum: bool,
-        /// Whether it is a sum of the whole loop, which a chain may start.
-        is_total: bool,
-        starts_empty: bool,
-    },
-    Scatter {
-        from: Register,
-        operand: usize,
-        indices: IndexTiles,
-        adds: Option<DType>,
-        runs: IndexRuns,
-    },
-}
-
-impl Instruction {
-    /// The registers that are read, and those that are written.
-    pub fn registers(&mut self) -> (SmallVec<[&mut Register; 4]>, SmallVec<[&mut Register; 2]>) {
-        fn all(indices: &mut IndexTiles) -> impl Iterator<Item = &mut Register> {
-            indices.iter_mut().map(|index| &mut index.register)
-        }
-        match self {
-            Instruction::Load { to, .. }
-            | Instruction::Point { to, .. }
-            | Instruction::Dots { to, .. } => (smallvec![], smallvec![to]),
-            Instruction::Chain(Chain { inputs, outputs, .. }) => {
-                (inputs.iter_mut().collect(), outputs.iter_mut().map(|(to, _)| to).collect())
-            }
-            Instruction::Gather { to, indices, .. } => (all(indices).collect(), smallvec![to]),
-            Instruction::Apply { to, arguments, .. } => {
-                (arguments.iter_mut().collect(), smallvec![to])
-            }
-            Instruction::Check { holds: from, .. }
-            | Instruction::Weigh { from, .. }
-            | Instruction::Store { from, .. }
-            | Instruction::Accumulate { from, .. } => (smallvec![from], smallvec![]),
-            Instruction::Scatter { from, indices, .. } => {
-                (all(indices).chain([from]).collect(), smallvec![])
-            }
-        }
+pub(super) fn assemble(group: &Group, values: &Values, level: Level) -> Result<Program> {
+    let program = Program {
+        level,
+        operands: Vec::new(),
+        pure_indices: Vec::new(),
+        prologue: Vec::new(),
+        body: Vec::new(),
+        registers: 0,
+        slots: 0,
+        tile: TILE_BYTES,
+        cost: 0,
+    };
+    let mut assembler = Assembler {
+        values,
+        program,
+        held: FxHashMap::default(),
+        runs: FxHashMap::default(),
+        logistic: FxHashMap::default(),
+    };
+    for argument in group.members.iter().filter_map(|&member| values.logistic_argument(member)) {
+        assembler.logistic.entry(argument).or_default().users += 1;
     }
-}
+    // Each sink follows the last value that it needs, which frees that register early.
+    let mut sinks_after: FxHashMap<Option<Value>, Vec<Sink>> = FxHashMap::default();
+    for &sink in &group.sinks {
+        let reads = assembler.tiles_read_by(sink);
 
-pub(crate) struct Program {
-    pub level: Level,
-    pub operands: Vec<Access>,
-    /// The operands that the body loads only to index with.
-    pub pure_indices: Vec<usize>,
-    /// Runs once, before the first tile.
-    pub prologue: Vec<Instruction>,
-    pub body: Vec<Instruction>,
-    pub registers: usize,
-    /// The most slots that a chain needs.
-    pub slots: usize,
-    /// The most elements in a tile.
-    pub tile: usize,
-    /// A guess at the time for one element, in units of one addition.
-    pub cost: usize,
-}
-
-impl Program {
-    pub fn new(group: &Group, values: &Values, level: Level) -> Result<Program> {
-        let program = Program {
-            level,
-            operands: Vec::new(),
-            pure_indices: Vec::new(),
-            prologue: Vec::new(),
-            body: Vec::new(),
-            registers: 0,
-            slots: 0,
-            tile: TILE_BYTES,
-            cost: 0,
-        };
-        let mut assembler = Assembler {
-            values,
-            program,
-            held: FxHashMap::default(),
-            runs: FxHashMap::default(),
-            logistic: FxHashMap::default(),
-        };
-        for argument in group.members.iter().filter_map(|&member| values.logistic_argument(member))
-        {
-            assembler.logistic.entry(argument).or_default().users += 1;
-        }
-        // Each sink follows the last value that it needs, which frees that register early.
-        let mut sinks_after: FxHashMap<Option<Value>, Vec<Sink>> = FxHashMap::default();
-        for &sink in &group.sinks {
-            let reads = assembler.tiles_read_by(sink);
-
-            let computed =
-                reads.into_iter().filter(|value| group.members.binary_search(value).is_ok());
-            sinks_after.entry(computed.max()).or_default().push(sink);
-        }
-
-        for member in [None].into_iter().chain(group.members.iter().copied().map(Some)) {
-            member.map(|member| assembler.compute(member)).transpose()?;
-            sinks_after
-                .remove(&member)
-                .into_iter()
-                .flatten()
-                .for_each(|sink| assembler.write(sink));
-        }
-        let mut program = assembler.program;
-        program.body = chains::join(program.body, &mut program.registers);
-        for instruction in &program.body {
-            if let Instruction::Chain(chain) = instruction {
-                program.slots = program.slots.max(chain.slots);
-            }
-        }
-        if values.is_steady {
-            program.make_steady();
-        }
-        program.skip_needless_splats();
-        program.find_pure_indices();
-        program.share_registers();
-        let scalars =
-            program.prologue.iter().filter(|load| matches!(load, Instruction::Point { .. }));
-        if program.registers - scalars.count() > MANY_REGISTERS {
-            program.tile /= 2;
-        }
-        Ok(program)
+        let computed = reads.into_iter().filter(|value| group.members.binary_search(value).is_ok());
+        sinks_after.entry(computed.max()).or_default().push(sink);
     }
 
-    /// A chain reads one element of a scalar, so a scalar that only chains read is not splatted.
-    fn skip_needless_splats(&mut self) {
-        let mut needs_tile = vec![false; self.registers];
-        for instruction in
-            self.body.iter_mut().filter(|instruction| !matches!(instruction, Instruction::Chain(_)))
-        {
-            instruction
-                .registers()
-                .0
-                .into_iter()
-                .for_each(|register| needs_tile[register.number] = true);
-        }
-        for instruction in self.prologue.iter_mut().chain(&mut self.body) {
-            if let Instruction::Load { to, operand, .. } = *instruction
-                && to.is_uniform
-                && !needs_tile[to.number]
-            {
-                *instruction = Instruction::Point { to, operand };
-            }
-        }
+    for member in [None].into_iter().chain(group.members.iter().copied().map(Some)) {
+        member.map(|member| assembler.compute(member)).transpose()?;
+        sinks_after.remove(&member).into_iter().flatten().for_each(|sink| assembler.write(sink));
     }
-
-    fn find_pure_indices(&mut self) {
-        let mut is_data = vec![false; self.registers];
-        for instruction in self.body.iter_mut().rev() {
-            match instruction {
-                Instruction::Load { to, operand, .. } if !is_data[to.number] => {
-                    self.pure_indices.push(*operand)
-                }
-                Instruction::Gather { .. } => {}
-                Instruction::Scatter { from, .. } => is_data[from.number] = true,
-                other => other.registers().0.iter().for_each(|read| is_data[read.number] = true),
-            }
-        }
-    }
-
-    /// Renumbers the registers so that one is used again once its value is dead.
-    fn share_registers(&mut self) {
-        let mut last_read = vec![0; self.registers];
-        for (at, instruction) in self.body.iter_mut().enumerate() {
-            let (read, written) = instruction.registers();
-            read.into_iter().chain(written).for_each(|register| last_read[register.number] = at);
-        }
-        let mut numbers = vec![0; std::mem::take(&mut self.registers)];
-        for pinned in self.prologue.iter_mut().flat_map(|instruction| instruction.registers().1) {
-            (numbers[pinned.number], last_read[pinned.number]) = (self.registers, usize::MAX);
-            pinned.number = self.registers;
-            self.registers += 1;
-        }
-        let mut free = Vec::new();
-        for (at, instruction) in self.body.iter_mut().enumerate() {
-            let (read, written) = instruction.registers();
-            // Results get their registers first, since a kernel may not write over an argument.
-            for register in &written {
-                numbers[register.number] = free.pop().unwrap_or(self.registers);
-                self.registers = self.registers.max(numbers[register.number] + 1);
-            }
-            for register in read.into_iter().chain(written) {
-                if last_read[register.number] == at {
-                    last_read[register.number] = usize::MAX;
-                    free.push(numbers[register.number]);
-                }
-                register.number = numbers[register.number];
-            }
-        }
-    }
+    Ok(assembler.program)
 }
 
 /// The kernel of an elementwise node, and a guess at its time for one element.
