@@ -18,8 +18,9 @@ export PYO3_PYTHON := $(abspath $(BIN)/python)
 demo: build $(VENV)/has-demo
 	$(BIN)/python examples/penguins.py
 
+# Testing the whole workspace asks for the same features as the build, so nothing compiles twice.
 test: build graphviz $(VENV)/has-test
-	cargo test --release --workspace --exclude dimwise-python
+	cargo test --release --workspace
 	target/release/examples/lifted_draw > /dev/null
 	$(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
 
