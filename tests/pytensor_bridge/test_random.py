@@ -68,6 +68,7 @@ def test_a_part_of_a_translated_draw_costs_that_part():
     assert "marginalised" in f.explain()
 
 
-def test_cutpoints_out_of_order_can_be_drawn_from():
-    x = pm.OrderedLogistic.dist(0, pm.Normal.dist(size=3))
+@pytest.mark.parametrize("family", [pm.OrderedLogistic, pm.OrderedProbit])
+def test_cutpoints_out_of_order_can_be_drawn_from(family):
+    x = family.dist(0, pm.Normal.dist(size=3))
     assert set(pm.draw(x, 200, mode="DIMWISE", random_seed=1)) == {0, 1, 2, 3}

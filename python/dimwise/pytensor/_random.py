@@ -113,8 +113,9 @@ rule.update({kind: functools.partial(_draw, sample) for kind, sample in _SAMPLER
 
 @_sampler(rv.CategoricalRV)
 def _categorical(g: Generator, size: Shape, p: Tensor) -> Tensor:
-    # PyTensor refuses no chances, and prior draws of cutpoints out of order give negative ones.
-    weights = dw.maximum(cast(p, "float64"), 0)
+    # PyTensor refuses no chances, and prior draws of cutpoints out of order give negative ones,
+    # or NaN with a probit.
+    weights = dw.fmax(cast(p, "float64"), 0)
     return g.categorical(weights / weights.sum(-1, keepdims=True), size)
 
 
