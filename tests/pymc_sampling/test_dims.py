@@ -1,5 +1,7 @@
 """A model's dims: those that are inferred, those that clash, and those that do not fit."""
 
+import re
+
 import dimwise as dw
 import numpy as np
 import pandas as pd
@@ -123,3 +125,12 @@ def test_an_index_out_of_range_names_its_variable():
         pm.Normal("y", pm.Normal("u", dims="a")[pm.Data("rows", [0, 3])], observed=[0, 1])
     with pytest.raises(IndexError, match="'y'"):
         quick_sample(model)
+
+
+@pytest.mark.parametrize("entry", [dw.pymc.logp_and_grad, dw.pymc.sample_prior_predictive])
+def test_a_line_in_a_shape_error_is_the_users(entry):
+    with pm.Model() as model:
+        levels = pt.unique(pm.Data("old", [1, 2])) + pt.unique(pm.Data("new", [1, 2, 3]))
+        pm.Normal("z", shape=levels.sum())
+    with pytest.raises(dw.ShapeError, match=rf"^in 'z', .* at {re.escape(__file__)}:"):
+        entry(model=model)

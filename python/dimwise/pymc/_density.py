@@ -10,7 +10,7 @@ from pytensor.tensor.random.type import RandomType
 
 import dimwise as dw
 from dimwise._core import Function, Tensor
-from dimwise.pymc._outline import naming_shape_errors
+from dimwise.pymc._outline import NamingShapeErrors
 from dimwise.pymc._translation import Shapes, Translation, without_compilers
 
 
@@ -70,5 +70,5 @@ def logp_and_grad(model: pm.Model | None = None) -> Function:
     model = pm.modelcontext(model)
     if discrete := [value.name for value in model.discrete_value_vars]:
         raise TypeError(f"the model has no gradient, since {discrete} are discrete")
-    with without_compilers(), naming_shape_errors(model):
+    with without_compilers(), NamingShapeErrors(model):
         return Density(model).with_gradient()

@@ -8,7 +8,7 @@ import pymc as pm
 import xarray as xr
 from pymc.logprob.basic import transformed_conditional_logp
 
-from dimwise.pymc._outline import naming_shape_errors
+from dimwise.pymc._outline import NamingShapeErrors
 from dimwise.pymc._result import coords_of
 from dimwise.pymc._select import Layout, Select, axis_names
 from dimwise.pymc._trace import as_trace
@@ -44,7 +44,7 @@ def compute_log_likelihood(
     # The trace holds the variables themselves, and not their transformed values.
     free = {rv: rv.type(rv.name) for rv in model.free_RVs}
     with without_compilers():
-        with naming_shape_errors(model):
+        with NamingShapeErrors(model):
             terms = transformed_conditional_logp(
                 [model[name] for name in names],
                 rvs_to_values={**model.rvs_to_values, **free},

@@ -1,10 +1,9 @@
 """A model's graph with its dims as names of axes: what they infer, and where they do not fit."""
 
-import contextlib
 import itertools
 import re
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -200,13 +199,27 @@ class Outline(Translator):
         self.errors.setdefault(self._name, kind(message))
 
 
-@contextlib.contextmanager
-def naming_shape_errors(model: pm.Model) -> Iterator[None]:
-    """Turns an error about shapes into one that names the model's variable and dims."""
-    try:
-        yield
-    except (ShapeError, IndexError) as error:
-        raise next(iter(Outline(model).errors.values()), error) from None
+@dataclass
+class NamingShapeErrors:
+    """A context that turns an error about shapes into one that names the variable and its dims.
+
+    It is no generator, since a frame of `contextlib` would pass for the user's line.
+    """
+
+    model: pm.Model
+    misfits: Callable[[], Iterable[str]] = tuple
+    """Lists causes outside the model, which are blamed first."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if not isinstance(error, ShapeError | IndexError):
+            return
+        for misfit in self.misfits():
+            raise ShapeError(misfit) from None
+        for named in Outline(self.model).errors.values():
+            raise named from None
 
 
 def check(model: pm.Model | None = None) -> list[Mismatch]:

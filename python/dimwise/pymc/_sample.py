@@ -21,7 +21,7 @@ from pymc.util import get_random_generator
 from dimwise._core import Function, sample_nuts, threads
 from dimwise.pymc._convergence import warn_of_problems
 from dimwise.pymc._density import Density
-from dimwise.pymc._outline import Outline, naming_shape_errors
+from dimwise.pymc._outline import NamingShapeErrors, Outline
 from dimwise.pymc._progress import ProgressBars
 from dimwise.pymc._result import coords_of, recorded_variables, recorder, result_tree
 from dimwise.pymc._start import InitialValues, Vector, starting_points
@@ -80,7 +80,7 @@ def sample(
     rng = get_random_generator(random_seed)
     sampler_seed, recorder_seed = map(int, rng.integers(2**63, size=2))
 
-    with without_compilers(), naming_shape_errors(model):
+    with without_compilers(), NamingShapeErrors(model):
         dims = _checked_dims(model, [variable.name for variable in variables])
         density = Density(model)
         with_gradient = _for_nuts(density)

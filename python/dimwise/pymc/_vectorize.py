@@ -1,6 +1,5 @@
 """Computes some of a model's graphs for all the samples of a trace, in one function."""
 
-import contextlib
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from dimwise._convert import as_array
 from dimwise._core import Dim, ShapeError, Tensor
 from dimwise.pymc._blocks import in_blocks
 from dimwise.pymc._dims import dims_of, model_dims
-from dimwise.pymc._outline import naming_shape_errors
+from dimwise.pymc._outline import NamingShapeErrors
 from dimwise.pymc._select import Layout, Select, take_parts
 from dimwise.pymc._trace import Trace
 from dimwise.pymc._translation import Translation
@@ -37,7 +36,7 @@ class Vectorized:
         used = [x for x in ancestors(list(graphs.values()), blockers=stored) if x in stored]
         self._arrays = {stored[x]: _as_dtype(trace.values(stored[x]), x.type.dtype) for x in used}
         given = {x: self._one_sample(stored[x], x) for x in used}
-        with self._naming_shape_errors():
+        with NamingShapeErrors(self._model, self._misfits):
             outputs = list(map(Translation(model).translator(given), graphs.values()))
             inputs = list(given.values())
             for dim in reversed([Dim(name, length) for name, length in trace.sizes.items()]):
@@ -77,7 +76,7 @@ class Vectorized:
         if chunks is None:
             arrays = list(map(as_array, self._arrays.values()))
             progress = create_simple_progress(progressbar, theme)
-            with self._naming_shape_errors():
+            with NamingShapeErrors(self._model, self._misfits):
                 results = in_blocks(function, arrays, self._trace.sizes, seed, progress)
         else:
             from dimwise.dask import apply
@@ -99,18 +98,8 @@ class Vectorized:
             raise ShapeError(f"{name!r} has shape {shape} in the trace, but {static} in the model")
         return dw.tensor(f"trace[{name}]", shape, variable.type.dtype)
 
-    @contextlib.contextmanager
-    def _naming_shape_errors(self) -> Iterator[None]:
-        """Blames the trace where it does not fit the model's dims, and else the model."""
-        try:
-            yield
-        except (ShapeError, IndexError):
-            if misfit := next(self._misfits(), None):
-                raise ShapeError(misfit) from None
-            with naming_shape_errors(self._model):
-                raise
-
     def _misfits(self) -> Iterator[str]:
+        """Says where the trace does not fit the model's dims."""
         dims = model_dims(self._model, labelled=False)
         for name, array in self._arrays.items():
             shape = array.shape[len(self._trace.sizes) :]
