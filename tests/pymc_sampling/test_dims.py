@@ -134,3 +134,21 @@ def test_a_line_in_a_shape_error_is_the_users(entry):
         pm.Normal("z", shape=levels.sum())
     with pytest.raises(dw.ShapeError, match=rf"^in 'z', .* at {re.escape(__file__)}:"):
         entry(model=model)
+
+
+@pytest.mark.parametrize("entry", [dw.pymc.check, dw.pymc.logp_and_grad, quick_sample])
+def test_data_of_one_row_is_named(entry):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Data("x", [1.0]) * pm.Normal("b"), observed=pm.Data("seen", [1.0, 2.0]))
+    with pytest.raises(dw.ShapeError, match=r"in 'y', .* length 1 .* length 2"):
+        entry(model)
+
+
+@pytest.mark.parametrize("entry", [dw.pymc.check, dw.pymc.logp_and_grad, quick_sample])
+def test_stale_observations_with_named_dims_are_named(entry):
+    with pm.Model(coords={"home": range(3)}) as model:
+        mean = pmd.Data("area", np.ones(3), dims=("home",)) * pmd.Normal("b")
+        pmd.Normal("y", mean, observed=pmd.as_xtensor(np.ones(3), dims=("home",)))
+        pm.set_data({"area": np.ones(2)}, coords={"home": range(2)})
+    with pytest.raises(dw.ShapeError, match=r"'y' has length 3 along dim 'home'.* length 2"):
+        entry(model)

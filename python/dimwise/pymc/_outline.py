@@ -136,11 +136,13 @@ class Outline(Translator):
         if variable not in self._random or hasattr(variable.type, "dims"):
             if isinstance(x := self(variable), Tensor):
                 self.values[variable] = self._declared(x)
+            if variable in self.model.observed_RVs:
+                self._declared(self._value_of(variable))
             return
         node = variable.owner
         parameters = [self(x) for x in node.inputs]
         self.values[variable] = value = self._declared(self._value_of(variable))
-        if all(x.size == 1 and not any(x.dims) for x in parameters if isinstance(x, Tensor)):
+        if all(map(_fits_anything, node.inputs, parameters)):
             return
         self._cause = "its distribution"
         if (density := self._density_of(variable)) is not None:
@@ -197,6 +199,13 @@ class Outline(Translator):
 
     def _blame(self, kind: type[Exception], message: str) -> None:
         self.errors.setdefault(self._name, kind(message))
+
+
+def _fits_anything(variable: Variable, x: object) -> bool:
+    """Whether a parameter is one number. Data that happens to have one row does not broadcast."""
+    if not isinstance(x, Tensor):
+        return True
+    return x.size == 1 and not any(x.dims) and None not in getattr(variable.type, "shape", ())
 
 
 @dataclass
