@@ -59,7 +59,10 @@ def compare(table: Table, work: str, model: pm.Model, target: float | None) -> t
     ours, our_wait = timed(lambda: start_dimwise(density, point))
     with_jax, their_wait = timed(lambda: start_jax(vector, logp, point))
     peers = {"Numba": start_numba(model, point), "JAX": with_jax}
-    table.compare(work, ours, peers, target, lambda a, b: assert_close(a, b, 1e-8))
+    # JAX differentiates branches that are not taken, which makes its gradient of the survival
+    # model NaN. It is timed all the same, so only Numba's gradient is compared.
+    assert_close(ours(), peers["Numba"](), 1e-8)
+    table.compare(work, ours, peers, target, lambda a, b: assert_close(a[0], b[0], 1e-8))
     return f"first gradient of {work}", our_wait, {"JAX": their_wait}
 
 
