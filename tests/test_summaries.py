@@ -147,6 +147,42 @@ def test_an_assumption_causes_no_error():
     assert dw.function([x], [total, total * 2])(-7.0) == [-np.inf, -np.inf]
 
 
+def test_an_assumption_about_integers_causes_no_error():
+    at, table = dw.tensor("at", (), "int64"), dw.tensor("table", (2,))
+    total = dw.where(at < 2, table[dw.where(at < 2, at, 0)], -np.inf)
+    f = dw.function([at, table], [total, total * 2])
+    assert f(7, [1.0, 2.0]) == [-np.inf, -np.inf]
+    assert f(1, [1.0, 2.0]) == [2, 4]
+
+
+# Conditions whose parts may be empty, or cannot all hold.
+CONDITIONS = {
+    "and": lambda xp, x, s: xp.where((x > 0) & (s > 0), x * s, -np.inf),
+    "or": lambda xp, x, s: xp.where((x < 0) | (s < 0), -np.inf, x * s),
+    "joined": lambda xp, x, s: xp.where(xp.concatenate([x > 0, x * s > 0]), s, -np.inf),
+    "opposite": lambda xp, x, s: xp.logaddexp(
+        xp.where(s > 0, x, -np.inf), xp.where(~(s > 0), 2 * x, -np.inf)
+    ),
+    "corner case": lambda xp, x, s: (
+        xp.where(s * np.inf == np.inf, x.sum(), -np.inf)
+        + xp.where(s * np.inf == np.inf, 0, s / (s - 1))
+        + xp.isfinite(s / (s - 1))
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CONDITIONS)
+def test_every_part_of_an_assumed_condition_is_tested(name):
+    x, s = dw.tensor("x", (dw.size("n"),)), dw.tensor("s")
+    total = CONDITIONS[name](dw, x, s).sum()
+    f = dw.function([x, s], [total, total * 2])
+    for values in [np.array([1.0, 2.0]), np.array([1.0, -2.0]), np.zeros(0)]:
+        for scale in np.array([1.0, -1.0]):
+            with np.errstate(all="ignore"):
+                expected = CONDITIONS[name](np, values, scale).sum()
+            assert_same(f(values, scale)[0], expected)
+
+
 @pytest.mark.parametrize("offset", [10.0, 1e3, 1e9])
 def test_data_far_from_zero_lose_no_digits(offset):
     f = compiled(lambda xp, t: normal(xp, Y + offset - t[1:][GROUP], t[0]))

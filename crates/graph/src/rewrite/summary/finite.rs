@@ -6,12 +6,12 @@
 
 use dimwise_scalar::{DType, Reduction, ScalarOp};
 
-use super::least_output;
+use super::{has_effects, least_output};
 use crate::build::{full, where_};
 use crate::ops::{Map, Op, Scatter, Update};
 use crate::rewrite::Log;
 use crate::rewrite::stabilize::range;
-use crate::{Graph, NodeMap, Result, Selection, Tensor};
+use crate::{Graph, NodeMap, NodeSet, Result, Selection, Tensor};
 
 /// How deep to look for the bounds of a value.
 const DEPTH: u32 = 16;
@@ -77,6 +77,21 @@ impl Facts {
         self.0.contains_key(&x.id())
             || x.is_finite_constant()
             || (keeps_numbers && depth > 0 && self.is_number(&x.inputs()[0], depth - 1))
+    }
+
+    /// Whether `test` is taken to have a value that goes against a guess, or against an operand's.
+    fn is_contradicted(&self, test: &Tensor) -> bool {
+        let Some(&Fact::Is(truth)) = self.0.get(&test.id()) else { return false };
+        guess(test, 0) == Some(!truth)
+            || deduce(test, Fact::Is(truth))
+                .into_iter()
+                .any(|(x, fact)| self.0.get(&x.id()).is_some_and(|&known| known != fact))
+    }
+
+    /// Whether the facts about its operands give `test` this value, so that it needs no guard.
+    fn follows(&self, test: &Tensor, truth: bool) -> bool {
+        let needs = deduce(test, Fact::Is(truth));
+        !needs.is_empty() && needs.into_iter().all(|(x, fact)| self.0.get(&x.id()) == Some(&fact))
     }
 
     /// The value of a test that the facts about its operands decide.
@@ -190,17 +205,26 @@ fn deduce(node: &Tensor, fact: Fact) -> Vec<(&Tensor, Fact)> {
     }
 }
 
-/// The graph with the tests that the facts decide left out, or `None` if that would save nothing.
+/// The graph with the tests that the facts decide left out, or `None` if that would save nothing
+/// or be unsound.
 pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
     let facts = Facts::of(graph);
+    if graph.nodes().iter().any(|node| facts.is_contradicted(node)) {
+        return Ok(None);
+    }
     let (mut rebuilt, mut guards) = (NodeMap::<Tensor>::default(), Vec::new());
-    let mut decided = 0;
+    let (mut decided, mut in_doubt) = (0, NodeSet::default());
     for node in graph.nodes() {
+        // A wrong assumption about integers or booleans must not raise an error either.
+        let reads_doubt = node.inputs().iter().any(|x| in_doubt.contains(&x.id()));
+        if reads_doubt && has_effects(node) {
+            return Ok(None);
+        }
         let mut new =
             node.with_inputs(node.inputs().iter().map(|x| rebuilt[&x.id()].clone()).collect());
         let mut truth = facts.decide(node);
         if let (None, Some(&Fact::Is(assumed))) = (truth, facts.0.get(&node.id())) {
-            if deduce(node, Fact::Is(assumed)).is_empty() {
+            if !facts.follows(node, assumed) {
                 guards.push(if assumed { new.all(..)? } else { new.any(..)?.invert()? });
             }
             truth = Some(assumed);
@@ -209,6 +233,7 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
         {
             return Ok(None);
         }
+        in_doubt.extend((reads_doubt || truth.is_some()).then(|| node.id()));
         if let Some(truth) = truth {
             new = node.site().clone().enter(|| full(node.ty().axes.clone(), truth, DType::Bool))?;
             decided += 1;
