@@ -155,6 +155,12 @@ def test_an_assumption_about_integers_causes_no_error():
     assert f(1, [1.0, 2.0]) == [2, 4]
 
 
+def test_a_stable_form_hides_no_overflow_that_is_tested_for():
+    x = dw.tensor("x")
+    total = dw.log(1 + dw.where(dw.exp(x) == np.inf, x, dw.exp(x)))
+    assert_same(dw.function([x], [total, x * 2])(1000.0)[0], np.log(1001.0))
+
+
 # Conditions whose parts may be empty, or cannot all hold.
 CONDITIONS = {
     "and": lambda xp, x, s: xp.where((x > 0) & (s > 0), x * s, -np.inf),

@@ -104,7 +104,10 @@ impl Facts {
         match (op, operands) {
             (ScalarOp::IsFinite, [x]) => self.is_finite(x).then_some(true),
             (ScalarOp::IsInf, [x]) => self.is_finite(x).then_some(false),
-            (ScalarOp::Equal, [x, y]) => (is_infinite(y) && self.is_finite(x)).then_some(false),
+            // A test for overflow keeps its guard, as a stable form may hide it once the mask is gone.
+            (ScalarOp::Equal, [x, y]) if y.uniform_value() == Some(f64::NEG_INFINITY) => {
+                self.is_finite(x).then_some(false)
+            }
             (ScalarOp::IsNan, [x]) => self.is_number(x, DEPTH).then_some(false),
             (ScalarOp::LessEqual, [low, high]) | (ScalarOp::GreaterEqual, [high, low]) => {
                 is_at_most(low, high).then_some(true)
