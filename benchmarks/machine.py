@@ -13,6 +13,8 @@ AT_AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "",
     "OPENBLAS_CORETYPE": "Haswell",
+    # OpenBLAS crashes if it sizes Haswell's blocks by a cache of 1 MiB.
+    "OPENBLAS_L2_SIZE": "512",
 }
 
 
