@@ -2,7 +2,7 @@ use dimwise_scalar::DType;
 use dimwise_shape::Requirements;
 
 use super::reduce::require_elements;
-use super::{Primitive, call};
+use super::Primitive;
 use crate::{Result, Signature, Tensor, Type};
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
@@ -31,10 +31,6 @@ impl Primitive for ArgExtreme {
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         Some(Signature::trailing(node, &[1], 0))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, _: &Backward) -> Result<Pulled> {

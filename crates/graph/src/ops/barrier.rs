@@ -1,6 +1,6 @@
 use dimwise_shape::Requirements;
 
-use super::{Primitive, call};
+use super::Primitive;
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
 use crate::{Result, Signature, Tensor};
@@ -32,10 +32,6 @@ impl Primitive for Barrier {
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         // A variable is needed whole, so nothing is lifted through it.
         (*self == Barrier::StopGradient).then(|| Signature::elementwise(node))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {

@@ -2,7 +2,7 @@ use dimwise_scalar::DType;
 use dimwise_shape::Requirements;
 use smallvec::smallvec;
 
-use super::{Primitive, call};
+use super::Primitive;
 use crate::derive::{Backward, Pulled};
 use crate::signature::broadcast_batches;
 use crate::vmap::Batch;
@@ -33,10 +33,6 @@ impl Primitive for Categorize {
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         Some(Signature::trailing(node, &[1, 0], 0))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, _: &Backward) -> Result<Pulled> {

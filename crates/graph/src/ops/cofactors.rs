@@ -1,7 +1,7 @@
 use dimwise_scalar::{DType, Reduction};
 use dimwise_shape::Requirements;
 
-use super::{Determinant, Primitive, Reduce, call};
+use super::{Determinant, Primitive, Reduce};
 use crate::build::{Along, eye, where_};
 use crate::control::cond;
 use crate::derive::{Backward, Pulled};
@@ -90,10 +90,6 @@ impl Primitive for Cofactors {
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         Some(Signature::trailing(node, &[2, 2][..node.inputs().len()], 2))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {

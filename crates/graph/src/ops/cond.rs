@@ -1,6 +1,6 @@
 use dimwise_shape::Requirements;
 
-use super::{Primitive, call, no_value};
+use super::{Primitive, no_value};
 use crate::control::Body;
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
@@ -32,10 +32,6 @@ impl Primitive for Cond {
 
     fn signature(&self, _: &Tensor) -> Option<Signature> {
         None
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {

@@ -1,7 +1,7 @@
 use dimwise_scalar::DType;
 use dimwise_shape::{Axis, Requirements, Size};
 
-use super::{Cofactors, Lu, Primitive, call};
+use super::{Cofactors, Lu, Primitive};
 use crate::build::where_;
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
@@ -69,10 +69,6 @@ impl Primitive for Determinant {
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         Some(Signature::trailing(node, &[2], 0))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {

@@ -1,6 +1,6 @@
 use dimwise_shape::{Axes, Requirements};
 
-use super::{Positions, Primitive, call};
+use super::{Positions, Primitive};
 use crate::build::fit_into;
 use crate::random::Family;
 use crate::signature::broadcast_batches;
@@ -48,10 +48,6 @@ impl Primitive for Draw {
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         let cores = [vec![0, 0], self.0.parameter_ranks()].concat();
         Some(Signature::trailing(node, &cores, self.0.0.support_rank))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {

@@ -1,6 +1,6 @@
 use dimwise_shape::Requirements;
 
-use super::{Primitive, call};
+use super::Primitive;
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
 use crate::{Result, Selection, Signature, Tensor, Type, Variable};
@@ -45,10 +45,6 @@ impl Primitive for Lu {
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         Some(Signature::trailing(node, &[2], 2))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {

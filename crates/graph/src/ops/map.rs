@@ -1,7 +1,7 @@
 use dimwise_scalar::ScalarOp;
 use dimwise_shape::Requirements;
 
-use super::{Primitive, call};
+use super::Primitive;
 use crate::signature::broadcast_batches;
 use crate::tensor::Inputs;
 use crate::{Result, Signature, Tensor, Type};
@@ -32,10 +32,6 @@ impl Primitive for Map {
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         Some(Signature::elementwise(node))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {

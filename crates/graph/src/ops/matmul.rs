@@ -1,7 +1,7 @@
 use dimwise_shape::{Requirements, describe_shape};
 use smallvec::smallvec;
 
-use super::{Primitive, call};
+use super::Primitive;
 use crate::build::{Along, where_};
 use crate::derive::matrix::summed_product;
 use crate::derive::{Backward, Pulled};
@@ -36,10 +36,6 @@ impl Primitive for MatMul {
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         Some(Signature::trailing(node, &[2, 2], 2))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {

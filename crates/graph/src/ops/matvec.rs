@@ -1,6 +1,6 @@
 use dimwise_shape::Requirements;
 
-use super::{Constant, Primitive, call};
+use super::{Constant, Primitive};
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
 use crate::{Array, Buffer, Error, Result, Signature, Tensor, Type};
@@ -56,10 +56,6 @@ impl Primitive for MatVec {
 
     fn signature(&self, _: &Tensor) -> Option<Signature> {
         None
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {

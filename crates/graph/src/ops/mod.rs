@@ -15,7 +15,9 @@ pub(crate) trait Primitive {
     fn signature(&self, node: &Tensor) -> Option<Signature>;
 
     /// The op with its parameters, applied to operands with these names.
-    fn describe(&self, operands: &[String]) -> String;
+    fn describe(&self, operands: &[String]) -> String {
+        call(self.name(), operands, [])
+    }
 
     /// The cotangents of the operands that need one, given that of the result. Each may still have
     /// the axes that its operand was broadcast along.

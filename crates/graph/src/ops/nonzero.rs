@@ -1,7 +1,7 @@
 use dimwise_scalar::DType;
 use dimwise_shape::Requirements;
 
-use super::{Constant, Primitive, call};
+use super::{Constant, Primitive};
 use crate::{Array, Result, Signature, Tensor, Type};
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
@@ -29,10 +29,6 @@ impl Primitive for Nonzero {
 
     fn signature(&self, _: &Tensor) -> Option<Signature> {
         None
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, _: &Backward) -> Result<Pulled> {

@@ -2,7 +2,7 @@ use dimwise_scalar::DType;
 use dimwise_shape::Requirements;
 use smallvec::smallvec;
 
-use super::{Primitive, call};
+use super::Primitive;
 use crate::derive::{Backward, Pulled};
 use crate::random::Noise;
 use crate::signature::broadcast_batches;
@@ -33,10 +33,6 @@ impl Primitive for Partition {
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         Some(Signature::trailing(node, &[0, 0, 0, 1], 1))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, _: &Backward) -> Result<Pulled> {

@@ -1,7 +1,7 @@
 use dimwise_shape::Requirements;
 use smallvec::smallvec;
 
-use super::{Primitive, call};
+use super::Primitive;
 use crate::derive::{Backward, Pulled};
 use crate::signature::broadcast_batches;
 use crate::vmap::Batch;
@@ -37,10 +37,6 @@ impl Primitive for Recurrence {
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         Some(Signature::trailing(node, &[1, 1], 1))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {

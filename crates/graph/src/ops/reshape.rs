@@ -2,7 +2,7 @@ use dimwise_shape::{Axes, Requirements};
 
 use smallvec::smallvec;
 
-use super::{Primitive, call};
+use super::Primitive;
 use crate::{Result, Signature, Tensor};
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
@@ -31,10 +31,6 @@ impl Primitive for Reshape {
         let trailing = from[leading..].iter().rev().zip(to[leading..].iter().rev()).take_while(|(a, b)| a == b).count();
         let core = |rank: usize| (leading..rank - trailing).collect();
         Some(Signature { inputs: smallvec![core(from.len())], output: core(to.len()), is_movable: true })
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {

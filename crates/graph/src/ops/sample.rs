@@ -3,7 +3,7 @@ use dimwise_shape::Requirements;
 
 use smallvec::smallvec;
 
-use super::{Primitive, call};
+use super::Primitive;
 use crate::random::Noise;
 use crate::signature::broadcast_batches;
 use crate::tensor::Inputs;
@@ -35,10 +35,6 @@ impl Primitive for Sample {
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         Some(Signature::elementwise(node))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {

@@ -1,7 +1,7 @@
 use dimwise_scalar::DType;
 use dimwise_shape::Requirements;
 
-use super::{Primitive, call};
+use super::Primitive;
 use crate::{Result, Signature, Tensor, Type};
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
@@ -34,10 +34,6 @@ impl Primitive for Sort {
 
     fn signature(&self, node: &Tensor) -> Option<Signature> {
         Some(Signature::trailing(node, &[1], 1))
-    }
-
-    fn describe(&self, operands: &[String]) -> String {
-        call(self.name(), operands, [])
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {
