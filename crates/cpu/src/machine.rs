@@ -1,6 +1,7 @@
 //! The tile machine: runs a program over every tile of a nest.
 #![allow(unsafe_code)]
 
+mod indexed;
 mod uneven;
 
 use std::cell::RefCell;
@@ -9,17 +10,16 @@ use std::ops::Range;
 use dimwise_graph::ops::{Map, Op};
 use dimwise_graph::{Buffer, Error, Result, Tensor};
 use dimwise_kernels::{
-    Fault, Kernel, Mover, Picks, Reducer, Runs, Spacing, Tiles, add_scaled, panel_dots, panel_sums,
-    ramp, run_chain,
+    Fault, Kernel, Mover, Reach, Reducer, Tiles, panel_dots, panel_sums, ramp, run_chain,
 };
-use dimwise_scalar::{DType, ScalarOp};
+use dimwise_scalar::ScalarOp;
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
 use crate::memory::{Memory, Region};
 use crate::nest::{Nest, Split, Use};
-use crate::program::{Chain, IndexRuns, IndexTile, Instruction, Program, Register, TILE_STRIDE};
-use crate::sheet::{UNEVEN, Uneven};
+use crate::program::{Chain, Instruction, Program, Register, TILE_STRIDE};
+use crate::sheet::{STRIP, UNEVEN, Uneven};
 use crate::threads::with_threads;
 
 /// How many tiles' folds are collected before they are folded in turn. Two levels keep long sums
@@ -91,22 +91,19 @@ struct Cursor {
     region: Option<Region>,
     offset: isize,
     stride: isize,
+
     pending: Pending,
 }
 
 impl Cursor {
-    /// Whether the region holds the elements at `shift` plus `stride` times each of `counts` from
-    /// here. The builder checks its indices, but a graph from a file may not.
     #[inline]
-    fn reaches(&self, shift: isize, stride: isize, counts: [i64; 2], width: usize) -> bool {
-        let first = self.offset as i128 + shift as i128;
-        let offsets = counts.map(|count| first + i128::from(count) * stride as i128);
-        self.region.is_none_or(|region| offsets.iter().all(|&at| region.holds(at, width)))
+    fn memory(&self) -> Region {
+        self.region.unwrap_or(Region::EMPTY)
     }
 }
 
 /// Folds of whole tiles that are all bound for one element of a result. For an uneven operand it is
-/// one tile of `len` elements: the last that was copied, or `count` of them combined.
+/// `count` tiles of `len` elements: the last that were copied, or some that are combined in one.
 #[derive(Clone, Copy, Default)]
 struct Pending {
     count: usize,
@@ -138,7 +135,7 @@ fn run_task(
     partials: &[(usize, Region)],
 ) -> Result<()> {
     SCRATCH.with_borrow_mut(|Scratch { storage, registers, cursors }| {
-        // After the registers come one spare tile, and one for each operand that is uneven or folded into.
+        // After the registers come one spare tile, and those of the operands that are uneven or folded into.
         let mut tiles = program.registers + 1;
         if cursors.len() < nest.operands.len() {
             cursors.resize(nest.operands.len(), Cursor::default());
@@ -148,9 +145,12 @@ fn run_task(
             cursor.region = operand.region.map(|region| memory.region(region));
             (cursor.offset, cursor.stride) = (operand.offset, operand.lane_stride);
             (cursor.pending.count, cursor.pending.tile) = (0, tiles);
-            tiles += usize::from(
-                cursor.stride == UNEVEN || matches!(operand.usage, Use::Reduce(_) | Use::Scatter),
-            );
+
+            tiles += match (&operand.uneven, operand.usage) {
+                (Some(Uneven::Transposed { .. }), _) => STRIP,
+                (Some(_), _) | (_, Use::Reduce(_) | Use::Scatter) => 1,
+                (None, Use::Read | Use::Write) => 0,
+            };
         }
         partials.iter().for_each(|&(operand, region)| cursors[operand].region = Some(region));
         let (tiled, bytes) =
@@ -170,7 +170,10 @@ fn run_task(
             slots: storage.slice(tiled..bytes),
             registers,
             cursors,
+
             len: nest.tile,
+            rows: nest.tile / nest.columns,
+            steps_left: 0,
             advanced: 0,
         };
         // SAFETY: `memory` is alive, the storage is this thread's own, and `Nest` splits a loop only
@@ -188,8 +191,12 @@ struct Machine<'a> {
     /// Where each register's tile is: in the storage, or in an operand that is contiguous.
     registers: &'a mut [Region],
     cursors: &'a mut [Cursor],
-    /// The length of the current tile.
+
+    /// The length of the current tile, and its rows.
     len: usize,
+    rows: usize,
+    /// How often the innermost level has still to step.
+    steps_left: usize,
     /// A bit for each level that has left its first position.
     advanced: u64,
 }
@@ -226,11 +233,15 @@ impl Machine<'_> {
             (counters[level], ranges[level]) = (range.start, range);
         }
         let (ranges, counters) = (&ranges[..], &mut counters[..]);
-        let mut tiles = 0u8;
+        let (mut tiles, innermost) = (0u8, ranges.len() - 1);
+        let (rows, all_rows) = (self.rows, nest.lanes / nest.columns);
         'tiles: loop {
             if let Some(level) = nest.tile_level {
-                self.len = nest.tile.min(nest.lanes - counters[level] * nest.tile);
+                self.rows = rows.min(all_rows - counters[level] * rows);
+                self.len = self.rows * nest.columns;
             }
+            self.steps_left = ranges[innermost].end - 1 - counters[innermost];
+
             self.execute(&program.body)?;
             tiles = tiles.wrapping_add(1);
             if tiles == 0 {
@@ -261,7 +272,12 @@ impl Machine<'_> {
     /// Room for the current tile in the storage's tile `number`.
     #[inline]
     fn own_tile(&self, number: usize, width: usize) -> Region {
-        self.storage.slice(number * TILE_STRIDE..number * TILE_STRIDE + self.len * width)
+        self.own_bytes(number, self.len * width)
+    }
+
+    #[inline]
+    fn own_bytes(&self, number: usize, bytes: usize) -> Region {
+        self.storage.slice(number * TILE_STRIDE..number * TILE_STRIDE + bytes)
     }
 
     #[inline]
@@ -271,8 +287,7 @@ impl Machine<'_> {
 
     #[inline]
     unsafe fn read<'t>(&self, register: Register) -> &'t [u8] {
-        let len = if register.is_sum { 1 } else { self.len };
-        self.registers[register.number].slice(0..len * register.width).read()
+        self.registers[register.number].at_most(self.len * register.width).read()
     }
 
     /// The memory that the current tile of an operand spans, and where in it the tile starts.
@@ -288,11 +303,20 @@ impl Machine<'_> {
     unsafe fn execute(&mut self, instructions: &[Instruction]) -> Result<()> {
         for instruction in instructions {
             match instruction {
-                Instruction::Load { to, operand, mover } => self.load(*to, *operand, 0, mover),
-                Instruction::Point { to, operand } => {
-                    let Cursor { region, offset, .. } = &self.cursors[*operand];
-                    self.registers[to.number] =
-                        region.unwrap_or(Region::EMPTY).elements(*offset, 1, to.width);
+                Instruction::Load { to, operand, mover, may_point, may_skip } => {
+                    match self.cursors[*operand] {
+                        Cursor { region: Some(region), offset, stride: 1, .. } => {
+                            self.registers[to.number] = region.elements(offset, self.len, to.width)
+                        }
+                        Cursor { region: Some(region), offset, stride: 0, .. } if *may_point => {
+                            self.registers[to.number] = region.elements(offset, 1, to.width)
+                        }
+                        Cursor { region: Some(region), offset, stride: 2, .. } if *may_skip => {
+                            self.registers[to.number] =
+                                region.elements(offset, 2 * self.len - 1, to.width)
+                        }
+                        _ => self.load(*to, *operand, 0, mover),
+                    }
                 }
                 Instruction::Chain(chain) => self.run_chain(chain),
                 Instruction::Apply { to, kernel, arguments, stored_in, node } => {
@@ -347,49 +371,20 @@ impl Machine<'_> {
                     }
                 }
                 Instruction::Store { from, operand, mover } => {
-                    self.store(self.read(*from), from.width, *operand, mover)
+                    let (tile, cursor) = (self.read(*from), &self.cursors[*operand]);
+                    if !cursor.memory().is_at(cursor.offset, from.width, tile.as_ptr()) {
+                        self.store(tile, from.width, *operand, mover)
+                    }
                 }
                 Instruction::Accumulate { from, operand, mover, reducer, starts_empty, .. } => {
                     let is_first = self.advanced & self.nest.operands[*operand].still_levels == 0;
                     self.accumulate(*from, *operand, mover, reducer, *starts_empty && is_first);
                 }
-                Instruction::Gather { to, operand, mover, indices, runs } => {
-                    match self.along_runs(*operand, indices, runs) {
-                        Some((runs, dtype, first, spacing)) => {
-                            let (source, tile) = (
-                                self.cursors[*operand].region.unwrap_or(Region::EMPTY),
-                                self.own_tile(to.number, to.width),
-                            );
-                            runs.gather(
-                                self.program.level,
-                                dtype,
-                                first,
-                                source.read(),
-                                spacing,
-                                tile.write(),
-                            );
-                            self.registers[to.number] = tile;
-                        }
-                        None => self.gather(*to, *operand, mover, indices)?,
-                    }
+                Instruction::Gather { to, stored_in, operand, mover, indices, runs } => {
+                    self.gather(*to, *stored_in, *operand, mover, indices, runs)?
                 }
                 Instruction::Scatter { from, operand, indices, adds, runs } => {
-                    let (tile, target) = (
-                        self.read(*from),
-                        self.cursors[*operand].region.unwrap_or(Region::EMPTY).write(),
-                    );
-                    if let Some((runs, dtype, first, spacing)) =
-                        self.along_runs(*operand, indices, runs)
-                    {
-                        runs.scatter_add(self.program.level, dtype, first, tile, spacing, target);
-                        continue;
-                    }
-                    let (level, picks) = (self.program.level, self.picks(*operand, indices));
-                    let written = match adds {
-                        Some(dtype) => picks.scatter_add(level, *dtype, tile, target),
-                        None => picks.scatter(level, from.width, tile, target),
-                    };
-                    written.map_err(out_of_range)?;
+                    self.scatter(*from, *operand, indices, *adds, runs)?
                 }
             }
         }
@@ -405,59 +400,53 @@ impl Machine<'_> {
     /// Where a result goes: straight to the operand that stores it, if that is contiguous.
     #[inline(always)]
     fn destination(&self, to: Register, stored_in: Option<usize>) -> Region {
-        match stored_in.filter(|&operand| self.cursors[operand].stride == 1 || self.nest.tile == 1)
-        {
-            Some(operand) => self.span(operand, to.width).0,
-            None => self.own_tile(to.number, to.width),
+        match stored_in.map(|operand| &self.cursors[operand]) {
+            None | Some(Cursor { stride: 0, .. }) if to.is_sum => {
+                self.own_bytes(to.number, to.width)
+            }
+            Some(cursor) if !to.is_sum && (cursor.stride == 1 || self.nest.tile == 1) => {
+                cursor.memory().elements(cursor.offset, self.len, to.width)
+            }
+            _ => self.own_tile(to.number, to.width),
         }
     }
 
     #[inline]
-    unsafe fn run_chain(&mut self, Chain { dtype, links, inputs, outputs, .. }: &Chain) {
+    unsafe fn run_chain(&mut self, chain: &Chain) {
+        let Chain { dtype, links, inputs, outputs, .. } = chain;
         let (mut sources, mut results) =
             (SmallVec::<[&[u8]; 64]>::new(), SmallVec::<[&mut [u8]; 32]>::new());
+        let (len, mut reads_memory, mut has_only_tiles) = (self.len * dtype.bytes(), false, true);
         for input in inputs {
-            let len = if input.is_uniform { 1 } else { self.len };
-            sources.push(self.registers[input.number].slice(0..len * input.width).read());
+            let tile = self.registers[input.number];
+            let tile = if input.is_uniform { tile.at_most(input.width) } else { tile }.read();
+            has_only_tiles &= tile.len() == len;
+            reads_memory |= tile.len() > input.width && !self.storage.contains(tile.as_ptr());
+            sources.push(tile);
         }
+        let reach = if reads_memory { self.nest.reach } else { Reach::Near };
         for &(to, stored_in) in outputs {
-            let out = self.destination(to, stored_in);
+            let folds_rows =
+                |at: usize| matches!(self.nest.operands[at].uneven, Some(Uneven::RowFolds));
+            let out = if to.is_sum
+                && stored_in.is_some_and(folds_rows)
+                && chain.is_dot()
+                && has_only_tiles
+            {
+                self.own_bytes(to.number, self.rows * to.width)
+            } else {
+                self.destination(to, stored_in)
+            };
             self.registers[to.number] = out;
             results.push(out.write());
         }
-        let (len, slots) = (self.len * dtype.bytes(), self.slots.write());
+        let slots = self.slots.write();
         run_chain(
             self.program.level,
             *dtype,
             links,
-            &mut Tiles { len, inputs: &sources, outputs: &mut results, slots },
+            &mut Tiles { len, inputs: &sources, outputs: &mut results, slots, reach },
         );
-    }
-
-    /// The runs of an index, where the current tile starts in it, and the spacing of what it picks,
-    /// if the tile runs along the index and along nothing else.
-    #[inline(always)]
-    fn along_runs<'r>(
-        &self,
-        operand: usize,
-        indices: &[IndexTile],
-        runs: &'r IndexRuns,
-    ) -> Option<(&'r Runs, DType, usize, Spacing)> {
-        let (found, dtype) = runs.as_ref()?;
-        let (runs, extremes) = &**found;
-        let (own, index) = (&self.cursors[operand], &self.cursors[indices[0].operand?]);
-        let spacing = Spacing {
-            offset: own.offset,
-            stride: self.nest.operands[operand].index_strides[0] as isize,
-        };
-        // An index that is out of range is left to the general way, which reports it.
-        let is_in_range = own.reaches(0, spacing.stride, *extremes, dtype.bytes());
-        (own.stride == 0 && index.stride == 1 && is_in_range).then_some((
-            runs,
-            *dtype,
-            index.offset as usize,
-            spacing,
-        ))
     }
 
     /// Loads the current tile of an operand, moved by `shift`. A contiguous one is not copied.
@@ -488,12 +477,9 @@ impl Machine<'_> {
         self.registers[to.number] = tile;
     }
 
-    #[inline]
     unsafe fn store(&self, tile: &[u8], width: usize, operand: usize, mover: &Mover) {
         let (span, first) = self.span(operand, width);
-        if span.starts_at(tile.as_ptr()) {
-            return;
-        }
+
         match self.cursors[operand].stride {
             0 => span.write().copy_from_slice(&tile[tile.len() - width..]),
             1 => span.write().copy_from_slice(tile),
@@ -510,8 +496,7 @@ impl Machine<'_> {
         reducer: &Reducer,
         overwrites: bool,
     ) {
-        let (tile, Cursor { offset, stride, pending, .. }) =
-            (self.read(from), self.cursors[operand]);
+        let (tile, Cursor { offset, stride, .. }) = (self.read(from), self.cursors[operand]);
         match stride {
             _ if self.nest.tile == 1 && !overwrites => {
                 reducer.accumulate(self.span(operand, from.width).0.write(), tile)
@@ -520,6 +505,7 @@ impl Machine<'_> {
                 reducer.fold(tile, self.span(operand, from.width).0.write())
             }
             0 => {
+                let pending = &self.cursors[operand].pending;
                 if pending.offset != offset || pending.count == MAX_PENDING {
                     self.flush(operand, reducer, from.width);
                 }
@@ -569,70 +555,6 @@ impl Machine<'_> {
             }
         }
     }
-
-    /// Where the elements or the rows of the current tile of a gather or a scatter are.
-    unsafe fn picks<'t>(&self, operand: usize, indices: &[IndexTile]) -> Picks<'t> {
-        let (Cursor { region, offset, stride, .. }, scales) =
-            (self.cursors[operand], &self.nest.operands[operand].index_strides);
-        let tile = |index: &IndexTile| bytemuck::cast_slice(self.read(index.register));
-        if let (Some(_), 0, [1]) = (region, stride, &scales[..]) {
-            return Picks::elements(offset as usize, tile(&indices[0]));
-        }
-        let offsets = if stride == UNEVEN {
-            self.uneven_offsets(operand, offset, self.spare_tile(8))
-        } else {
-            let offsets = bytemuck::cast_slice_mut(self.spare_tile(8).write());
-            ramp(self.program.level, offset as i64, stride as i64, offsets);
-            offsets
-        };
-        indices.iter().zip(scales).for_each(|(index, &scale)| {
-            add_scaled(self.program.level, offsets, tile(index), scale)
-        });
-        match self.nest.operands[operand].uneven {
-            Some(Uneven::Picked { along, .. }) => Picks::rows(offsets, self.nest.columns, along),
-            _ => Picks::elements(0, offsets),
-        }
-    }
-
-    unsafe fn gather(
-        &mut self,
-        to: Register,
-        operand: usize,
-        mover: &Mover,
-        indices: &[IndexTile],
-    ) -> Result<()> {
-        // Indices that stay the same along the tile pick a whole row, which is a plain load.
-        if indices
-            .iter()
-            .all(|index| index.operand.is_some_and(|operand| self.cursors[operand].stride == 0))
-        {
-            let scaled = indices.iter().zip(&self.nest.operands[operand].index_strides);
-            let shift = scaled.map(|(index, scale)| {
-                bytemuck::cast_slice::<_, i64>(self.read(index.register))[0] * scale
-            });
-            let (shift, cursor) = (shift.sum::<i64>() as isize, &self.cursors[operand]);
-            let ends = [0, self.len as i64 - 1];
-            let stride = if cursor.stride == UNEVEN { 0 } else { cursor.stride };
-            if !cursor.reaches(shift, stride, ends, to.width) {
-                return Err(out_of_range(Fault { lane: 0 }));
-            }
-            self.load(to, operand, shift, mover);
-            return Ok(());
-        }
-        let (picks, tile) = (self.picks(operand, indices), self.own_tile(to.number, to.width));
-        match self.cursors[operand].region {
-            Some(region) => picks
-                .gather(self.program.level, to.width, region.read(), tile.write())
-                .map_err(out_of_range)?,
-            None => tile.write().copy_from_slice(bytemuck::cast_slice(picks.offsets())),
-        }
-        self.registers[to.number] = tile;
-        Ok(())
-    }
-}
-
-fn out_of_range(_: Fault) -> Error {
-    Error::index("an index is out of range")
 }
 
 /// Runs the kernel of `node`.

@@ -66,6 +66,12 @@ impl Region {
         Region { start: self.start.wrapping_add(range.start), len: range.len(), ..self }
     }
 
+    /// The first `bytes` bytes, or all if there are fewer.
+    #[inline]
+    pub fn at_most(self, bytes: usize) -> Region {
+        Region { len: self.len.min(bytes), ..self }
+    }
+
     /// `count` elements of `width` bytes, from the one at `offset` on.
     #[inline]
     pub fn elements(self, offset: isize, count: usize, width: usize) -> Region {
@@ -104,8 +110,14 @@ impl Region {
     }
 
     #[inline]
-    pub fn starts_at(self, address: *const u8) -> bool {
-        self.start.cast_const() == address
+    pub fn contains(self, address: *const u8) -> bool {
+        address.addr().wrapping_sub(self.start.addr()) < self.len
+    }
+
+    /// Whether `address` is that of the element of `width` bytes at `offset`.
+    #[inline]
+    pub fn is_at(self, offset: isize, width: usize, address: *const u8) -> bool {
+        self.start.cast_const().wrapping_add((offset as usize).wrapping_mul(width)) == address
     }
 
     /// # Safety

@@ -4,11 +4,12 @@
 //! Each other axis is a level of the nest, and so are the tiles themselves.
 
 use dimwise_graph::Strides;
+use dimwise_kernels::Reach;
 use smallvec::SmallVec;
 
 use crate::place::IndexStrides;
 use crate::program::{Instruction, Program};
-use crate::sheet::{Sheet, UNEVEN, Uneven};
+use crate::sheet::{STRIP, Sheet, UNEVEN, Uneven, Way};
 use crate::threads::PARALLEL_FROM;
 
 /// Short inner axes are looped over within a tile's reach only up to this many positions.
@@ -19,8 +20,19 @@ pub(crate) const DISPATCH_COST: usize = 60;
 pub(crate) const STRIDED_COST: usize = 5;
 const CACHE_LINE: usize = 64;
 const MAX_CHUNKS: usize = 128;
+/// The operands of a loop with this many elements are unlikely to be in the nearest caches.
+const LARGE_FROM: usize = 1 << 15;
+/// A result of this many bytes leaves the caches before it is read, so its stores may as well pass
+/// them by. Each tile then ends in a wait, which only a long one pays for.
+const STREAMED_FROM: usize = 16 << 20;
+const MIN_STREAMED_TILE: usize = 8 << 10;
+/// The most elements between the tiles of a transposed operand that share a strip.
+const MAX_STRIP_STEP: usize = 4;
+
+/// The elements from which it pays to transpose those in between too.
+const WIDE_STRIPS_FROM: usize = 1 << 20;
 /// The elements in a tile that needs no register, and so need not fit one.
-const LONG_TILE: usize = 8192;
+pub(crate) const LONG_TILE: usize = 16384;
 /// A steady fold takes up to this many terms one after another. More go in tiles of a fixed length,
 /// which every program has room for.
 const MAX_STEADY_CHAIN: usize = 32;
@@ -48,6 +60,7 @@ pub(crate) struct Operand {
     /// The stride within a tile.
     pub lane_stride: isize,
     pub uneven: Option<Uneven>,
+
     /// A bit for each level along which the offset stays the same.
     pub still_levels: u64,
 }
@@ -79,6 +92,7 @@ pub(crate) struct Nest {
     pub tile: usize,
     pub columns: usize,
     pub split: Option<Split>,
+    pub reach: Reach,
     pub work: usize,
 }
 
@@ -95,31 +109,38 @@ impl Nest {
         let line = best_tile_axis(program, &levels);
         let beats_line =
             |sheet: &Sheet| line.is_none_or(|at| sheet.cost < line_cost(program, &levels[at]));
-        let mut nest =
-            if let Some(sheet) = Sheet::best(program, &levels, &operands).filter(beats_line) {
+        let mut is_long = false;
+        let (axis, size) = match (Sheet::best(program, &levels, &operands).filter(beats_line), line)
+        {
+            (Some(sheet), _) => {
                 sheet.assign(program, &levels, &mut operands);
                 levels.truncate(sheet.axis + 1);
-                Nest::tiled(
-                    program,
-                    shape,
-                    levels,
-                    Some(sheet.axis),
-                    [sheet.rows, sheet.columns],
-                    operands,
-                )
-            } else {
-                let axis = line.map(|axis| keep_cache_lines(&mut levels, axis, &operands));
-                let is_long =
-                    axis.is_some_and(|at| needs_no_registers(program, &levels[at], &operands));
-                Nest::tiled(
-                    program,
-                    shape,
-                    levels,
-                    axis,
-                    [if is_long { LONG_TILE } else { program.tile }, 1],
-                    operands,
-                )
-            };
+                (Some(sheet.axis), [sheet.rows, sheet.columns])
+            }
+            (None, Some(axis)) => {
+                let axis = transpose_in_strips(&mut levels, axis, &mut operands);
+                is_long = needs_no_registers(program, &operands, |at| {
+                    Way::Even(levels[axis].strides[at])
+                });
+                (Some(axis), [if is_long { LONG_TILE } else { program.tile }, 1])
+            }
+            (None, None) => (None, [1, 1]),
+        };
+        let mut nest = Nest::tiled(program, shape, levels, axis, size, operands);
+        let is_huge = |operand: &Operand| {
+            operand.usage == Use::Write
+                && count(shape).saturating_mul(operand.width) >= STREAMED_FROM
+                && nest.tile * operand.width >= MIN_STREAMED_TILE
+        };
+        let computes = |step: &&Instruction| {
+            !matches!(step, Instruction::Load { .. } | Instruction::Store { .. })
+        };
+        if is_long
+            && nest.operands.iter().any(is_huge)
+            && program.body.iter().filter(computes).count() == 1
+        {
+            nest.reach = Reach::Streamed;
+        }
         nest.split = best_split(&nest.levels, &nest.operands, count(shape), nest.work);
         nest
     }
@@ -166,7 +187,7 @@ impl Nest {
             let rows = levels[axis].length.min(rows);
             (lanes, tile) = (levels[axis].length * columns, rows * columns);
             for (operand, stride) in operands.iter_mut().zip(&mut levels[axis].strides) {
-                if columns == 1 {
+                if columns == 1 && operand.uneven.is_none() {
                     operand.lane_stride = *stride;
                 }
                 *stride *= rows as isize;
@@ -183,7 +204,21 @@ impl Nest {
             operand.still_levels = still.map(|(level, _)| 1 << level).sum();
         }
         let work = count(shape).saturating_mul(program.cost);
-        Nest { operands, levels, tile_level, lanes, tile, columns, split: None, work }
+        // What lies past a tile is of no use if the next one starts elsewhere.
+        let is_transposed = |x: &Operand| matches!(x.uneven, Some(Uneven::Transposed { .. }));
+        let reads_ahead = count(shape) >= LARGE_FROM
+            && (tile_level.is_none() || !operands.iter().any(is_transposed));
+        Nest {
+            operands,
+            levels,
+            tile_level,
+            lanes,
+            tile,
+            columns,
+            split: None,
+            reach: if reads_ahead { Reach::Far } else { Reach::Near },
+            work,
+        }
     }
 }
 
@@ -236,21 +271,43 @@ fn line_cost(program: &Program, axis: &Run) -> f64 {
         + (strided * STRIDED_COST) as f64
 }
 
-/// Whether every tile along `axis` is read where it lies, and computed where it belongs.
-fn needs_no_registers(program: &Program, axis: &Run, operands: &[Operand]) -> bool {
-    let is_in_place = |operand: Option<usize>| {
-        operand.is_some_and(|at| axis.strides[at] == 1 && operands[at].region.is_some())
+/// Whether every tile is read where it lies and computed where it belongs, if each operand moves
+/// through it in this `way`.
+pub(crate) fn needs_no_registers(
+    program: &Program,
+    operands: &[Operand],
+    way: impl Fn(usize) -> Way,
+) -> bool {
+    let way = |at: usize| operands[at].region.map(|_| way(at));
+    let is_in_place = |operand: Option<usize>| operand.and_then(way) == Some(Way::Even(1));
+    let is_only_indexed = |at: usize| {
+        matches!(way(at), Some(Way::Even(0) | Way::Picked { down: 0 }))
+            && matches!(operands[at].index_strides[..], [(1..)])
     };
-    program.prologue.iter().chain(&program.body).all(|instruction| match instruction {
-        Instruction::Point { .. } => true,
-        Instruction::Load { operand, .. } | Instruction::Store { operand, .. } => {
-            is_in_place(Some(*operand))
+    let is_dot =
+        |instruction: &_| matches!(instruction, Instruction::Chain(chain) if chain.is_dot());
+    let has_dot = program.body.iter().any(is_dot);
+    let skips_all = (0..operands.len())
+        .all(|at| way(at) == Some(Way::Even(if operands[at].usage == Use::Read { 2 } else { 0 })));
+    program.prologue.iter().chain(&program.body).all(|instruction| match *instruction {
+        Instruction::Load { operand, may_point, may_skip, .. } => match way(operand) {
+            Some(Way::Even(2)) => may_skip && (skips_all || !has_dot),
+            Some(Way::Even(0)) => may_point && !has_dot,
+            way => matches!(way, Some(Way::Even(1) | Way::Picked { down: 1 })),
+        },
+        Instruction::Store { operand, .. } => is_in_place(Some(operand)),
+        Instruction::Apply { stored_in, .. } => is_in_place(stored_in),
+        Instruction::Chain(ref chain) => {
+            chain.is_dot() || chain.outputs.iter().all(|&(to, at)| !to.is_sum && is_in_place(at))
         }
-        Instruction::Apply { stored_in, .. } => is_in_place(*stored_in),
-        Instruction::Chain(chain) => {
-            chain.outputs.iter().all(|(_, stored_in)| is_in_place(*stored_in))
+        Instruction::Accumulate { operand, .. } => {
+            matches!(way(operand), Some(Way::Even(0) | Way::RowFolds))
         }
-        _ => false,
+        Instruction::Gather { stored_in, operand, .. } => {
+            is_in_place(stored_in) && is_only_indexed(operand)
+        }
+        Instruction::Scatter { operand, .. } => is_only_indexed(operand),
+        Instruction::Dots { .. } | Instruction::Weigh { .. } | Instruction::Check { .. } => false,
     })
 }
 
@@ -271,20 +328,35 @@ fn best_tile_axis(program: &Program, axes: &[Run]) -> Option<usize> {
         .min_by(|&a, &b| cost(&axes[a]).total_cmp(&cost(&axes[b])))
 }
 
-/// Where a tile takes one element from each cache line of a transposed operand, moves the axis along
-/// those lines inside the tile's, so that the next tiles use the rest. Gives the tile axis's position.
-fn keep_cache_lines(axes: &mut [Run], tile_axis: usize, operands: &[Operand]) -> usize {
-    let is_transposed = |outer: &Run| {
-        let strides = outer.strides.iter().zip(&axes[tile_axis].strides).zip(operands);
-        !outer.is_ordered
-            && strides.into_iter().any(|((outer, lane), operand)| {
-                operand.region.is_some()
-                    && outer.unsigned_abs() == 1
-                    && lane.unsigned_abs() * operand.width >= CACHE_LINE
-            })
+/// Where a tile takes one element from each cache line of an operand, moves the axis along those lines
+/// inside the tile's, so that the next tiles use the rest. Gives the tile axis's position.
+fn transpose_in_strips(axes: &mut [Run], tile_axis: usize, operands: &mut [Operand]) -> usize {
+    let count = axes.iter().fold(1usize, |count, axis| count.saturating_mul(axis.length));
+    let is_transposed = |operand: &Operand, down: isize, along: isize| {
+        operand.region.is_some()
+            && (1..=if count < WIDE_STRIPS_FROM { 1 } else { MAX_STRIP_STEP })
+                .contains(&down.unsigned_abs())
+            && along.unsigned_abs() * operand.width >= CACHE_LINE
     };
-    let Some(outer) = axes[..tile_axis].iter().position(is_transposed) else { return tile_axis };
+    let crosses = |outer: &Run| {
+        let mut strides = outer.strides.iter().zip(&axes[tile_axis].strides).zip(&*operands);
+        !outer.is_ordered && strides.any(|((&down, &along), x)| is_transposed(x, down, along))
+    };
+    let Some(outer) = axes[..tile_axis].iter().position(crosses) else { return tile_axis };
     axes[outer..=tile_axis].rotate_left(1);
+    if let [.., lanes, inner] = &*axes
+        && tile_axis + 1 == axes.len()
+        && lanes.length.min(inner.length) >= STRIP
+    {
+        for (at, operand) in operands.iter_mut().enumerate() {
+            let (down, along) = (inner.strides[at], lanes.strides[at]);
+            let is_loaded = operand.usage == Use::Read && operand.index_strides.is_empty();
+            if is_loaded && down > 0 && is_transposed(operand, down, along) {
+                operand.uneven = Some(Uneven::Transposed { down: down as usize, along });
+                operand.lane_stride = UNEVEN;
+            }
+        }
+    }
     tile_axis - 1
 }
 

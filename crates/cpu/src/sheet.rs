@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use dimwise_graph::{Lengths, Strides};
 use dimwise_kernels::Copier;
 
-use crate::nest::{DISPATCH_COST, Operand, Run, STRIDED_COST, Use};
+use crate::nest::{DISPATCH_COST, LONG_TILE, Operand, Run, STRIDED_COST, Use, needs_no_registers};
 use crate::place::for_each_offset;
 use crate::program::{Instruction, Program};
 
@@ -21,8 +21,15 @@ const ROW_COST: f64 = 12.0;
 /// From this length on, a row gains more from whole registers than from runs of equal indices.
 const LONG_ROW: usize = 8;
 
-/// How a sheet reaches an operand.
+/// How many tiles of a transposed operand are copied together.
+pub(crate) const STRIP: usize = 32;
+/// The elements that fill whole cache lines, in any float dtype.
+const ALIGNED: usize = 16;
+
+/// How a tile reaches an operand that is not a line, or is not read as one.
 pub(crate) enum Uneven {
+    /// Its tiles are lines with the stride `along`, and each starts `down` elements after the last.
+    Transposed { down: usize, along: isize },
     /// It is copied to a register: by the first plan for a full tile, by the second for the last.
     Copied(Box<[Copier; 2]>),
     /// Its elements lie at these distances from the first.
@@ -44,12 +51,12 @@ struct Course {
 }
 
 /// An [`Uneven`] before it is planned, or else the stride of a line.
-#[derive(Clone, Copy)]
-enum Way {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Way {
     Even(isize),
     Copied,
     Offsets,
-    Picked,
+    Picked { down: isize },
     RowFolds,
     ColumnFolds,
 }
@@ -71,7 +78,7 @@ impl Sheet {
     pub fn best(program: &Program, levels: &[Run], operands: &[Operand]) -> Option<Sheet> {
         let columns = |axis: usize| {
             let mut lengths = levels[axis + 1..].iter().map(|level| level.length);
-            lengths.try_fold(1, usize::checked_mul).filter(|&columns| columns <= program.tile / 2)
+            lengths.try_fold(1, usize::checked_mul).filter(|&columns| columns <= program.tile)
         };
         let fitting =
             (0..levels.len()).rev().skip(1).map_while(|axis| Some((axis, columns(axis)?)));
@@ -100,15 +107,15 @@ impl Sheet {
         let courses: Vec<_> =
             (0..operands.len()).map(|at| Course::of(&levels[axis..], at)).collect();
         let is_picked = picked_operands(program, &courses, operands);
-        let rows = levels[axis].length.min(program.tile / columns);
+
         let (per_row, strided) = (ROW_COST / columns as f64, STRIDED_COST as f64);
-        let (mut ways, mut cost) =
-            (Vec::new(), (program.body.len() * DISPATCH_COST) as f64 / (rows * columns) as f64);
+        let (mut ways, mut cost) = (Vec::new(), 0.0);
         for (at, (operand, &Course { down, along })) in operands.iter().zip(&courses).enumerate() {
             let is_even = |along: isize| along.checked_mul(columns as isize) == Some(down);
             let (way, own_cost) = match (operand.usage, down, along) {
-                (_, _, Some(0 | 1)) if is_picked[at] => (Way::Picked, per_row / 4.0),
-                _ if is_picked[at] => (Way::Picked, per_row / 4.0 + 1.0),
+                // A line would move each element of the array on its own.
+                (_, _, Some(1)) if is_picked[at] => (Way::Picked { down }, per_row / 4.0 - strided),
+                _ if is_picked[at] => (Way::Picked { down }, per_row / 4.0 - 1.0),
                 (_, _, Some(along @ (0 | 1))) if is_even(along) => (Way::Even(along), 0.0),
                 (_, _, Some(along)) if is_even(along) => (Way::Even(along), strided),
                 _ if operand.region.is_none() || !operand.index_strides.is_empty() => {
@@ -116,7 +123,7 @@ impl Sheet {
                 }
                 // The copy lasts for as long as the offset does.
                 (Use::Read, 0, _) => (Way::Copied, 0.0),
-                (Use::Read, _, Some(0 | 1)) => (Way::Copied, 0.5 + per_row / 2.0),
+                (Use::Read, _, Some(0 | 1)) => (Way::Copied, 1.5 + per_row / 2.0),
                 (Use::Read, ..) => (Way::Copied, 1.0 + strided),
                 (Use::Reduce(_), 1, Some(0)) => (Way::RowFolds, per_row),
                 (Use::Reduce(_), 0, Some(1)) => (Way::ColumnFolds, 0.0),
@@ -125,6 +132,18 @@ impl Sheet {
             ways.push(way);
             cost += own_cost;
         }
+        let is_long = needs_no_registers(program, operands, |at| ways[at]);
+        // The folds of a long tile's rows still take a register.
+        let most =
+            if is_long { program.tile.min(LONG_TILE / columns) } else { program.tile / columns };
+        let aligned = ALIGNED >> columns.trailing_zeros().min(ALIGNED.ilog2());
+        let rows = match levels[axis].length {
+            _ if most < 2 => return None,
+            all if all <= most => all,
+            _ if most >= 4 * aligned => most - most % aligned,
+            _ => most,
+        };
+        cost += (program.body.len() * DISPATCH_COST) as f64 / (rows * columns) as f64;
         Some(Sheet { axis, columns, rows, cost, ways })
     }
 
@@ -149,10 +168,9 @@ impl Sheet {
                     });
                     Some(Uneven::Offsets(offsets))
                 }
-                Way::Picked => Some(Uneven::Picked {
-                    down: strides[0],
-                    along: strides[strides.len() - 1] as usize,
-                }),
+                &Way::Picked { down } => {
+                    Some(Uneven::Picked { down, along: strides[strides.len() - 1] as usize })
+                }
                 Way::RowFolds => Some(Uneven::RowFolds),
                 Way::ColumnFolds => Some(Uneven::ColumnFolds),
             };

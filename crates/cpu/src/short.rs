@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use dimwise_graph::Result;
-use dimwise_kernels::{Mover, Reducer, Tiles, run_chain};
+use dimwise_kernels::{Mover, Reach, Reducer, Tiles, run_chain};
 use smallvec::SmallVec;
 
 use crate::machine::apply;
@@ -95,19 +95,21 @@ impl Short {
             let start = to.number * register_bytes(nest);
             Span { region: scratch, start, end: start + if to.is_sum { 1 } else { len } * to.width }
         };
-        let destination = |to: Register, stored_in: Option<usize>| {
-            stored_in
-                .and_then(line)
-                .filter(|line| line.stride == 1)
-                .map_or(own(to), |line| span(line, len, to.width))
-        };
+        let destination =
+            |to: Register, stored_in: Option<usize>| match (to.is_sum, stored_in.and_then(line)) {
+                (false, Some(line)) if line.stride == 1 => span(line, len, to.width),
+                (true, Some(line)) if line.stride != 0 => own(Register { is_sum: false, ..to }),
+                _ => own(to),
+            };
         let prologue = program.prologue.iter().map(|load| (0, load));
         for (at, instruction) in prologue.chain(program.body.iter().enumerate()) {
             match *instruction {
-                Instruction::Point { to, operand } => {
+                Instruction::Load { to, operand, may_point: true, .. }
+                    if line(operand)?.stride == 0 =>
+                {
                     registers[to.number] = span(line(operand)?, 1, to.width)
                 }
-                Instruction::Load { to, operand, mover } => {
+                Instruction::Load { to, operand, mover, .. } => {
                     let from = line(operand)?;
                     registers[to.number] =
                         if from.stride == 1 { span(from, len, to.width) } else { own(to) };
@@ -146,7 +148,9 @@ impl Short {
                     let one = span(result, 1, from.width);
                     match (starts_empty, result.stride) {
                         // The chain may as well write the sum where it belongs.
-                        (true, _) if from.is_sum => *last_write(&mut steps, tile)? = one,
+                        (true, stride) if from.is_sum && (stride == 0 || len == 1) => {
+                            *last_write(&mut steps, tile)? = one
+                        }
                         (true, stride) if stride == 0 || len == 1 => {
                             steps.push(Step::Fold { from: tile, to: one, reducer })
                         }
@@ -187,6 +191,7 @@ impl Short {
                                     inputs: &sources,
                                     outputs: &mut results,
                                     slots,
+                                    reach: Reach::Near,
                                 };
                                 run_chain(self.program.level, chain.dtype, &chain.links, tiles);
                             }

@@ -4,22 +4,26 @@
 //! works on it. So only the values that are needed again touch memory, and choosing the next link
 //! is paid for once a block.
 
+use std::mem::ManuallyDrop;
+use std::ops::Range;
+
 use dimwise_scalar::DType;
 use fearless_simd::prelude::*;
 
 use crate::Level;
-use crate::element::{Float, typed};
+use crate::element::{Float, cast, cast_mut, typed};
 use crate::level::dispatch;
-use crate::reduce::{Sum, fold_registers};
-use crate::simd::{LINE, byte_numbers, load, register_bytes, store};
+use crate::reduce::{Sum, dot, fold_registers};
+use crate::simd::{
+    LINE, Streamed, byte_numbers, load, load_even, read_ahead, register_bytes, store,
+};
+use crate::windows::fold_rows;
 
 /// What a [`Link`] reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Term {
     /// The input of this number.
-    Tile(u8),
-    /// The first element of the input of this number, in every lane.
-    Scalar(u8),
+    Input(u8),
     /// What an earlier link kept in this slot.
     Kept(u8),
 }
@@ -44,8 +48,10 @@ pub enum Link {
     Shrink(u8),
     /// `acc = term / acc`.
     DivideInto(Term),
-    /// `acc = acc + first * second`, where the first is not a scalar.
+    /// `acc = acc + first * second`, where neither has elements to skip.
     AddProduct(Term, Term),
+    /// `acc = 1` where it equals the term, and 0 elsewhere.
+    Match(Term),
     /// `acc = acc * acc`.
     Square,
     /// `acc = -acc`.
@@ -55,7 +61,7 @@ pub enum Link {
     /// Writes `acc` to the output of this number.
     Store(u8),
     /// Writes the sum of `acc` over the tile to an output of one element, in an order that only the
-    /// tile's length decides.
+    /// tile's length decides. A longer output gets `acc` itself.
     Sum {
         /// The number of the output.
         output: u8,
@@ -68,12 +74,26 @@ pub enum Link {
 pub struct Tiles<'a, 'b> {
     /// The bytes in a tile.
     pub len: usize,
-    /// Tiles and scalars.
+    /// Each is a tile, or one element that stands in every lane, or a tile with an element to skip
+    /// between each two. Their lengths tell which.
     pub inputs: &'a [&'b [u8]],
     /// Tiles and sums.
     pub outputs: &'a mut [&'b mut [u8]],
     /// Room for each slot.
     pub slots: &'a mut [u8],
+    /// Where the arrays are that the tiles are parts of.
+    pub reach: Reach,
+}
+
+/// How far from the processor some arrays are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// In the nearest caches.
+    Near,
+    /// Beyond them, so that it pays to ask for what follows each input.
+    Far,
+    /// As `Far`, and the stores to outputs should pass the caches by. The chain has no sums.
+    Streamed,
 }
 
 impl Tiles<'_, '_> {
@@ -81,40 +101,144 @@ impl Tiles<'_, '_> {
     pub const SLOT: usize = 16 * LINE;
 }
 
+/// What a [`Term`] holds for one block.
+enum Operand<'a, T> {
+    Scalar(T),
+    Block(&'a [u8]),
+    /// Every other element of these, from the first to the last.
+    Alternate(&'a [u8]),
+}
+
 /// Runs `links` over tiles of a float `dtype`.
 pub fn run_chain(level: Level, dtype: DType, links: &[Link], tiles: &mut Tiles) {
     typed!(float dtype, T => run::<T>(level, links, tiles));
 }
 
+/// If all that a chain does is sum the products of two inputs, their numbers and the output's. Such a
+/// chain has a loop of its own, which keeps its accuracy over tiles of any length. If its output is
+/// shorter than a tile, that gets the sum of each of so many rows.
+pub fn dot_factors(links: &[Link]) -> Option<([u8; 2], u8)> {
+    let &[Link::Load(Term::Input(a)), product, Link::Sum { output, .. }] = links else {
+        return None;
+    };
+    match product {
+        Link::Multiply(Term::Input(b)) => Some(([a, b], output)),
+        Link::Square => Some(([a, a], output)),
+        _ => None,
+    }
+}
+
+/// AVX-512 has 32 registers, and the others can spare 8.
+const fn block_bytes(register: usize) -> usize {
+    if register == LINE { 16 * LINE } else { 8 * register }
+}
+
 fn run<T: Float>(level: Level, links: &[Link], tiles: &mut Tiles) {
-    // AVX-512 has 32 registers, and the others can spare 8.
-    let shift = level.register_bytes().ilog2();
-    let (most, mut at) = (if level.register_bytes() == LINE { 16 } else { 8 }, 0);
-    while at < tiles.len {
-        let count = (((tiles.len - at - 1) >> shift) + 1).min(most);
-        let end = tiles.len.min(at + (count << shift));
-        macro_rules! with_registers {
-            ($($n:literal)*) => {
-                match count {
-                    $($n => dispatch!(level, simd => block::<_, T, $n>(simd, links, tiles, at, end)),)*
-                    _ => unreachable!("a block has 1 to 16 registers"),
-                }
-            };
+    if let Some((factors, output)) = dot_factors(links)
+        && let [a, b] = factors.map(|number| tiles.inputs[usize::from(number)])
+        && let out = &mut *tiles.outputs[usize::from(output)]
+        && a.len() == b.len()
+        && a.len() >= tiles.len
+        && out.len() < tiles.len
+    {
+        return match cast_mut::<T>(out) {
+            [sum] if a.len() > tiles.len => *sum = dot::<T, 2>(level, cast(a), cast(b)),
+            [sum] => *sum = dot::<T, 1>(level, cast(a), cast(b)),
+            sums => {
+                fold_rows::<T, Sum, 2>(level, [cast(a), cast(b)], a.len() / size_of_val(sums), sums)
+            }
+        };
+    }
+    // Only whole cache lines can be streamed.
+    let first = match (tiles.reach, &*tiles.outputs) {
+        (Reach::Streamed, [out, ..]) => tiles.len.min(out.as_ptr().addr().wrapping_neg() % LINE),
+        _ => 0,
+    };
+    let whole = first..first + ((tiles.len - first) & !(block_bytes(level.register_bytes()) - 1));
+    let rest = whole.end..tiles.len;
+    if first > 0 {
+        short_block::<T>(level, links, tiles, 0..first);
+    }
+    match tiles.reach {
+        _ if whole.is_empty() => {}
+        Reach::Near => {
+            dispatch!(level, simd => whole_blocks::<_, T, false>(simd, links, tiles, whole))
         }
-        with_registers!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
-        at = end;
+        _ => dispatch!(level, simd => whole_blocks::<_, T, true>(simd, links, tiles, whole)),
+    }
+    if !rest.is_empty() {
+        short_block::<T>(level, links, tiles, rest);
+    }
+}
+
+/// Runs the chain on some bytes that are fewer than a full block's.
+#[inline]
+fn short_block<T: Float>(level: Level, links: &[Link], tiles: &mut Tiles, bytes: Range<usize>) {
+    let (at, size) = (bytes.start, bytes.len());
+    macro_rules! with_registers {
+        ($($n:literal)*) => {
+            match ((size - 1) >> level.register_bytes().ilog2()) + 1 {
+                $($n => dispatch!(level, simd => block::<_, T, $n, false>(simd, links, tiles, at, size)),)*
+                _ => unreachable!("a block has at most 16 registers"),
+            }
+        };
+    }
+    with_registers!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+}
+
+/// Runs the chain on some bytes that are a number of full blocks.
+#[inline(always)]
+fn whole_blocks<S: Simd, T: Float, const AHEAD: bool>(
+    simd: S,
+    links: &[Link],
+    tiles: &mut Tiles,
+    bytes: Range<usize>,
+) {
+    // No link reads an output, so one fence at the end serves all the stores.
+    let _fence = (AHEAD && tiles.reach == Reach::Streamed).then(|| Streamed::new(&mut []));
+    let size = block_bytes(register_bytes::<S>());
+    for at in bytes.step_by(size) {
+        if register_bytes::<S>() == LINE {
+            block::<S, T, 16, AHEAD>(simd, links, tiles, at, size);
+        } else {
+            block::<S, T, 8, AHEAD>(simd, links, tiles, at, size);
+        }
     }
 }
 
 /// Register number `i` of a block of `N`. Only the last may be short.
 #[inline(always)]
-fn register<S: Simd, T: Float, const N: usize>(simd: S, block: &[u8], i: usize) -> T::Floats<S> {
+fn register<S: Simd, T: Float, const N: usize, const AHEAD: bool>(
+    simd: S,
+    block: &[u8],
+    i: usize,
+) -> T::Floats<S> {
+    if AHEAD && (i * register_bytes::<S>()).is_multiple_of(LINE) {
+        read_ahead(block, i * register_bytes::<S>());
+    }
+
     let (whole, last) = block.split_at((N - 1) * register_bytes::<S>());
     Bytes::from_bytes(if i + 1 < N {
         S::u8s::from_slice(simd, &whole[i * register_bytes::<S>()..][..register_bytes::<S>()])
     } else {
         load::<S, S::u8s>(simd, last)
     })
+}
+
+/// As [`register`], for every other element of `spaced`.
+#[inline(always)]
+fn alternate<S: Simd, T: Float, const N: usize, const AHEAD: bool>(
+    simd: S,
+    spaced: &[u8],
+    i: usize,
+) -> T::Floats<S> {
+    let size = register_bytes::<S>();
+    let (whole, last) = spaced.split_at(2 * (N - 1) * size);
+    if AHEAD {
+        (0..2 * size).step_by(LINE).for_each(|line| read_ahead(spaced, 2 * i * size + line));
+    }
+    let pairs = if i + 1 < N { &whole[2 * i * size..][..2 * size] } else { last };
+    Bytes::from_bytes(load_even::<S, T>(simd, pairs).to_bytes())
 }
 
 #[inline(always)]
@@ -128,19 +252,19 @@ fn write<S: Simd, T: Float, const N: usize>(values: &[T::Floats<S>; N], block: &
     store::<S, S::u8s>(values[N - 1].to_bytes(), last);
 }
 
-/// Runs the chain on the bytes from `at` to `end`, which take `N` registers.
+/// Runs the chain on the `size` bytes from `at` on, which take `N` registers.
 #[inline(always)]
-fn block<S: Simd, T: Float, const N: usize>(
+fn block<S: Simd, T: Float, const N: usize, const AHEAD: bool>(
     simd: S,
     links: &[Link],
     tiles: &mut Tiles,
     at: usize,
-    end: usize,
+    size: usize,
 ) {
     if N > 8 && register_bytes::<S>() < LINE {
         return;
     }
-    let Tiles { len, inputs, outputs, slots } = tiles;
+    let Tiles { len, inputs, outputs, slots, reach } = tiles;
     let slot = |number: u8| {
         usize::from(number) * Tiles::SLOT
             ..usize::from(number) * Tiles::SLOT + N * register_bytes::<S>()
@@ -150,29 +274,44 @@ fn block<S: Simd, T: Float, const N: usize>(
     };
     let zero = T::Floats::<S>::splat(simd, T::ZERO);
     let mut acc = [zero; N];
-    macro_rules! elements {
+    macro_rules! operand {
         ($term:expr) => {
             match $term {
-                Term::Tile(number) | Term::Scalar(number) => &inputs[usize::from(number)][at..end],
-                Term::Kept(number) => &slots[slot(number)],
+                Term::Input(number) => match inputs[usize::from(number)] {
+                    one if one.len() == size_of::<T>() => Operand::Scalar(scalar(number)),
+                    tile if tile.len() == *len => Operand::Block(&tile[at..][..size]),
+                    spaced => Operand::Alternate(&spaced[2 * at..][..2 * size - size_of::<T>()]),
+                },
+                Term::Kept(number) => Operand::Block(&slots[slot(number)][..size]),
             }
         };
     }
     macro_rules! update {
-        ($term:expr, |$i:ident, $x:ident| $new:expr) => {{
-            if let Term::Scalar(number) = $term {
-                let $x = T::Floats::<S>::splat(simd, scalar(number));
-                for $i in 0..N {
-                    acc[$i] = $new;
+        ($term:expr, |$i:ident, $x:ident| $new:expr) => {
+            update!(@ operand!($term), |$i, $x| $new)
+        };
+        (@ $operand:expr, |$i:ident, $x:ident| $new:expr) => {
+            match $operand {
+                Operand::Scalar(value) => {
+                    let $x = T::Floats::<S>::splat(simd, value);
+                    for $i in 0..N {
+                        acc[$i] = $new;
+                    }
                 }
-            } else {
-                let elements = elements!($term);
-                for $i in 0..N {
-                    let $x = register::<S, T, N>(simd, elements, $i);
-                    acc[$i] = $new;
+                Operand::Alternate(elements) => {
+                    for $i in 0..N {
+                        let $x = alternate::<S, T, N, AHEAD>(simd, elements, $i);
+                        acc[$i] = $new;
+                    }
+                }
+                Operand::Block(elements) => {
+                    for $i in 0..N {
+                        let $x = register::<S, T, N, AHEAD>(simd, elements, $i);
+                        acc[$i] = $new;
+                    }
                 }
             }
-        }};
+        };
     }
     for link in links {
         match *link {
@@ -191,13 +330,24 @@ fn block<S: Simd, T: Float, const N: usize>(
                         *a *= reciprocal;
                     }
                 } else {
-                    update!(Term::Scalar(number), |i, x| acc[i] / x);
+                    update!(@ Operand::Scalar(scalar(number)), |i, x| acc[i] / x);
                 }
             }
             Link::DivideInto(term) => update!(term, |i, x| x / acc[i]),
-            Link::AddProduct(first, second) => {
-                let first = elements!(first);
-                update!(second, |i, x| acc[i] + register::<S, T, N>(simd, first, i) * x);
+            Link::AddProduct(first, second) => match (operand!(first), operand!(second)) {
+                (Operand::Alternate(_), _) | (_, Operand::Alternate(_)) => {
+                    unreachable!("a factor has no gaps")
+                }
+                (Operand::Block(block), other) | (other, Operand::Block(block)) => {
+                    update!(@ other, |i, x| acc[i] + register::<S, T, N, AHEAD>(simd, block, i) * x)
+                }
+                (Operand::Scalar(a), Operand::Scalar(b)) => {
+                    update!(@ Operand::Scalar(a.times(b)), |i, x| acc[i] + x)
+                }
+            },
+            Link::Match(term) => {
+                let one = T::Floats::<S>::splat(simd, T::ONE);
+                update!(term, |i, x| acc[i].simd_eq(x).select(one, zero))
             }
             Link::Square => {
                 for a in &mut acc {
@@ -210,10 +360,7 @@ fn block<S: Simd, T: Float, const N: usize>(
                 }
             }
             Link::Keep(number) => write::<S, T, N>(&acc, &mut slots[slot(number)]),
-            Link::Store(number) => {
-                write::<S, T, N>(&acc, &mut outputs[usize::from(number)][at..end])
-            }
-            Link::Sum { output, slot } => {
+            Link::Sum { output, slot } if outputs[usize::from(output)].len() == size_of::<T>() => {
                 // Two cache lines of running sums, whatever the registers' width.
                 let (width, count) = (register_bytes::<S>(), 2 * LINE / register_bytes::<S>());
                 let kept = &mut slots[usize::from(slot) * Tiles::SLOT..][..2 * LINE];
@@ -222,13 +369,13 @@ fn block<S: Simd, T: Float, const N: usize>(
                     sums[i] =
                         Bytes::from_bytes(S::u8s::from_slice(simd, &kept[i * width..][..width]));
                 }
-                let is_present = byte_numbers(simd).simd_lt((end - at - (N - 1) * width) as u8);
+                let is_present = byte_numbers(simd).simd_lt((size - (N - 1) * width) as u8);
                 let last =
                     Bytes::from_bytes(is_present.select(acc[N - 1].to_bytes(), zero.to_bytes()));
                 for i in 0..N {
                     sums[i % count] += if i + 1 < N { acc[i] } else { last };
                 }
-                if end < *len {
+                if at + size < *len {
                     for i in 0..count {
                         sums[i].to_bytes().store_slice(&mut kept[i * width..][..width]);
                     }
@@ -241,6 +388,17 @@ fn block<S: Simd, T: Float, const N: usize>(
                     outputs[usize::from(output)][..size_of::<T>()]
                         .copy_from_slice(bytemuck::bytes_of(&total));
                 }
+            }
+            Link::Store(output) if AHEAD && *reach == Reach::Streamed => {
+                let block = &mut outputs[usize::from(output)][at..][..size];
+                let (mut block, width) =
+                    (ManuallyDrop::new(Streamed::new(block)), register_bytes::<S>());
+                for i in 0..N {
+                    block.write::<S>(acc[i].to_bytes(), i * width, width, true);
+                }
+            }
+            Link::Store(output) | Link::Sum { output, .. } => {
+                write::<S, T, N>(&acc, &mut outputs[usize::from(output)][at..][..size])
             }
         }
     }

@@ -133,6 +133,8 @@ macro_rules! floats {
             fn narrow(value: f64) -> Self { value as Self }
             #[inline(always)]
             fn widen(self) -> f64 { self.into() }
+            #[inline(always)]
+            fn fused(self, factor: Self, term: Self) -> Self { self.mul_add(factor, term) }
         }
     )*};
 }
@@ -147,6 +149,8 @@ pub(crate) trait Float: Element + SimdFloatElement {
 
     fn narrow(value: f64) -> Self;
     fn widen(self) -> f64;
+    /// `self * factor + term`, rounded once. It is slow at the baseline.
+    fn fused(self, factor: Self, term: Self) -> Self;
 }
 
 /// Evaluates `$body` with `$T` naming the Rust type of `$dtype`. The first word says which dtypes

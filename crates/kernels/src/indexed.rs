@@ -7,50 +7,73 @@ use dimwise_scalar::DType;
 
 use crate::element::{Element, cast, cast_mut, typed};
 use crate::level::dispatch;
-use crate::simd::prefetch;
+use crate::mover::load_each;
+use crate::simd::{prefetch_near, read_ahead};
 use crate::{Fault, Level};
 
 /// The elements in one turn of a loop, which so spends little on counting.
 const GROUP: usize = 8;
-/// How many rows ahead memory is asked for.
-const AHEAD: usize = 16;
+/// The rows of an array with more bytes than this are asked for, so many rows ahead.
+const UNCACHED: usize = 1 << 20;
+const ROWS_AHEAD: usize = 32;
 
 /// The rows of an array that the rows of a tile come from or go to.
 #[derive(Clone, Copy)]
 pub struct Picks<'a> {
-    /// Where each row starts, counted from `origin`.
+    /// Each row starts at `origin` plus `scale` times its offset.
     offsets: &'a [i64],
     origin: usize,
+    scale: i64,
     columns: usize,
     /// The distance between the elements of a row.
     gap: usize,
 }
 
 /// Evaluates `$body` for the level, with `$merge` naming the quickest way to combine one row into
-/// another of `$columns` neighbouring elements.
+/// another, for `$all` whose rows have no gaps. `$picks` are those, with as much constant as can be.
 macro_rules! merging {
-    ($level:expr, $columns:expr, $merge:ident => $body:expr) => {
-        dispatch!($level, _ => match $columns {
-            ..4 => { let $merge = merge_ends::<T, 2, _>; $body }
-            4..8 => { let $merge = merge_ends::<T, 4, _>; $body }
-            8..16 => { let $merge = merge_ends::<T, 8, _>; $body }
-            _ => { let $merge = merge_long::<T, _>; $body }
+    ($level:expr, $all:expr, $picks:ident, $merge:ident => $body:expr) => {
+        merging!(@pieces $level, $all, $picks, $merge => $body; 2 3, 4 7, 8 15)
+    };
+    (@pieces $level:expr, $all:expr, $picks:ident, $merge:ident => $body:expr; $($n:literal $most:literal),*) => {
+        dispatch!($level, _ => match $all.columns {
+            $($n => {
+                let ($picks, $merge) = ($all.of_rows($n, 1), merge_ends::<T, $n, _>);
+                $body
+            }
+            columns @ ..=$most => {
+                let ($picks, $merge) = ($all.of_rows(columns, 1), merge_ends::<T, $n, _>);
+                $body
+            })*
+            columns => {
+                let ($picks, $merge) = ($all.of_rows(columns, 1), merge_long::<T, _>);
+                $body
+            }
         })
     };
 }
 
 impl<'a> Picks<'a> {
-    /// Single elements, at `offsets` from the one at `origin`.
-    pub fn elements(origin: usize, offsets: &'a [i64]) -> Self {
-        Picks { offsets, origin, columns: 1, gap: 1 }
+    /// The single elements at `offsets`.
+    #[inline]
+    pub fn at(offsets: &'a [i64]) -> Self {
+        Picks::scaled(0, offsets, 1)
     }
 
-    /// Rows that start at `offsets`, with `columns` elements `gap` apart. Neither is zero.
-    pub fn rows(offsets: &'a [i64], columns: usize, gap: usize) -> Self {
-        Picks { offsets, origin: 0, columns, gap }
+    /// The single elements at `origin` plus `scale` times each of `offsets`. None lies before `origin`.
+    #[inline]
+    pub fn scaled(origin: usize, offsets: &'a [i64], scale: i64) -> Self {
+        Picks { offsets, origin, scale, columns: 1, gap: 1 }
     }
 
-    /// Where each element or row starts, counted from the origin.
+    /// The rows that start at these elements, and have `columns` elements `gap` apart. Neither is zero.
+    #[inline]
+    pub fn of_rows(self, columns: usize, gap: usize) -> Self {
+        Picks { columns, gap, ..self }
+    }
+
+    /// The offsets as they were given.
+    #[inline]
     pub fn offsets(self) -> &'a [i64] {
         self.offsets
     }
@@ -69,12 +92,11 @@ impl<'a> Picks<'a> {
         typed!(width width, T => {
             let (src, tile) = (cast::<T>(src).get(self.origin..).unwrap_or_default(), cast_mut::<T>(tile));
             let is_done = match self.columns {
-                1 => gather_elements(src, self.offsets, tile),
-                _ if self.gap > 1 => self.gather_rows(src, tile, |from, to| {
-                    to.iter_mut().enumerate().for_each(|(at, to)| *to = from[at * self.gap]);
-                }),
-                _ => merging!(level, self.columns, merge => {
-                    self.gather_rows(src, tile, #[inline(always)] |from, to| merge(from, to, |_, new| new))
+                1 if self.scale == 1 => gather_elements(src, self.offsets, position, tile),
+                1 => gather_elements(src, self.offsets, move |offset| self.start(offset), tile),
+                _ if self.gap > 1 => self.gather_rows(src, tile, |from, to| load_each(from, (0, self.gap as isize), to)),
+                _ => merging!(level, self, picks, merge => {
+                    picks.gather_rows(src, tile, #[inline(always)] |from, to| merge(from, to, |_, new| new))
                 }),
             };
             is_done.ok_or_else(|| self.fault(src.len()))
@@ -122,14 +144,17 @@ impl<'a> Picks<'a> {
         let (tile, dst) =
             (cast::<T>(tile), cast_mut::<T>(dst).get_mut(self.origin..).unwrap_or_default());
         let is_done = match self.columns {
-            1 => update_elements(tile, self.offsets, dst, combine),
+            1 if self.scale == 1 => update_elements(tile, self.offsets, position, dst, combine),
+            1 => {
+                update_elements(tile, self.offsets, move |offset| self.start(offset), dst, combine)
+            }
             _ if self.gap > 1 => self.update_rows(tile, dst, |from, to| {
                 for (at, &x) in from.iter().enumerate() {
                     to[at * self.gap] = combine(to[at * self.gap], x);
                 }
             }),
-            _ => merging!(level, self.columns, merge => {
-                self.update_rows(tile, dst, #[inline(always)] |from, to| merge(from, to, combine))
+            _ => merging!(level, self, picks, merge => {
+                picks.update_rows(tile, dst, #[inline(always)] |from, to| merge(from, to, combine))
             }),
         };
         is_done.ok_or_else(|| self.fault(dst.len()))
@@ -142,8 +167,12 @@ impl<'a> Picks<'a> {
         tile: &mut [T],
         copy: impl Fn(&[T], &mut [T]),
     ) -> Option<()> {
-        for (at, row) in tile.chunks_exact_mut(self.columns).enumerate() {
-            copy(src.get(self.span(at, src))?, row);
+        let later = self.rows_ahead(src);
+        for (at, (row, &offset)) in
+            tile.chunks_exact_mut(self.columns).zip(self.offsets).enumerate()
+        {
+            self.fetch(later.get(at), src);
+            copy(&src[self.span(offset, src)?], row);
         }
         Some(())
     }
@@ -155,20 +184,45 @@ impl<'a> Picks<'a> {
         dst: &mut [T],
         merge: impl Fn(&[T], &mut [T]),
     ) -> Option<()> {
-        for (at, row) in tile.chunks_exact(self.columns).enumerate() {
-            merge(row, dst.get_mut(self.span(at, dst))?);
+        let later = self.rows_ahead(dst);
+        for (at, (row, &offset)) in tile.chunks_exact(self.columns).zip(self.offsets).enumerate() {
+            self.fetch(later.get(at), dst);
+            let span = self.span(offset, dst)?;
+            merge(row, &mut dst[span]);
         }
         Some(())
     }
 
-    /// The part of `array` that a row spans. It also asks for the memory of a later one.
+    /// In a large array, asks for the first rows, so that the waits for them overlap. Gives the offsets
+    /// that are still to be asked for.
     #[inline(always)]
-    fn span<T: Pod>(self, row: usize, array: &[T]) -> Range<usize> {
-        if let Some(&later) = self.offsets.get(row + AHEAD) {
-            prefetch(bytemuck::cast_slice(array), position(later).wrapping_mul(size_of::<T>()));
+    fn rows_ahead<T>(self, array: &[T]) -> &'a [i64] {
+        let wanted = if size_of_val(array) > UNCACHED { self.offsets } else { &[] };
+        let (first, later) = wanted.split_at(wanted.len().min(ROWS_AHEAD));
+        for offset in first {
+            self.fetch(Some(offset), array);
         }
-        let start = position(self.offsets[row]);
-        start..start.wrapping_add(self.reach())
+        later
+    }
+
+    #[inline(always)]
+    fn fetch<T>(self, offset: Option<&i64>, array: &[T]) {
+        let Some(&offset) = offset else { return };
+        for at in [0, self.reach() / 2, self.reach() - 1] {
+            prefetch_near(array, self.start(offset).wrapping_add(at));
+        }
+    }
+
+    /// The part of `array` that a row spans, if it is inside.
+    #[inline(always)]
+    fn span<T>(self, offset: i64, array: &[T]) -> Option<Range<usize>> {
+        let start = self.start(offset);
+        (start < array.len().saturating_sub(self.reach() - 1)).then(|| start..start + self.reach())
+    }
+
+    #[inline(always)]
+    fn start(self, offset: i64) -> usize {
+        position(offset.wrapping_mul(self.scale))
     }
 
     #[inline(always)]
@@ -178,7 +232,7 @@ impl<'a> Picks<'a> {
 
     #[cold]
     fn fault(self, len: usize) -> Fault {
-        let is_outside = |&offset: &i64| position(offset).saturating_add(self.reach()) > len;
+        let is_outside = |&offset: &i64| self.start(offset).saturating_add(self.reach()) > len;
         Fault { lane: self.offsets.iter().position(is_outside).unwrap_or(0) * self.columns }
     }
 }
@@ -189,7 +243,12 @@ fn position(offset: i64) -> usize {
     usize::try_from(offset as u64).unwrap_or(usize::MAX)
 }
 
-fn gather_elements<T: Pod>(src: &[T], offsets: &[i64], tile: &mut [T]) -> Option<()> {
+fn gather_elements<T: Pod>(
+    src: &[T],
+    offsets: &[i64],
+    position: impl Fn(i64) -> usize,
+    tile: &mut [T],
+) -> Option<()> {
     let gather = |offsets: &[i64], tile: &mut [T]| {
         for (out, &offset) in tile.iter_mut().zip(offsets) {
             *out = *src.get(position(offset))?;
@@ -198,13 +257,21 @@ fn gather_elements<T: Pod>(src: &[T], offsets: &[i64], tile: &mut [T]) -> Option
     };
     let (offsets, last_offsets) = offsets[..tile.len()].as_chunks::<GROUP>();
     let (groups, last) = tile.as_chunks_mut::<GROUP>();
-    offsets.iter().zip(groups).try_for_each(|(offsets, group)| gather(offsets, group))?;
+    for (at, (offsets, group)) in offsets.iter().zip(groups).enumerate() {
+        // Where each tile picks from a row of its own, the next row is wanted next.
+        if size_of_val(src) > UNCACHED {
+            read_ahead(src, position((GROUP * at) as i64));
+            read_ahead(src, position((GROUP * at + GROUP / 2) as i64));
+        }
+        gather(offsets, group)?;
+    }
     gather(last_offsets, last)
 }
 
 fn update_elements<T: Pod>(
     tile: &[T],
     offsets: &[i64],
+    position: impl Fn(i64) -> usize,
     dst: &mut [T],
     combine: impl Fn(T, T) -> T,
 ) -> Option<()> {
@@ -217,7 +284,10 @@ fn update_elements<T: Pod>(
     };
     let (offsets, last_offsets) = offsets[..tile.len()].as_chunks::<GROUP>();
     let (groups, last) = tile.as_chunks::<GROUP>();
-    offsets.iter().zip(groups).try_for_each(|(offsets, group)| update(offsets, group))?;
+    for (offsets, group) in offsets.iter().zip(groups) {
+        read_ahead(group, 0);
+        update(offsets, group)?;
+    }
     update(last_offsets, last)
 }
 

@@ -35,7 +35,7 @@ mod runs;
 mod simd;
 mod windows;
 
-pub use chain::{Link, Term, Tiles, run_chain};
+pub use chain::{Link, Reach, Term, Tiles, dot_factors, run_chain};
 pub use copy::{Copier, Strided, copy_strided};
 pub use halt::{Halt, Stop};
 pub use indexed::Picks;

@@ -1,12 +1,13 @@
 //! Moving elements between tiles and arrays.
 
+use bytemuck::cast_slice;
 use fearless_simd::prelude::*;
 
 use crate::Level;
 use crate::copy::shuffle::{load_strided, store_strided};
 use crate::element::{Element, cast, cast_mut, step, typed};
 use crate::level::dispatch;
-use crate::simd::{load, store};
+use crate::simd::{LINE, load_even, read_ahead, store};
 
 /// Loads and stores of elements of one width.
 #[derive(Clone, Copy, Debug)]
@@ -43,13 +44,9 @@ impl Mover {
                 load_alternate::<_, T>(simd, &cast(src)[offset..], cast_mut(out));
             })),
             _ if self.load_by_shuffles((src, offset, stride), out) => {}
-            _ => typed!(width self.width, T => {
-                let (src, out) = (cast::<T>(src), cast_mut::<T>(out));
-                for_each_place((offset, stride), out.len(), src.len(), |lane, place| {
-                    // SAFETY: the lane and its place are within bounds.
-                    unsafe { *out.get_unchecked_mut(lane) = *src.get_unchecked(place) };
-                });
-            }),
+            _ => {
+                typed!(width self.width, T => load_each::<T>(cast(src), (offset, stride), cast_mut(out)))
+            }
         }
     }
 
@@ -86,19 +83,29 @@ impl Mover {
     }
 }
 
+/// Copies one element at a time, from an offset and a stride.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub(crate) fn load_each<T: Element>(src: &[T], line: (usize, isize), out: &mut [T]) {
+    for_each_place(line, out.len(), src.len(), |lane, place| {
+        // SAFETY: the lane and its place are within bounds.
+        unsafe { *out.get_unchecked_mut(lane) = *src.get_unchecked(place) };
+    });
+}
+
 /// Copies the elements at even places of `src`.
 #[inline(always)]
 fn load_alternate<S: Simd, T: Element>(simd: S, src: &[T], out: &mut [T]) {
     let lanes = T::Register::<S>::LEN;
     let whole = out.len().min(src.len() / 2) / lanes * lanes;
     for (pair, out) in src.chunks_exact(2 * lanes).zip(out[..whole].chunks_exact_mut(lanes)) {
-        let first = T::Register::<S>::from_slice(simd, &pair[..lanes]);
-        first.unzip_low(T::Register::<S>::from_slice(simd, &pair[lanes..])).store_slice(out);
+        (0..size_of::<[T::Register<S>; 2]>().div_ceil(LINE))
+            .for_each(|line| read_ahead(pair, line * lanes));
+        load_even::<S, T>(simd, cast_slice(pair)).store_slice(out);
     }
     if whole < out.len() {
         let rest = &src[2 * whole..2 * out.len() - 1];
-        let second: T::Register<S> = load(simd, &rest[lanes.min(rest.len())..]);
-        store(load::<S, T::Register<S>>(simd, rest).unzip_low(second), &mut out[whole..]);
+        store(load_even::<S, T>(simd, cast_slice(rest)), &mut out[whole..]);
     }
 }
 

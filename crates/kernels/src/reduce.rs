@@ -4,9 +4,9 @@ use dimwise_scalar::{DType, Reduction};
 use fearless_simd::prelude::*;
 
 use crate::Level;
-use crate::element::{Element, cast, cast_mut, typed};
+use crate::element::{Element, Float, cast, cast_mut, typed};
 use crate::level::dispatch;
-use crate::simd::{LINE, load_or};
+use crate::simd::{LINE, load, load_even, load_or, read_ahead, store};
 use crate::windows;
 
 /// A [`Reduction`] as a type, so that loops are compiled for it.
@@ -67,6 +67,17 @@ macro_rules! folding {
 }
 pub(crate) use folding;
 
+/// The product of `$register` for each `$factor` below `$count`, which is 1 or 2.
+macro_rules! product {
+    ($count:ident, $factor:ident => $register:expr) => {{
+        let $factor = 0;
+        let first = $register;
+        let $factor = $count - 1;
+        if $count == 1 { first } else { first * $register }
+    }};
+}
+pub(crate) use product;
+
 /// One reduction on one dtype.
 #[derive(Clone, Copy, Debug)]
 pub struct Reducer {
@@ -93,7 +104,7 @@ impl Reducer {
             fold: |level, tile, out| cast_mut::<T>(out)[0] = fold::<T, F>(level, cast(tile)),
             accumulate: accumulate::<T, F>,
             fold_windows: windows::fold_windows::<T, F>,
-            fold_rows: windows::fold_rows::<T, F>,
+            fold_rows: |level, src, len, out| windows::fold_rows::<T, F, 1>(level, [cast(src)], len, cast_mut(out)),
         })
     }
 
@@ -133,9 +144,27 @@ impl Reducer {
 fn accumulate<T: Element, F: Fold<T>>(level: Level, tile: &[u8], acc: &mut [u8]) {
     let acc = cast_mut::<T>(acc);
     let tile = &cast::<T>(tile)[..acc.len()];
-    dispatch!(level, _ => for (acc, &x) in acc.iter_mut().zip(tile) {
-        *acc = F::one(*acc, x);
-    });
+    dispatch!(level, simd => accumulate_lines::<_, T, F>(simd, tile, acc));
+}
+
+#[inline(always)]
+fn accumulate_lines<S: Simd, T: Element, F: Fold<T>>(simd: S, tile: &[T], acc: &mut [T]) {
+    let lanes = T::Register::<S>::LEN;
+    let combine = |acc: T::Register<S>, x: T::Register<S>| {
+        let folded = F::many::<S>(acc, x);
+        if !(T::FLOAT && F::SELECTS) {
+            return folded;
+        }
+        acc.simd_ne(acc).select(acc, x.simd_ne(x).select(x, folded))
+    };
+    let whole = acc.len() / lanes * lanes;
+    for (acc, x) in acc.chunks_exact_mut(lanes).zip(tile.chunks_exact(lanes)) {
+        read_ahead(x, 0);
+        combine(SimdBase::from_slice(simd, acc), SimdBase::from_slice(simd, x)).store_slice(acc);
+    }
+    if whole < acc.len() {
+        store(combine(load(simd, &acc[whole..]), load(simd, &tile[whole..])), &mut acc[whole..]);
+    }
 }
 
 /// Reduces `tile` to one element.
@@ -145,7 +174,7 @@ pub(crate) fn fold<T: Element, F: Fold<T>>(level: Level, tile: &[T]) -> T {
         return tile.iter().fold(F::IDENTITY, |acc, &x| F::one(acc, x));
     }
     dispatch!(level, simd => if T::FLOAT {
-        fold_in_order::<_, T, F>(simd, tile)
+        fold_in_order::<_, T, F, 1, 1>(simd, [tile])
     } else {
         // Order is nothing to integers, so the compiler vectorises this as it sees fit.
         let mut acc = F::IDENTITY;
@@ -156,33 +185,62 @@ pub(crate) fn fold<T: Element, F: Fold<T>>(level: Level, tile: &[T]) -> T {
     })
 }
 
-/// Keeps two cache lines of running results, whatever the registers' width, then halves them.
+/// The sum of the products of two tiles, each rounded, in the order that [`fold`] takes. With a `GAP`
+/// of 2, every other element counts.
+pub(crate) fn dot<T: Float, const GAP: usize>(level: Level, a: &[T], b: &[T]) -> T {
+    dispatch!(level, simd => fold_in_order::<_, T, Sum, 2, GAP>(simd, [a, b]))
+}
+
+/// Folds the products of `K` tiles of one length.
+///
+/// It keeps two cache lines of running results, whatever the registers' width, and halves them at the
+/// end. They start afresh for each stretch, which keeps a long sum accurate.
 #[inline(always)]
-fn fold_in_order<S: Simd, T: Element, F: Fold<T>>(simd: S, tile: &[T]) -> T {
-    let lanes = T::Register::<S>::LEN;
-    let count = 2 * LINE / size_of::<T>() / lanes;
+fn fold_in_order<S: Simd, T: Element, F: Fold<T>, const K: usize, const GAP: usize>(
+    simd: S,
+    tiles: [&[T]; K],
+) -> T {
+    const STRETCH: usize = 4096;
+    let (len, lanes) = (tiles[0].len(), T::Register::<S>::LEN);
+    let (tiles, block) = (tiles.map(|tile| &tile[..len]), GAP * 2 * LINE / size_of::<T>());
+    let count = block / GAP / lanes;
     let identity = T::Register::<S>::splat(simd, F::IDENTITY);
-    let mut acc = [identity; 8];
-    let mut nan = identity.simd_ne(identity);
-    let blocks = tile.chunks_exact(count * lanes);
-    let tail = blocks.remainder();
-    for block in blocks {
-        for i in 0..count {
-            let x = T::Register::<S>::from_slice(simd, &block[i * lanes..][..lanes]);
-            (acc[i], nan) = (F::many::<S>(acc[i], x), nan | x.simd_ne(x));
+    let (mut total, mut nan, mut at) = ([identity; 8], identity.simd_ne(identity), 0);
+    while at < len {
+        let (mut acc, end) = ([identity; 8], len.min(at + GAP * STRETCH / size_of::<T>()));
+        macro_rules! take {
+            ($len:expr) => {
+                for i in 0..count {
+                    let x = product!(K, factor => {
+                        let rest = &tiles[factor][at..][..$len][$len.min(GAP * i * lanes)..];
+                        match GAP {
+                            1 => load_or(simd, rest, identity),
+                            _ => load_even::<S, T>(simd, bytemuck::cast_slice(rest)),
+                        }
+                    });
+                    (acc[i], nan) = (F::many::<S>(acc[i], x), nan | x.simd_ne(x));
+                }
+            };
         }
-    }
-    if !tail.is_empty() {
-        for (i, acc) in acc[..count].iter_mut().enumerate() {
-            let rest = &tail[tail.len().min(i * lanes)..];
-            let x = load_or(simd, rest, identity);
-            (*acc, nan) = (F::many::<S>(*acc, x), nan | x.simd_ne(x));
+        while at + block <= end {
+            for tile in tiles {
+                (0..2 * GAP).for_each(|line| read_ahead(tile, at + line * LINE / size_of::<T>()));
+            }
+            take!(block);
+            at += block;
+        }
+        if at < end {
+            take!(end - at);
+            at = end;
+        }
+        for i in 0..count {
+            total[i] = F::many::<S>(total[i], acc[i]);
         }
     }
     if F::SELECTS && nan.any_true() {
-        return tile.iter().copied().find(|x| x.is_nan()).unwrap_or(F::IDENTITY);
+        return tiles[0].iter().copied().find(|x| x.is_nan()).unwrap_or(F::IDENTITY);
     }
-    fold_registers::<S, T, F>(acc, count)
+    fold_registers::<S, T, F>(total, count)
 }
 
 /// Folds the first `count` registers to one element, by halves.

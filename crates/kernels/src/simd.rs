@@ -12,6 +12,9 @@ use crate::element::{Element, Float};
 /// The bytes in the widest register of any level, which is also a cache line.
 pub(crate) const LINE: usize = 64;
 
+/// How many bytes ahead of its loads a kernel asks for memory.
+pub(crate) const AHEAD: usize = 4096;
+
 /// The bytes in a register of `S`.
 #[inline(always)]
 pub(crate) const fn register_bytes<S: Simd>() -> usize {
@@ -41,6 +44,14 @@ where
     }
     let present = byte_numbers(simd).simd_lt(size_of_val(from) as u8);
     V::from_bytes(present.select(load_short(simd, cast_slice(from)), padding.to_bytes()))
+}
+
+/// The elements at even places of the first two registers' worth of `from`, with zeros for what it lacks.
+#[inline(always)]
+pub(crate) fn load_even<S: Simd, T: Element>(simd: S, from: &[u8]) -> T::Register<S> {
+    let (low, high) = from.split_at(register_bytes::<S>().min(from.len()));
+    let low = T::Register::<S>::from_bytes(load::<S, S::u8s>(simd, low));
+    low.unzip_low(T::Register::<S>::from_bytes(load::<S, S::u8s>(simd, high)))
 }
 
 /// The `len` bytes of `bytes` from `at` on, or a copy in `spare` if it ends sooner. For readers
@@ -229,6 +240,26 @@ pub(crate) fn prefetch(bytes: &[u8], at: usize) {
     unsafe {
         _mm_prefetch::<_MM_HINT_T1>(bytes.as_ptr().wrapping_add(at).cast());
     }
+}
+
+/// As [`prefetch`], for an element that is about to be used, and so belongs in the nearest cache.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(crate) fn prefetch_near<T>(elements: &[T], at: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch neither reads nor faults.
+    unsafe {
+        _mm_prefetch::<_MM_HINT_T0>(elements.as_ptr().wrapping_add(at).cast());
+    }
+}
+
+/// Asks for the cache line some way past `elements[at]`, for a loop that will get there.
+///
+/// The processor's own guesses lapse between one tile and the next. This costs little even where
+/// the line is at hand, as long as it is spread among the loads.
+#[inline(always)]
+pub(crate) fn read_ahead<T>(elements: &[T], at: usize) {
+    prefetch_near(elements, at.wrapping_add(AHEAD / size_of::<T>()));
 }
 
 /// An output whose whole cache lines can be written without first being read into the caches.

@@ -3,13 +3,10 @@
 use fearless_simd::prelude::*;
 
 use crate::Level;
-use crate::element::{Element, cast, cast_mut};
+use crate::element::{Element, cast_mut};
 use crate::level::dispatch;
-use crate::reduce::Fold;
-use crate::simd::{LINE, byte_numbers, load, prefetch, register_at, register_bytes, store};
-
-/// How far ahead of its loads a kernel asks for memory.
-const AHEAD: usize = 4096;
+use crate::reduce::{Fold, product};
+use crate::simd::{LINE, byte_numbers, load, read_ahead, register_at, register_bytes, store};
 
 /// A fold in each lane.
 struct Running<S: Simd, T: Element> {
@@ -97,12 +94,12 @@ impl Windows {
     #[inline(always)]
     fn fold_at<S: Simd, T: Element, F: Fold<T>>(&self, simd: S, src: &[u8], from: usize) -> S::u8s {
         let (mut spare, mut at) = ([0; LINE], from);
-        prefetch(src, at + AHEAD);
+        read_ahead(src, at);
         let mut acc = Running::<S, T>::new(register_at::<S, T>(simd, src, at, &mut spare));
         for _ in 1..self.len {
             at += self.inner;
             if self.together == 1 {
-                prefetch(src, at + AHEAD);
+                read_ahead(src, at);
             }
             acc.take::<F>(register_at::<S, T>(simd, src, at, &mut spare));
         }
@@ -110,26 +107,26 @@ impl Windows {
     }
 }
 
-/// See [`Reducer::fold_rows`](crate::Reducer::fold_rows).
+/// As [`Reducer::fold_rows`](crate::Reducer::fold_rows), for the products of `K` arrays.
 ///
 /// Each row is folded down to at most a cache line. Then neighbours are folded in pairs, again and
 /// again, which takes many rows at once. Neither step's order depends on the level.
-pub(crate) fn fold_rows<T: Element, F: Fold<T>>(
+pub(crate) fn fold_rows<T: Element, F: Fold<T>, const K: usize>(
     level: Level,
-    src: &[u8],
+    factors: [&[T]; K],
     len: usize,
-    out: &mut [u8],
+    out: &mut [T],
 ) {
     const ROOM: usize = 2048;
     // The slack lets whole registers be read and written at the end.
     let mut room = Aligned([0; ROOM + 2 * LINE]);
-    let (src, lines) = (cast::<T>(src), cast_mut::<T>(&mut room.0));
+    let lines = cast_mut::<T>(&mut room.0);
     let pitch = len.next_power_of_two().min(LINE / size_of::<T>());
     let rows = (ROOM / size_of::<T>()) >> pitch.ilog2();
-    for (block, out) in cast_mut::<T>(out).chunks_mut(rows).enumerate() {
-        let src = &src[block * rows * len..];
+    for (block, out) in out.chunks_mut(rows).enumerate() {
+        let factors = factors.map(|factor| &factor[block * rows * len..]);
         dispatch!(level, simd => {
-            rows_to_lines::<_, T, F>(simd, src, [out.len(), len], pitch, lines);
+            rows_to_lines::<_, T, F, K>(simd, factors, [out.len(), len], pitch, lines);
             fold_neighbours::<_, T, F>(simd, lines, out.len() * pitch, out.len());
         });
         out.copy_from_slice(&lines[..out.len()]);
@@ -141,28 +138,36 @@ struct Aligned<T>(T);
 
 /// Folds each row to `pitch` elements. A store may run on into those of the next.
 #[inline(always)]
-fn rows_to_lines<S: Simd, T: Element, F: Fold<T>>(
+fn rows_to_lines<S: Simd, T: Element, F: Fold<T>, const K: usize>(
     simd: S,
-    src: &[T],
+    factors: [&[T]; K],
     [rows, len]: [usize; 2],
     pitch: usize,
     lines: &mut [T],
 ) {
     let (line, lanes) = (LINE / size_of::<T>(), T::Register::<S>::LEN);
     let (identity, whole) = (T::Register::<S>::splat(simd, F::IDENTITY), (len - 1) / line * line);
-    let (bytes, mut spare) = (bytemuck::cast_slice(src), [0; LINE]);
+    let mut spare = [0; LINE];
     for part in (0..pitch).step_by(lanes) {
         let rest = (len - whole).saturating_sub(part).min(lanes);
         let present = byte_numbers(simd).simd_lt((rest * size_of::<T>()) as u8);
         let last = if rest == 0 { 0 } else { whole + part };
         for row in 0..rows {
-            let end =
-                register_at::<S, T>(simd, bytes, (row * len + last) * size_of::<T>(), &mut spare);
+            let end = product!(K, factor => {
+                let (src, at) = (factors[factor], row * len + last);
+                read_ahead(src, at);
+                register_at::<S, T>(simd, bytemuck::cast_slice(src), at * size_of::<T>(), &mut spare)
+            });
             let end = Bytes::from_bytes(present.select(end.to_bytes(), identity.to_bytes()));
             let mut acc = Running::<S, T>::new(end);
             if whole > 0 {
-                for line in src[row * len..][..whole].chunks_exact(line) {
-                    acc.take::<F>(SimdBase::from_slice(simd, &line[part..part + lanes]));
+                let mut rests = factors.map(|src| src[row * len..][..whole].chunks_exact(line));
+                for _ in 0..whole / line {
+                    acc.take::<F>(product!(K, factor => {
+                        let line = rests[factor].next().expect("the lines were counted");
+                        read_ahead(line, 0);
+                        T::Register::<S>::from_slice(simd, &line[part..part + lanes])
+                    }));
                 }
             }
             acc.finish::<F>().store_slice(&mut lines[row * pitch + part..][..lanes]);

@@ -1,12 +1,12 @@
-//! Loads and folds of the operands that move unevenly through a [sheet](crate::sheet).
+//! Loads and folds of the operands whose tiles are not lines in memory.
 
 use bytemuck::cast_slice_mut;
-use dimwise_kernels::{Mover, Picks, Reducer, add_scaled, ramp};
+use dimwise_kernels::{Mover, Picks, Reducer, Strided, add_scaled, copy_strided, ramp};
 
 use super::{Cursor, MAX_PENDING, Machine, Pending};
 use crate::memory::Region;
 use crate::program::{Register, TILE_STRIDE};
-use crate::sheet::Uneven;
+use crate::sheet::{STRIP, Uneven};
 
 // These need what the other methods of a machine do.
 #[allow(unsafe_op_in_unsafe_fn)]
@@ -23,63 +23,77 @@ impl Machine<'_> {
         offset: isize,
         mover: &Mover,
     ) {
-        let Cursor { region, pending, .. } = self.cursors[operand];
-        let (source, mut tile) =
-            (region.unwrap_or(Region::EMPTY).read(), self.own_tile(to.number, to.width));
-        match self.uneven(operand) {
-            Uneven::Copied(copiers) => {
-                tile = self.own_tile(pending.tile, to.width);
+        let (source, pending) = (self.cursors[operand].memory(), self.cursors[operand].pending);
+        let own = || self.own_tile(to.number, to.width);
+        self.registers[to.number] = match *self.uneven(operand) {
+            Uneven::Copied(ref copiers) => {
+                let tile = self.own_tile(pending.tile, to.width);
                 if pending.offset != offset || pending.count == 0 || pending.len < self.len {
-                    copiers[usize::from(self.len < self.nest.tile)].copy(
-                        source,
-                        offset as usize,
-                        tile.write(),
-                    );
+                    let copier = &copiers[usize::from(self.len < self.nest.tile)];
+                    copier.copy(source.read(), offset as usize, tile.write());
                     self.cursors[operand].pending =
                         Pending { count: 1, len: self.len, offset, ..pending };
                 }
+                tile
             }
+            Uneven::Transposed { down, along } => {
+                self.load_transposed(operand, offset, down, along)
+            }
+            Uneven::Picked { down: 1, .. } => source.elements(offset, self.rows, to.width),
             Uneven::Picked { down, .. } => {
-                let rows = tile.elements(0, self.len / self.nest.columns, to.width);
-                mover.load(source, offset as usize, *down, rows.write());
+                let rows = own().elements(0, self.rows, to.width);
+                mover.load(source.read(), offset as usize, down, rows.write());
+                rows
             }
-            _ if region.is_none() => _ = self.uneven_offsets(operand, offset, tile),
+            _ if self.cursors[operand].region.is_none() => {
+                self.uneven_offsets(operand, offset, cast_slice_mut(own().write()));
+                own()
+            }
             _ => {
-                let offsets = self.uneven_offsets(operand, offset, self.spare_tile(8));
-                let picks = Picks::elements(0, offsets);
-                picks
-                    .gather(self.program.level, to.width, source, tile.write())
+                let offsets = cast_slice_mut(self.spare_tile(8).write());
+                self.uneven_offsets(operand, offset, offsets);
+                Picks::at(offsets)
+                    .gather(self.program.level, to.width, source.read(), own().write())
                     .expect("a plan stays in its memory");
+                own()
             }
-        }
-        self.registers[to.number] = tile;
+        };
     }
 
-    /// The offset of each element of the current tile, or of each row if whole rows are picked. They
-    /// are worked out in `room`.
-    pub(super) unsafe fn uneven_offsets<'t>(
-        &self,
+    /// The current tile of a transposed operand. The tiles that start at the next elements are copied
+    /// with it, as far as the innermost level goes on.
+    unsafe fn load_transposed(
+        &mut self,
         operand: usize,
         offset: isize,
-        room: Region,
-    ) -> &'t mut [i64] {
-        let (level, offsets) = (self.program.level, cast_slice_mut(room.write()));
-        match self.uneven(operand) {
-            Uneven::Picked { down, .. } => {
-                let offsets = &mut offsets[..self.len / self.nest.columns];
-                ramp(level, offset as i64, *down as i64, offsets);
-                offsets
-            }
-            Uneven::Offsets(distances) => {
-                ramp(level, offset as i64, 0, offsets);
-                add_scaled(level, offsets, distances, 1);
-                offsets
-            }
-            _ => unreachable!("only positions and indexed operands have offsets"),
+        down: usize,
+        along: isize,
+    ) -> Region {
+        let (source, width) = (self.cursors[operand].memory(), self.nest.operands[operand].width);
+        let pending = &mut self.cursors[operand].pending;
+        let (strip, bytes) = (self.storage.skip(pending.tile * TILE_STRIDE), self.len * width);
+        if offset.wrapping_sub(pending.offset) as usize >= pending.count || pending.len != self.len
+        {
+            let count = STRIP.min(self.steps_left * down + 1);
+            *pending = Pending { count, len: self.len, offset, ..*pending };
+            let view =
+                Strided { bytes: source.read(), offset: offset as usize, strides: &[1, along] };
+            let out = strip.slice(0..count * bytes).write();
+            copy_strided(self.program.level, width, &[count, self.len], view, out, false);
         }
+        strip.elements(offset - pending.offset, 1, bytes)
     }
 
-    /// Folds the rows or the columns of `tile` into a result.
+    /// Writes the offset of each element of the current tile.
+    pub(super) fn uneven_offsets(&self, operand: usize, offset: isize, offsets: &mut [i64]) {
+        let Uneven::Offsets(distances) = self.uneven(operand) else {
+            unreachable!("only positions and indexed operands have offsets")
+        };
+        ramp(self.program.level, offset as i64, 0, offsets);
+        add_scaled(self.program.level, offsets, distances, 1);
+    }
+
+    /// Folds the rows or the columns of `tile` into a result. A chain may have folded the rows already.
     pub(super) unsafe fn accumulate_uneven(
         &mut self,
         tile: &[u8],
@@ -87,18 +101,20 @@ impl Machine<'_> {
         reducer: &Reducer,
         overwrites: bool,
     ) {
-        let (Cursor { region, offset, pending, .. }, columns) =
-            (self.cursors[operand], self.nest.columns);
-        let width = self.nest.operands[operand].width;
+        let (offset, pending) = (self.cursors[operand].offset, self.cursors[operand].pending);
+        let (columns, width) = (self.nest.columns, self.nest.operands[operand].width);
         if let Uneven::RowFolds = self.uneven(operand) {
-            let result =
-                region.unwrap_or(Region::EMPTY).elements(offset, self.len / columns, width).write();
-            if overwrites {
-                return reducer.fold_rows(tile, columns, result);
-            }
-            let folds = &mut self.spare_tile(width).write()[..result.len()];
-            reducer.fold_rows(tile, columns, folds);
-            return reducer.accumulate(result, folds);
+            let result = self.cursors[operand].memory().elements(offset, self.rows, width).write();
+            return match (tile.len() == result.len(), overwrites) {
+                (true, true) => result.copy_from_slice(tile),
+                (true, false) => reducer.accumulate(result, tile),
+                (false, true) => reducer.fold_rows(tile, columns, result),
+                (false, false) => {
+                    let folds = self.own_bytes(self.program.registers, result.len()).write();
+                    reducer.fold_rows(tile, columns, folds);
+                    reducer.accumulate(result, folds)
+                }
+            };
         }
         // Whole tiles are combined while they are bound for the same place.
         if pending.count > 0

@@ -104,7 +104,7 @@ impl Assembler<'_> {
         let register =
             Register { number: self.program.registers, width, is_uniform, is_sum: false };
         self.program.registers += 1;
-        self.program.tile = self.program.tile.min(TILE_BYTES / width);
+
         self.held.insert(value, IndexTile { register, operand });
         register
     }
@@ -125,7 +125,7 @@ impl Assembler<'_> {
         if !self.held.contains_key(&value) {
             let (operand, mover) = self.new_operand(Access::Load(value), value);
             let to = self.new_register(value, Some(operand));
-            let load = Instruction::Load { to, operand, mover };
+            let load = Instruction::Load { to, operand, mover, may_point: false, may_skip: false };
             if to.is_uniform && self.program.prologue.len() < MAX_PINNED {
                 self.program.prologue.push(load);
             } else {
@@ -157,7 +157,10 @@ impl Assembler<'_> {
                 let (operand, mover) = self.new_operand(Access::Gather(value), value);
                 let to = self.new_register(value, None);
                 let runs = self.runs_of(&inputs[1..], node.dtype());
-                self.emit(8, Instruction::Gather { to, operand, mover, indices, runs });
+                self.emit(
+                    8,
+                    Instruction::Gather { to, stored_in: None, operand, mover, indices, runs },
+                );
                 return Ok(());
             }
             Op::MatVec(_) => {
@@ -260,9 +263,7 @@ impl Assembler<'_> {
                 mover,
                 reducer,
                 is_sum: reduction == Reduction::Sum,
-                is_total: reduction == Reduction::Sum
-                    && target.rank() == 0
-                    && !self.values.is_steady,
+                may_chain: reduction == Reduction::Sum && starts_empty && !self.values.is_steady,
                 starts_empty,
             }
         };
@@ -291,7 +292,10 @@ impl Assembler<'_> {
                 accumulate(Reduction::Sum, false)
             }
             _ => {
-                if let Some(Instruction::Apply { to, stored_in, .. }) = self.program.body.last_mut()
+                if let Some(
+                    Instruction::Apply { to, stored_in, .. }
+                    | Instruction::Gather { to, stored_in, .. },
+                ) = self.program.body.last_mut()
                     && to.number == from.number
                 {
                     *stored_in = Some(operand);

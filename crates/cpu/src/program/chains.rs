@@ -10,14 +10,15 @@ use super::{Chain, Instruction, Register};
 /// All that a chain reads and writes is live at once, so a longer one would crowd the cache.
 const MAX_OPS: usize = 48;
 
-/// An op. An addition with three arguments adds the product of the last two to the first.
+/// An op. An addition with three arguments adds the product of the last two to the first, and a test
+/// for equality gives a float.
 struct Step {
     op: ScalarOp,
     to: Register,
     arguments: SmallVec<[Register; 3]>,
     stored_in: Option<usize>,
-    /// Where the sum of the result goes, if that is wanted.
-    sum: Option<Register>,
+    /// The register for the sum of the result, if that is wanted, and the operand that it is bound for.
+    sum: Option<(Register, usize)>,
 }
 
 impl Step {
@@ -115,8 +116,9 @@ struct Joiner {
 
 impl Joiner {
     fn push(&mut self, mut instruction: Instruction) {
+        let op = arithmetic(&instruction).or_else(|| self.with_test(&mut instruction));
         if let (Some(op), Instruction::Apply { to, arguments, stored_in, node, .. }) =
-            (arithmetic(&instruction), &instruction)
+            (op, &instruction)
         {
             if self.open.len() == MAX_OPS || self.dtype != node.dtype() {
                 self.close();
@@ -126,7 +128,7 @@ impl Joiner {
             let step = self.with_product(Step { op, to, arguments, stored_in, sum: None });
             return self.open.push(step);
         }
-        if let Instruction::Accumulate { from, is_total: true, .. } = &mut instruction
+        if let Instruction::Accumulate { from, operand, may_chain: true, .. } = &mut instruction
             && let Some(step) = self
                 .open
                 .iter_mut()
@@ -135,7 +137,7 @@ impl Joiner {
             self.reads[from.number] -= 1;
             *from = Register { number: self.reads.len(), is_sum: true, ..*from };
             self.reads.push(1);
-            step.sum = Some(*from);
+            step.sum = Some((*from, *operand));
         }
         let (read, written) = instruction.registers();
         let needs_chain = read
@@ -152,6 +154,25 @@ impl Joiner {
         self.done.push(instruction);
     }
 
+    /// If `instruction` only turns the last test for equality back into floats, gives it that test's
+    /// arguments, and takes the test out.
+    fn with_test(&mut self, instruction: &mut Instruction) -> Option<ScalarOp> {
+        let Instruction::Apply { arguments, node, .. } = instruction else { return None };
+        let Some(Instruction::Apply { to, arguments: compared, node: test, .. }) = self.done.last()
+        else {
+            return None;
+        };
+        let joins = node.dtype().is_float()
+            && *node.op() == Op::Map(Map(ScalarOp::Cast(node.dtype())))
+            && *test.op() == Op::Map(Map(ScalarOp::Equal))
+            && test.inputs()[0].dtype() == node.dtype()
+            && arguments[0].number == to.number
+            && self.reads[to.number] == 1;
+        joins.then(|| arguments.clone_from(compared))?;
+        self.done.pop();
+        Some(ScalarOp::Equal)
+    }
+
     /// `step`, which takes in the last one if it adds that product to the one before.
     fn with_product(&mut self, step: Step) -> Step {
         let ([.., sum, product], ScalarOp::Add) = (&self.open[..], step.op) else { return step };
@@ -165,8 +186,7 @@ impl Joiner {
         {
             return step;
         }
-        let first = usize::from(product.arguments[0].is_uniform);
-        let arguments = smallvec![sum.to, product.arguments[first], product.arguments[1 - first]];
+        let arguments = smallvec![sum.to, product.arguments[0], product.arguments[1]];
         self.open.pop();
         Step { arguments, ..step }
     }
@@ -198,8 +218,8 @@ impl Joiner {
                 let output = linker.output(step.to, step.stored_in);
                 linker.chain.links.push(Link::Store(output));
             }
-            if let Some(sum) = step.sum {
-                let (output, slot) = (linker.output(sum, None), linker.slots.len() as u8);
+            if let Some((sum, operand)) = step.sum {
+                let (output, slot) = (linker.output(sum, Some(operand)), linker.slots.len() as u8);
                 linker.slots.push((sum.number, usize::MAX));
                 linker.chain.links.push(Link::Sum { output, slot });
             }
@@ -238,11 +258,12 @@ impl Linker {
                 Link::AddProduct(self.term(arguments[1]), self.term(b))
             }
             (ScalarOp::Add, _) => Link::Add(self.term(other)),
+            (ScalarOp::Equal, _) => Link::Match(self.term(other)),
             (ScalarOp::Multiply, _) => Link::Multiply(self.term(other)),
             (ScalarOp::Subtract, false) => Link::Subtract(self.term(other)),
             (ScalarOp::Subtract, true) => Link::SubtractFrom(self.term(other)),
             (_, false) => match self.term(other) {
-                Term::Scalar(number) if is_loose => Link::Shrink(number),
+                Term::Input(number) if is_loose && other.is_uniform => Link::Shrink(number),
                 term => Link::Divide(term),
             },
             (_, true) => Link::DivideInto(self.term(other)),
@@ -276,6 +297,6 @@ impl Linker {
                 inputs.push(register);
                 inputs.len() - 1
             });
-        if register.is_uniform { Term::Scalar(at as u8) } else { Term::Tile(at as u8) }
+        Term::Input(at as u8)
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use assemble::kernel_of;
 use dimwise_graph::{Result, Tensor};
-use dimwise_kernels::{Kernel, Level, Link, Mover, Reducer, Runs};
+use dimwise_kernels::{Kernel, Level, Link, Mover, Reducer, Runs, dot_factors};
 use dimwise_scalar::DType;
 use smallvec::{SmallVec, smallvec};
 
@@ -45,7 +45,7 @@ pub(crate) struct Register {
     pub width: usize,
     /// Whether it is loaded from a scalar.
     pub is_uniform: bool,
-    /// Whether it holds one element, the sum of a tile.
+    /// Whether it holds one element, the sum of a tile, where all of a tile is bound for one place.
     pub is_sum: bool,
 }
 
@@ -64,9 +64,17 @@ pub(crate) struct Chain {
     pub dtype: DType,
     pub links: Vec<Link>,
     pub inputs: SmallVec<[Register; 4]>,
-    /// Each with the operand that it goes straight to, where that is contiguous.
+    /// Each with the operand that it is bound for. It goes straight there if it can.
     pub outputs: SmallVec<[(Register, Option<usize>); 2]>,
     pub slots: usize,
+}
+
+impl Chain {
+    /// Whether it only sums the products of two tiles. It can then sum each row of a sheet too.
+    #[inline]
+    pub fn is_dot(&self) -> bool {
+        dot_factors(&self.links).is_some()
+    }
 }
 
 /// The runs of a gather's or a scatter's one constant index, and the float dtype that it moves.
@@ -77,19 +85,19 @@ type BoundedRuns = (Runs, [i64; 2]);
 /// It has a tag of its own, which is quicker to dispatch on than one hidden in a field.
 #[repr(u8)]
 pub(crate) enum Instruction {
-    /// Loads just the one element of a scalar.
-    Point {
-        to: Register,
-        operand: usize,
-    },
     Chain(Chain),
+    /// With `may_point`, an element that stays the same along the tile is not repeated. With
+    /// `may_skip`, every other element is not copied out.
     Load {
         to: Register,
         operand: usize,
         mover: Mover,
+        may_point: bool,
+        may_skip: bool,
     },
     Gather {
         to: Register,
+        stored_in: Option<usize>,
         operand: usize,
         mover: Mover,
         indices: IndexTiles,
@@ -136,8 +144,8 @@ pub(crate) enum Instruction {
         mover: Mover,
         reducer: Reducer,
         is_sum: bool,
-        /// Whether it is a sum of the whole loop, which a chain may start.
-        is_total: bool,
+        /// Whether a chain may start the sum.
+        may_chain: bool,
         starts_empty: bool,
     },
     Scatter {
@@ -156,9 +164,9 @@ impl Instruction {
             indices.iter_mut().map(|index| &mut index.register)
         }
         match self {
-            Instruction::Load { to, .. }
-            | Instruction::Point { to, .. }
-            | Instruction::Dots { to, .. } => (smallvec![], smallvec![to]),
+            Instruction::Load { to, .. } | Instruction::Dots { to, .. } => {
+                (smallvec![], smallvec![to])
+            }
             Instruction::Chain(Chain { inputs, outputs, .. }) => {
                 (inputs.iter_mut().collect(), outputs.iter_mut().map(|(to, _)| to).collect())
             }
@@ -197,6 +205,10 @@ pub(crate) struct Program {
 impl Program {
     pub fn new(group: &Group, values: &Values, level: Level) -> Result<Program> {
         let mut program = assemble::assemble(group, values, level)?;
+        for instruction in program.prologue.iter_mut().chain(&mut program.body) {
+            let tiles = instruction.registers().1.into_iter().filter(|to| !to.is_sum);
+            program.tile = tiles.fold(program.tile, |tile, to| tile.min(TILE_BYTES / to.width));
+        }
         program.body = chains::join(program.body, &mut program.registers);
         for instruction in &program.body {
             if let Instruction::Chain(chain) = instruction {
@@ -206,11 +218,13 @@ impl Program {
         if values.is_steady {
             program.make_steady();
         }
-        program.skip_needless_splats();
+        program.skip_needless_copies();
         program.find_pure_indices();
         program.share_registers();
-        let scalars =
-            program.prologue.iter().filter(|load| matches!(load, Instruction::Point { .. }));
+        let scalars = program
+            .prologue
+            .iter()
+            .filter(|load| matches!(load, Instruction::Load { may_point: true, .. }));
         if program.registers - scalars.count() > MANY_REGISTERS {
             program.tile /= 2;
         }

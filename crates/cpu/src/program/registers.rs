@@ -1,26 +1,32 @@
 //! Passes that give a program fewer registers, and less to put in them.
 
-use super::{Instruction, Program};
+use dimwise_kernels::{Link, Term};
+
+use super::{Chain, Instruction, Program};
 
 impl Program {
-    /// A chain reads one element of a scalar, so a scalar that only chains read is not splatted.
-    pub(super) fn skip_needless_splats(&mut self) {
-        let mut needs_tile = vec![false; self.registers];
-        for instruction in
-            self.body.iter_mut().filter(|instruction| !matches!(instruction, Instruction::Chain(_)))
-        {
-            instruction
-                .registers()
-                .0
-                .into_iter()
-                .for_each(|register| needs_tile[register.number] = true);
+    /// Marks the loads that only chains read, which can take more than contiguous tiles.
+    pub(super) fn skip_needless_copies(&mut self) {
+        let (mut needs_tile, mut is_factor) =
+            (vec![false; self.registers], vec![false; self.registers]);
+        for instruction in &mut self.body {
+            let Instruction::Chain(Chain { links, inputs, .. }) = instruction else {
+                instruction.registers().0.iter().for_each(|read| needs_tile[read.number] = true);
+                continue;
+            };
+            for link in links {
+                let Link::AddProduct(first, second) = *link else { continue };
+                for term in [first, second] {
+                    if let Term::Input(at) = term {
+                        is_factor[inputs[usize::from(at)].number] = true;
+                    }
+                }
+            }
         }
         for instruction in self.prologue.iter_mut().chain(&mut self.body) {
-            if let Instruction::Load { to, operand, .. } = *instruction
-                && to.is_uniform
-                && !needs_tile[to.number]
-            {
-                *instruction = Instruction::Point { to, operand };
+            if let Instruction::Load { to, may_point, may_skip, .. } = instruction {
+                *may_point = !needs_tile[to.number];
+                *may_skip = *may_point && !is_factor[to.number];
             }
         }
     }

@@ -91,7 +91,7 @@ impl Program {
                 Instruction::Chain(chain) => {
                     for link in &mut chain.links {
                         if let Link::Shrink(number) = *link {
-                            *link = Link::Divide(Term::Scalar(number));
+                            *link = Link::Divide(Term::Input(number));
                         }
                     }
                 }

@@ -13,7 +13,7 @@ use super::layout::{Axis, Layout, Sheet, sheets, walk};
 use crate::Level;
 use crate::element::step;
 use crate::level::dispatch;
-use crate::simd::{LINE, byte_numbers, load, padded, prefetch, register_bytes, store};
+use crate::simd::{AHEAD, LINE, byte_numbers, load, padded, prefetch_near, register_bytes, store};
 
 /// A register of source, and which of its bytes goes to each byte of output. An index beyond the
 /// register takes nothing.
@@ -98,7 +98,7 @@ impl Shuffle {
         out: &mut [u8],
     ) {
         let line = sheet.line;
-        let steps = Steps { windows, count: self.count, line, ahead: Some(self.ahead) };
+        let steps = Steps { windows, count: self.count, line, ahead: self.ahead };
         sheet.lines(
             #[inline(always)]
             |from, to| {
@@ -116,7 +116,7 @@ struct Steps<'a> {
     count: usize,
     line: Axis,
     /// Where to prefetch, from each window.
-    ahead: Option<isize>,
+    ahead: isize,
 }
 
 impl Steps<'_> {
@@ -130,22 +130,49 @@ impl Steps<'_> {
         out: &mut [u8],
     ) {
         let Steps { windows, count, line, ahead } = self;
-        let (mut next, mut spare) = (stretch.start, [0; LINE]);
-        while next < stretch.end {
-            // The last register steps back, so as not to start past the view.
-            let index = next.min(line.len - count);
-            let from = step(from, index, line.from);
-            let mut merged = S::u8s::splat(simd, 0);
-            for window in windows {
-                let at = from.wrapping_add_signed(window.offset);
-                if let Some(ahead) = ahead {
-                    prefetch(src, at.wrapping_add_signed(ahead));
+        let (mut next, mut spare, size) = (stretch.start, [0; LINE], register_bytes::<S>());
+        macro_rules! merge {
+            ($from:expr, |$window:ident, $at:ident| $bytes:expr) => {{
+                let mut merged = S::u8s::splat(simd, 0);
+                for $window in windows {
+                    let $at = $from.wrapping_add_signed($window.offset);
+                    prefetch_near(src, $at.wrapping_add_signed(ahead));
+                    let indices = load::<S, S::u8s>(simd, &$window.indices);
+                    merged |= load::<S, S::u8s>(simd, $bytes).swizzle_dyn_precise(indices);
                 }
-                let bytes: S::u8s = load(simd, padded(src, at, register_bytes::<S>(), &mut spare));
-                merged |= bytes.swizzle_dyn_precise(load::<S, S::u8s>(simd, &window.indices));
+                merged
+            }};
+        }
+        // Windows are in the order of their offsets.
+        let lowest = windows[0].offset;
+        let spread = windows[windows.len() - 1].offset.abs_diff(lowest).min(src.len());
+        let starts = src.len().saturating_sub(spread + size - 1);
+        let whole = stretch
+            .end
+            .min(line.len - count + 1)
+            .min(out.len().saturating_sub(size - line.to) / line.to);
+        while next < stretch.end {
+            // Away from the ends, one test covers all windows.
+            let (mut first, mut to) =
+                (step(from, next, line.from).wrapping_add_signed(lowest), next * line.to);
+            while next < whole && first < starts {
+                let all = &src[first..][..spread + size];
+                let merged = merge!(first.wrapping_sub(lowest as usize), |window, _at| {
+                    &all[window.offset.abs_diff(lowest).min(spread)..][..size]
+                });
+                merged.store_slice(&mut out[to..][..size]);
+                (next, first, to) =
+                    (next + count, step(first, count, line.from), to + count * line.to);
             }
-            store(merged, &mut out[index * line.to..]);
-            next += count;
+            if next < stretch.end {
+                // The last register steps back, so as not to start past the view.
+                let index = next.min(line.len - count);
+                let merged = merge!(step(from, index, line.from), |window, at| padded(
+                    src, at, size, &mut spare
+                ));
+                store(merged, &mut out[index * line.to..]);
+                next += count;
+            }
         }
     }
 }
@@ -178,8 +205,10 @@ pub(crate) fn load_strided<S: Simd>(
         store(places - (i * register) as u8, &mut window.indices);
     }
     let line = Axis { len, from: stride << shift, to: width };
-    let (steps, src) =
-        (Steps { windows: &windows, count, line, ahead: None }, (src, offset << shift));
+    let (steps, src) = (
+        Steps { windows: &windows, count, line, ahead: AHEAD as isize * stride.signum() },
+        (src, offset << shift),
+    );
     match span / register {
         0 => Steps { windows: &windows[..1], ..steps }.copy(simd, 0..len, src, out),
         1 => Steps { windows: &windows[..2], ..steps }.copy(simd, 0..len, src, out),

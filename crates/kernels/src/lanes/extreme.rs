@@ -8,7 +8,7 @@ use crate::element::{Element, cast, step, typed};
 use crate::level::dispatch;
 use crate::reduce::{Fold, Max, Min, fold};
 use crate::simd::load;
-use crate::{Level, Mover, Strided};
+use crate::{Copier, Level, Mover, Strided};
 
 /// The bytes that are searched at a time, along one row or across many.
 const BLOCK: usize = 8192;
@@ -64,15 +64,29 @@ fn search<T: Element, F: Fold<T>>(mut lines: Lines, len: usize, rows: Strided, o
         return;
     }
     // Short rows share cache lines, which must last from one column to the next.
-    let count = if len > SHORT { BLOCK / 8 } else { 2 * BLOCK / 8 / len.max(4) };
+    let count = if len > SHORT { BLOCK / 8 } else { (2 * BLOCK / 8 / len.max(4)) & !15 };
     let mut best: SmallVec<[T; 32]> = smallvec![T::ZERO; count.min(out.len())];
+    // It is quicker to transpose a block of them than to pick out each column.
+    let is_transposed = len <= SHORT && down != 1 && out.len() >= 2 * count;
+    let copier =
+        is_transposed.then(|| Copier::new(level, size_of::<T>(), &[len, count], &[along, down]));
+    let mut columns = vec![T::ZERO; if is_transposed { len * count } else { 0 }];
     for (block, out) in out.chunks_mut(count).enumerate() {
         let (first, best) = (step(rows.offset, block * count, down), &mut best[..out.len()]);
-        best.copy_from_slice(lines.read(first, down, out.len()));
+        let copier = copier.as_ref().filter(|_| out.len() == count);
+        copier.inspect(|copier| {
+            copier.copy(rows.bytes, first, bytemuck::cast_slice_mut(&mut columns))
+        });
         out.fill(0);
-        for column in 1..len {
-            let rivals = lines.read(step(first, column, along), down, out.len());
-            challenge::<T, F>(level, rivals, column as i64, best, out);
+        for column in 0..len {
+            let rivals = match copier {
+                Some(_) => &columns[column * count..][..count],
+                None => lines.read(step(first, column, along), down, out.len()),
+            };
+            match column {
+                0 => best.copy_from_slice(rivals),
+                _ => challenge::<T, F>(level, rivals, column as i64, best, out),
+            }
         }
     }
 }
@@ -124,7 +138,19 @@ fn first_match<T: Element>(level: Level, row: &[T], wanted: T) -> usize {
 
 #[inline(always)]
 fn find<S: Simd, T: Element>(simd: S, row: &[T], wanted: T) -> usize {
-    let mut start = 0;
+    let (mut start, lanes) = (0, T::Register::<S>::LEN);
+    // Four registers at a turn, until one of them has it.
+    for four in row.chunks_exact(4 * lanes) {
+        let mut hits = T::Register::<S>::splat(simd, T::ZERO).simd_ne(T::ZERO);
+        for register in four.chunks_exact(lanes) {
+            let register = T::Register::<S>::from_slice(simd, register);
+            hits |= register.simd_eq(wanted) | register.simd_ne(register);
+        }
+        if hits.any_true() {
+            break;
+        }
+        start += 4 * lanes;
+    }
     loop {
         let lanes: T::Register<S> = load(simd, &row[start..]);
         let hits = (lanes.simd_eq(wanted) | lanes.simd_ne(lanes)).to_bitmask();

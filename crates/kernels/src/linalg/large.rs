@@ -23,14 +23,8 @@ fn allocate(needed: StackReq) -> MemBuffer {
 /// The first matrix of `matrix`, which has at least one row and one column.
 #[allow(unsafe_code)]
 pub(super) fn view<T: Float>(matrix: Matrix<'_>, rows: usize, columns: usize) -> MatRef<'_, T> {
-    let elements = matrix.elements::<T>();
-    let reach = |len: usize, stride: isize| (len as i128 - 1) * stride as i128;
-    let (down, across) = (reach(rows, matrix.row_stride), reach(columns, matrix.column_stride));
-    for corner in [0, down, across, down + across] {
-        let position = matrix.offset as i128 + corner;
-        assert!((0..elements.len() as i128).contains(&position), "a matrix leaves its buffer");
-    }
-    // SAFETY: the four corners are inside `elements`, and so is every element between them.
+    let elements = matrix.checked_elements::<T>([1, rows, columns]);
+    // SAFETY: every element of the matrix was checked to be inside.
     unsafe {
         let first = elements.as_ptr().add(matrix.offset);
         MatRef::from_raw_parts(first, rows, columns, matrix.row_stride, matrix.column_stride)

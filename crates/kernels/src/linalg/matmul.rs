@@ -1,16 +1,18 @@
 //! The choice of a kernel for a matrix product, and its split into fixed blocks.
 
-use dimwise_scalar::DType;
+use dimwise_scalar::{DType, Reduction};
 
 use super::products::{Arithmetic, Logic, by_dots, by_rows};
-use super::vectors::{SHORT, by_scaled_rows, by_short_rows};
+use super::vectors::{SHORT, TINY, by_scaled_rows, by_short_rows, by_tiny_dots};
 use super::{Matrix, large};
-use crate::Level;
 use crate::element::{cast_mut, typed};
 use crate::parallel::for_chunks;
+use crate::{Level, Mover, Reducer};
 
 /// Up to this `k` and `n`, an element of a product with several columns is summed in order of `k`, whatever the layout or `m`.
 const SMALL: usize = 32;
+/// About the bytes of a matrix that are copied at a time, for a product with a vector.
+const BLOCK: usize = 16 << 10;
 /// The multiplications that are worth a task of their own.
 const TASK: usize = 1 << 16;
 
@@ -72,7 +74,32 @@ fn multiply(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matrix,
     let [batch, m, k, n] = shape;
     let small = n <= SMALL && k <= if n == 1 { SMALL / 2 } else { SMALL };
     if dtype.is_float() {
+        if n == 1
+            && m <= TINY
+            && (2..=TINY).contains(&k)
+            && typed!(float dtype, T => by_tiny_dots::<T>(level, [m, k], a, b, cast_mut(out)))
+        {
+            return;
+        }
         let (left, right) = if m == 1 { (a, b) } else { (b.transposed(), a.transposed()) };
+        if (m == 1) != (n == 1)
+            && k > SMALL
+            && m * n > SMALL
+            && right.row_stride != 1
+            && right.column_stride != 1
+        {
+            for (i, out) in out.chunks_mut(m * n * dtype.bytes()).enumerate() {
+                by_packed_blocks(
+                    level,
+                    dtype,
+                    k,
+                    left.starting_at(i, 0, 0),
+                    right.starting_at(i, 0, 0),
+                    out,
+                );
+            }
+            return;
+        }
         let scales_rows = (m == 1) != (n == 1) && k > SMALL && right.column_stride == 1;
         if scales_rows || (n == 1 && m > SMALL && (4..=SHORT).contains(&k) && a.column_stride == 1)
         {
@@ -99,6 +126,51 @@ fn multiply(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matrix,
         typed!(float dtype, T => for (i, out) in cast_mut::<T>(out).chunks_mut(m * n).enumerate() {
             large::multiply([m, k, n], a.starting_at(i, 0, 0), b.starting_at(i, 0, 0), out);
         });
+    }
+}
+
+/// Multiplies the row `a` of length `k` by `b`, which is contiguous along neither axis. Each block
+/// of `b` is used while its copy is in the cache.
+fn by_packed_blocks(level: Level, dtype: DType, k: usize, a: Matrix, b: Matrix, out: &mut [u8]) {
+    let (width, mut vector) = (dtype.bytes(), Vec::new());
+    let (n, a) = (
+        out.len() / width,
+        with_contiguous_rows(level, width, [1, 1, k], Matrix { batch_stride: 0, ..a }, &mut vector),
+    );
+    let takes_terms = b.column_stride.unsigned_abs() <= b.row_stride.unsigned_abs();
+    let (lines, [count, len]) = if takes_terms { (b, [k, n]) } else { (b.transposed(), [n, k]) };
+    let most = (BLOCK / (len * width)).clamp(1, count).next_multiple_of(8);
+    let mut room = crate::halt::zeroed::<u64>(((most + 1) * len * width).div_ceil(8));
+    let (partial, block) = bytemuck::cast_slice_mut(&mut room).split_at_mut(len * width);
+    let (mover, sum) = (Mover::new(level, width), Reducer::new(level, Reduction::Sum, dtype));
+    for first in (0..count).step_by(most) {
+        let rows = most.min(count - first);
+        for (row, line) in block.chunks_exact_mut(len * width).take(rows).enumerate() {
+            mover.load(
+                lines.bytes,
+                lines.starting_at(0, first + row, 0).offset,
+                lines.column_stride,
+                line,
+            );
+        }
+        let packed = Matrix {
+            bytes: block,
+            offset: 0,
+            batch_stride: 0,
+            row_stride: len as isize,
+            column_stride: 1,
+        };
+        if !takes_terms {
+            let out = &mut out[first * width..][..rows * width];
+            multiply(level, dtype, [1, rows, k, 1], packed, a.transposed(), out);
+            continue;
+        }
+        let (weights, target) =
+            (a.starting_at(0, 0, first), if first == 0 { &mut *out } else { &mut *partial });
+        typed!(float dtype, T => by_scaled_rows::<T>(level, rows, weights, packed, cast_mut(target)));
+        if first > 0 {
+            sum.accumulate(out, partial);
+        }
     }
 }
 

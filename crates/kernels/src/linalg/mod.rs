@@ -63,6 +63,20 @@ impl<'a> Matrix<'a> {
         cast(self.bytes)
     }
 
+    /// As [`Matrix::elements`], having checked that they hold all of a batch of this shape, which is not empty.
+    fn checked_elements<T: Element>(self, shape: [usize; 3]) -> &'a [T] {
+        let (mut low, mut high) = (self.offset as i128, self.offset as i128);
+        for (len, stride) in
+            shape.into_iter().zip([self.batch_stride, self.row_stride, self.column_stride])
+        {
+            let reach = (len as i128 - 1) * stride as i128;
+            (low, high) = (low + reach.min(0), high + reach.max(0));
+        }
+        let elements = self.elements();
+        assert!(low >= 0 && high < elements.len() as i128, "a matrix leaves its buffer");
+        elements
+    }
+
     /// An element of the first matrix.
     #[inline(always)]
     fn get<T: Element>(self, row: usize, column: usize) -> T {

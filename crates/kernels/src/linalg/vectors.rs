@@ -9,10 +9,56 @@ use super::across::{Lanes, MAX_LANES, splat};
 use crate::Level;
 use crate::element::{Float, step};
 use crate::level::dispatch;
-use crate::simd::{LINE, load, register_at, store};
+use crate::simd::{LINE, load, read_ahead, register_at, store};
 
 /// The longest rows for [`by_short_rows`].
 pub(super) const SHORT: usize = 48;
+
+/// The most rows and columns for [`by_tiny_dots`].
+pub(super) const TINY: usize = 4;
+
+/// Multiplies each `m` by `k` matrix of `a` by its column of `b`, an element at a time. Their rows
+/// would leave most of a register empty. Tells whether it did, which the baseline does not.
+pub(super) fn by_tiny_dots<T: Float>(
+    level: Level,
+    [m, k]: [usize; 2],
+    a: Matrix,
+    b: Matrix,
+    out: &mut [T],
+) -> bool {
+    dispatch!(level, _ => {
+        match k {
+            2 => tiny_dots::<T, 2>(m, a, b, out),
+            3 => tiny_dots::<T, 3>(m, a, b, out),
+            _ => tiny_dots::<T, 4>(m, a, b, out),
+        }
+        true
+    }, else false)
+}
+
+#[inline(always)]
+#[allow(unsafe_code)]
+fn tiny_dots<T: Float, const K: usize>(m: usize, a: Matrix, b: Matrix, out: &mut [T]) {
+    let batch = out.len() / m;
+    let (left, right) =
+        (a.checked_elements::<T>([batch, m, K]), b.checked_elements::<T>([batch, K, 1]));
+    for (i, out) in out.chunks_exact_mut(m).enumerate() {
+        read_ahead(left, a.starting_at(i, 0, 0).offset);
+        // SAFETY: every element of both batches was checked to be inside.
+        let column: [T; K] = std::array::from_fn(|term| unsafe {
+            *right.get_unchecked(b.starting_at(i, term, 0).offset)
+        });
+        for (row, out) in out.iter_mut().enumerate().take(TINY) {
+            let mut sum = T::ZERO;
+            for (term, &weight) in column.iter().enumerate() {
+                // SAFETY: as above.
+                sum = unsafe { left.get_unchecked(a.starting_at(i, row, term).offset) }
+                    .fused(weight, sum);
+            }
+            *out = sum;
+        }
+    }
+}
 
 /// Multiplies the row `a` of length `k` by `b`, whose rows are contiguous.
 pub(super) fn by_scaled_rows<T: Float>(

@@ -7,13 +7,14 @@ mod table;
 
 use bytemuck::Pod;
 use dimwise_scalar::{DType, Sampler, ScalarOp};
+use fearless_simd::Simd;
 
 pub use logistic::Logistic;
 
 use crate::Level;
 use crate::element::{self, cast_mut};
 use crate::level::dispatch;
-use crate::simd::true_lanes;
+use crate::simd::{register_bytes, true_lanes};
 
 /// An element that an operation refuses, such as an index out of range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,11 +47,7 @@ impl Kernel {
     /// Writes just one `int64`: how many of a tile of booleans are true.
     pub fn count(level: Level) -> Kernel {
         let function: Function = |level, args, out| {
-            let mut count = 0i64;
-            dispatch!(level, simd => for bytes in args[0].chunks(level.register_bytes()) {
-                count += i64::from(true_lanes(simd, bytes).count_ones());
-            });
-            cast_mut::<i64>(out)[0] = count;
+            cast_mut::<i64>(out)[0] = dispatch!(level, simd => count_true(simd, args[0]));
             Ok(())
         };
         Kernel { level, function }
@@ -70,6 +67,16 @@ impl Kernel {
     pub fn run(&self, args: &[&[u8]], out: &mut [u8]) -> Result<(), Fault> {
         (self.function)(self.level, args, out)
     }
+}
+
+#[inline(always)]
+fn count_true<S: Simd>(simd: S, mask: &[u8]) -> i64 {
+    let registers = mask.chunks_exact(register_bytes::<S>());
+    let mut count = true_lanes(simd, registers.remainder()).count_ones() as i64;
+    for register in registers {
+        count += true_lanes(simd, register).count_ones() as i64;
+    }
+    count
 }
 
 /// The loop of every simple kernel, shaped so that the compiler vectorises its body and its tail.

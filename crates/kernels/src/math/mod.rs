@@ -23,6 +23,7 @@ pub(crate) mod vector;
 use fearless_simd::Simd;
 
 use crate::element::{Float, cast, cast_mut};
+use crate::simd::{LINE, read_ahead};
 use vector::Vector;
 
 /// Three tiles of operands. A function of fewer gets its last one again.
@@ -110,6 +111,9 @@ pub(crate) fn apply<S: Simd, T: Float>(
     let nothing = Vector::<S, T>::load(simd, &[]);
     let (mut unfinished, mut start) = (nothing.ne(nothing), 0);
     while start < len {
+        for line in (start..start + Vector::<S, T>::LEN).step_by(LINE / size_of::<T>()) {
+            read_ahead(x, line);
+        }
         let result = formula([
             Vector::load(simd, &x[start..]),
             Vector::load(simd, &y[start..]),

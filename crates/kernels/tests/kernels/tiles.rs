@@ -130,10 +130,11 @@ fn indexed_moves_are_checked_and_keep_their_order() {
             let values = Array::of_integers(dtype, rows([10, 20, 30]).into_iter());
             let (tile, mut out) = (values.bytes(), values.clone());
             let offsets = starts([2, 0, 2]);
-            let picks = Picks::rows(&offsets, columns, 1);
+            let picks = Picks::at(&offsets).of_rows(columns, 1);
             picks.gather(level, width, tile, out.bytes_mut()).unwrap();
             assert_eq!(out.integers(), rows([30, 10, 30]));
-            Picks::rows(&starts([1, 0, 1]), columns, 1)
+            Picks::at(&starts([1, 0, 1]))
+                .of_rows(columns, 1)
                 .scatter(level, width, tile, out.bytes_mut())
                 .unwrap();
             assert_eq!(out.integers(), rows([20, 30, 30]));
@@ -141,14 +142,14 @@ fn indexed_moves_are_checked_and_keep_their_order() {
             assert_eq!(out.integers(), rows([40, 30, 70]));
             for offsets in [&[0, 2 * columns as i64 + 1, 999], &[0, -1, 0]] {
                 let (picks, fault) =
-                    (Picks::rows(offsets, columns, 1), Err(Fault { lane: columns }));
+                    (Picks::at(offsets).of_rows(columns, 1), Err(Fault { lane: columns }));
                 assert_eq!(picks.gather(level, width, tile, out.bytes_mut()), fault);
                 assert_eq!(picks.scatter(level, width, tile, out.bytes_mut()), fault);
                 assert_eq!(picks.scatter_add(level, dtype, tile, out.bytes_mut()), fault);
             }
         }
     }
-    let (mut any, picks) = ([1, 0], Picks::elements(0, &[0, 0]));
+    let (mut any, picks) = ([1, 0], Picks::at(&[0, 0]));
     picks.scatter_add(Level::best(), DType::Bool, &[1, 1], &mut any).unwrap();
     assert_eq!(any, [1, 0]);
 }

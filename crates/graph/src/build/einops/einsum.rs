@@ -52,6 +52,11 @@ fn add_up(x: &Tensor, axes: std::ops::Range<usize>) -> Result<Tensor> {
 /// The product of two tensors, summed over the words that they share and that are not `kept`.
 fn contract(plan: &Plan, a: Worded, b: Worded, kept: &[usize]) -> Result<Worded> {
     let has = |x: &Worded, word: usize| x.words().any(|own| own == word);
+    // The product's axes are best in the order of the result's, or else of the pattern's.
+    let mut words = plan.output.iter().chain(plan.inputs.iter().flatten()).flatten();
+    let is_swapped =
+        words.find(|&&word| has(&a, word) != has(&b, word)).is_some_and(|&word| has(&b, word));
+    let (a, b) = if is_swapped { (b, a) } else { (a, b) };
     let select = |x: &Worded, wanted: &dyn Fn(usize) -> bool| {
         x.words().filter(|&word| wanted(word)).fold(Group::new(), |mut group, word| {
             if !group.contains(&word) {
