@@ -15,6 +15,10 @@ use crate::schedule::Schedule;
 /// Larger scratch goes back to the shared pool after each use, so idle functions hold little.
 const MAX_KEPT_BYTES: usize = 1 << 20;
 
+/// From this much scratch on, it pays to look for a plan with less: fresh memory takes longer to get
+/// than most values take to compute again.
+const LEAN_FROM: usize = 64 << 20;
+
 /// The constants with their values' numbers. Their regions follow those of the arguments.
 fn constants(schedule: &Schedule) -> impl Iterator<Item = (usize, &Array)> {
     let nodes = schedule.values.nodes.iter().enumerate();
@@ -37,6 +41,8 @@ pub(crate) struct Stages {
     pub work: usize,
     /// Whether that is all the work.
     pub is_bounded: bool,
+    /// Whether it follows the [lean](Schedule::lean) schedule.
+    is_lean: bool,
 }
 
 impl Stages {
@@ -57,8 +63,18 @@ impl Stages {
             }
             regions += 1;
         }
-        let mut planner = Planner::new(bindings, places, regions);
-        let first = planner.next_segment(schedule)?;
+        let given = places.iter().flatten().map(|place| place.count().saturating_mul(place.width));
+        let given = given.fold(0, usize::saturating_add);
+        let mut planner = Planner::new(bindings.clone(), places.clone(), regions);
+        let (mut first, mut is_lean) = (planner.next_segment(schedule)?, false);
+        let scratch = first.bytes(false);
+        if scratch >= LEAN_FROM.max(given.saturating_add(first.bytes(true)) / 16) {
+            let mut other = Planner::new(bindings, places, regions);
+            let segment = other.next_segment(schedule.lean()?)?;
+            if segment.bytes(false) < scratch - scratch / 4 {
+                (planner, first, is_lean) = (other, segment, true);
+            }
+        }
         let rest = matches!(first.ending, Ending::Measure(..)).then_some(planner);
         let works: Vec<_> = first.actions.iter().map(Action::work).collect();
         let work = works.iter().flatten().fold(0usize, |sum, work| sum.saturating_add(*work));
@@ -72,6 +88,7 @@ impl Stages {
             rest,
             work,
             is_bounded,
+            is_lean,
         })
     }
 
@@ -159,6 +176,7 @@ impl Frame {
             let value = memory.read_integer(place.region.unwrap_or_default(), place.offset);
             let mut measured = stages.measured.borrow_mut();
             if measured.get(at) != Some(&value) {
+                let schedule = if stages.is_lean { schedule.lean()? } else { schedule };
                 let planner = match &mut planner {
                     Some(planner) => planner,
                     none => {

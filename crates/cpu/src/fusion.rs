@@ -22,6 +22,9 @@ pub(crate) type Value = usize;
 /// The most stages that a sink waits to join a loop. Its operands stay in memory meanwhile.
 const MAX_WAIT: usize = 2;
 
+/// The most nodes that a lean schedule computes again so as not to store one.
+const MAX_REPEATED: usize = 128;
+
 /// How the back end treats an op.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -104,11 +107,14 @@ pub(crate) struct Group {
 }
 
 /// A graph with its nodes numbered.
+#[derive(Clone)]
 pub(crate) struct Values {
     pub nodes: Vec<Tensor>,
     pub inputs: Vec<SmallVec<[Value; 3]>>,
     /// Whether sums take the [steady](crate::steady) order.
     pub is_steady: bool,
+    /// Whether to save memory at the cost of time.
+    pub is_lean: bool,
     numbers: NodeMap<Value>,
     pub users: Vec<usize>,
 }
@@ -122,7 +128,7 @@ impl Values {
         let (inputs, mut users) = (inputs.collect::<Vec<SmallVec<_>>>(), vec![0; nodes.len()]);
         let roots = graph.roots().map(|root| &numbers[&root.id()]);
         inputs.iter().flatten().chain(roots).for_each(|&used| users[used] += 1);
-        Values { inputs, nodes, is_steady, numbers, users }
+        Values { inputs, nodes, is_steady, is_lean: false, numbers, users }
     }
 
     pub fn number(&self, node: &Tensor) -> Value {
@@ -168,12 +174,21 @@ impl Values {
         !self.is_steady && self.is_in_place(value) && adds(value) && adds(self.inputs[value][0])
     }
 
+    /// Whether each node is computed again in each loop that wants it, and not stored for the later ones.
+    fn repeated(&self) -> Vec<bool> {
+        let mut counts = vec![usize::MAX; self.nodes.len()];
+        for value in (0..self.nodes.len()).filter(|_| self.is_lean) {
+            let fused = self.inputs[value].iter().enumerate().filter(|&(at, _)| self.fuses(value, at));
+            counts[value] = fused.fold(1usize, |count, (_, &input)| count.saturating_add(counts[input]));
+        }
+        counts.into_iter().map(|count| count <= MAX_REPEATED).collect()
+    }
+
     /// Whether `user` can compute its operand number `at` in its own loop without repeating work.
     fn fuses(&self, user: Value, at: usize) -> bool {
         let operand = &self.nodes[self.inputs[user][at]];
         // Draws that are stored anyway are quicker in one long run than row by row.
-        let is_folded_by_row =
-            matches!(self.nodes[user].op(), Op::Reduce(_)) && self.nodes[user].rank() > 0;
+        let is_folded_by_row = !self.is_lean && matches!(self.nodes[user].op(), Op::Reduce(_)) && self.nodes[user].rank() > 0;
         role(operand) == Role::Elementwise
             && !(is_folded_by_row && operand.is_random() && self.users[self.inputs[user][at]] > 1)
             && self.space_of_operand(user, at).is_some_and(|space| {
@@ -196,7 +211,7 @@ pub(crate) struct Fusion {
 
 impl Fusion {
     pub fn new(graph: &Graph, values: &Values) -> Fusion {
-        let mut grouping = Grouping { values, groups: Vec::new(), by_key: FxHashMap::default() };
+        let mut grouping = Grouping { values, is_repeated: values.repeated(), groups: Vec::new(), by_key: FxHashMap::default() };
         let stages = earliest_stages(graph, values);
         let mut is_loaded = vec![false; values.nodes.len()];
         graph.roots().for_each(|root| is_loaded[values.number(root)] = true);
@@ -301,6 +316,7 @@ fn stages_from(graph: &Graph, values: &Values, floor: impl Fn(Value) -> usize) -
 
 struct Grouping<'a> {
     values: &'a Values,
+    is_repeated: Vec<bool>,
     groups: Vec<Group>,
     by_key: FxHashMap<Key, usize>,
 }
@@ -347,7 +363,9 @@ impl Grouping<'_> {
         wanted_by.dedup();
         let (wanted, first) =
             (wanted_by.len(), wanted_by.iter().map(|&group| self.groups[group].stage).min());
-        wanted_by.retain(|group| Some(self.groups[*group].stage) == first);
+        if is_loaded || !self.is_repeated[value] {
+            wanted_by.retain(|group| Some(self.groups[*group].stage) == first);
+        }
         if !is_loaded && wanted_by.len() < wanted {
             self.groups[wanted_by[0]].sinks.push(Sink::Store(value));
         }

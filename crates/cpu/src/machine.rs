@@ -10,7 +10,7 @@ use std::ops::Range;
 use dimwise_graph::ops::{Map, Op};
 use dimwise_graph::{Buffer, Error, Result, Tensor};
 use dimwise_kernels::{
-    Fault, Kernel, Mover, Reach, Reducer, Tiles, panel_dots, panel_sums, ramp, run_chain,
+    Fault, Fence, Kernel, Mover, Reducer, Tiles, panel_dots, panel_sums, ramp, run_chain,
 };
 use dimwise_scalar::ScalarOp;
 use rayon::prelude::*;
@@ -171,6 +171,8 @@ fn run_task(
             registers,
             cursors,
 
+            // SAFETY: only final results are streamed, which no instruction reads or writes again.
+            fence: nest.streams.then(|| unsafe { Fence::new() }),
             len: nest.tile,
             rows: nest.tile / nest.columns,
             steps_left: 0,
@@ -192,6 +194,7 @@ struct Machine<'a> {
     registers: &'a mut [Region],
     cursors: &'a mut [Cursor],
 
+    fence: Option<Fence>,
     /// The length of the current tile, and its rows.
     len: usize,
     rows: usize,
@@ -424,7 +427,7 @@ impl Machine<'_> {
             reads_memory |= tile.len() > input.width && !self.storage.contains(tile.as_ptr());
             sources.push(tile);
         }
-        let reach = if reads_memory { self.nest.reach } else { Reach::Near };
+        let mut fence = self.fence.as_ref().filter(|_| chain.is_final);
         for &(to, stored_in) in outputs {
             let folds_rows =
                 |at: usize| matches!(self.nest.operands[at].uneven, Some(Uneven::RowFolds));
@@ -438,14 +441,15 @@ impl Machine<'_> {
                 self.destination(to, stored_in)
             };
             self.registers[to.number] = out;
+            fence = fence.filter(|_| !self.storage.contains(out.read().as_ptr()));
             results.push(out.write());
         }
-        let slots = self.slots.write();
+        let (slots, reads_ahead) = (self.slots.write(), reads_memory && self.nest.reads_ahead);
         run_chain(
             self.program.level,
             *dtype,
             links,
-            &mut Tiles { len, inputs: &sources, outputs: &mut results, slots, reach },
+            &mut Tiles { len, inputs: &sources, outputs: &mut results, slots, reads_ahead, fence },
         );
     }
 

@@ -4,7 +4,8 @@
 //! Every access is checked against its region's bounds. What the plan must see to is aliasing:
 //!
 //! - only slots are written, never inputs or constants;
-//! - no action reads a region that it writes, other than through that same write;
+//! - no action reads a region that it writes, other than through that same write, or in a tile that
+//!   it is done with before it stores that tile;
 //! - tasks that run at the same time write to ranges that do not overlap.
 #![allow(unsafe_code)]
 

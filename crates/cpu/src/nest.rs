@@ -4,7 +4,7 @@
 //! Each other axis is a level of the nest, and so are the tiles themselves.
 
 use dimwise_graph::Strides;
-use dimwise_kernels::Reach;
+
 use smallvec::SmallVec;
 
 use crate::place::IndexStrides;
@@ -23,9 +23,9 @@ const MAX_CHUNKS: usize = 128;
 /// The operands of a loop with this many elements are unlikely to be in the nearest caches.
 const LARGE_FROM: usize = 1 << 15;
 /// A result of this many bytes leaves the caches before it is read, so its stores may as well pass
-/// them by. Each tile then ends in a wait, which only a long one pays for.
+/// them by, if a tile has enough whole cache lines.
 const STREAMED_FROM: usize = 16 << 20;
-const MIN_STREAMED_TILE: usize = 8 << 10;
+const MIN_STREAMED_TILE: usize = 16 * CACHE_LINE;
 /// The most elements between the tiles of a transposed operand that share a strip.
 const MAX_STRIP_STEP: usize = 4;
 
@@ -92,7 +92,9 @@ pub(crate) struct Nest {
     pub tile: usize,
     pub columns: usize,
     pub split: Option<Split>,
-    pub reach: Reach,
+    /// Whether it pays to ask for memory ahead of the current tile, and to stream results.
+    pub reads_ahead: bool,
+    pub streams: bool,
     pub work: usize,
 }
 
@@ -109,7 +111,7 @@ impl Nest {
         let line = best_tile_axis(program, &levels);
         let beats_line =
             |sheet: &Sheet| line.is_none_or(|at| sheet.cost < line_cost(program, &levels[at]));
-        let mut is_long = false;
+        
         let (axis, size) = match (Sheet::best(program, &levels, &operands).filter(beats_line), line)
         {
             (Some(sheet), _) => {
@@ -119,7 +121,7 @@ impl Nest {
             }
             (None, Some(axis)) => {
                 let axis = transpose_in_strips(&mut levels, axis, &mut operands);
-                is_long = needs_no_registers(program, &operands, |at| {
+                let is_long = needs_no_registers(program, &operands, |at| {
                     Way::Even(levels[axis].strides[at])
                 });
                 (Some(axis), [if is_long { LONG_TILE } else { program.tile }, 1])
@@ -127,20 +129,6 @@ impl Nest {
             (None, None) => (None, [1, 1]),
         };
         let mut nest = Nest::tiled(program, shape, levels, axis, size, operands);
-        let is_huge = |operand: &Operand| {
-            operand.usage == Use::Write
-                && count(shape).saturating_mul(operand.width) >= STREAMED_FROM
-                && nest.tile * operand.width >= MIN_STREAMED_TILE
-        };
-        let computes = |step: &&Instruction| {
-            !matches!(step, Instruction::Load { .. } | Instruction::Store { .. })
-        };
-        if is_long
-            && nest.operands.iter().any(is_huge)
-            && program.body.iter().filter(computes).count() == 1
-        {
-            nest.reach = Reach::Streamed;
-        }
         nest.split = best_split(&nest.levels, &nest.operands, count(shape), nest.work);
         nest
     }
@@ -204,6 +192,11 @@ impl Nest {
             operand.still_levels = still.map(|(level, _)| 1 << level).sum();
         }
         let work = count(shape).saturating_mul(program.cost);
+        let streams = operands.iter().any(|operand| {
+            operand.usage == Use::Write
+                && count(shape).saturating_mul(operand.width) >= STREAMED_FROM
+                && tile * operand.width >= MIN_STREAMED_TILE
+        });
         // What lies past a tile is of no use if the next one starts elsewhere.
         let is_transposed = |x: &Operand| matches!(x.uneven, Some(Uneven::Transposed { .. }));
         let reads_ahead = count(shape) >= LARGE_FROM
@@ -216,7 +209,7 @@ impl Nest {
             tile,
             columns,
             split: None,
-            reach: if reads_ahead { Reach::Far } else { Reach::Near },
+            reads_ahead, streams,
             work,
         }
     }

@@ -54,6 +54,14 @@ pub(crate) struct Segment {
     pub ending: Ending,
 }
 
+impl Segment {
+    /// The bytes of the slots that may become results, or else of the others.
+    pub fn bytes(&self, escapes: bool) -> usize {
+        let slots = self.slots.iter().filter(|slot| slot.escapes == escapes);
+        slots.fold(0, |sum, slot| sum.saturating_add(slot.bytes))
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Planner {
     pub bindings: Bindings,
@@ -426,7 +434,10 @@ impl Pass<'_> {
         match sink {
             _ if self.state.places[value].is_some() => {}
             Sink::Scatter(_) => self.prepare_scatter(value)?,
-            _ => _ = self.allocate(value)?,
+            _ => match self.schedule.replaced.get(&value) {
+                Some(&old) => self.state.places[value] = Some(self.place(old).clone()),
+                None => _ = self.allocate(value)?,
+            },
         }
         let mut place = self.place(value).clone();
         let usage = match (sink, node.op()) {

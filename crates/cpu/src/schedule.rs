@@ -1,6 +1,6 @@
 //! The steps of a function in order, and how long each value lives. It holds for all sizes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use dimwise_graph::ops::Op;
 use dimwise_graph::{Graph, Result};
@@ -21,7 +21,7 @@ pub(crate) enum Step {
     Loop(Group, Arc<Program>),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Control {
     pub bodies: Vec<Arc<Compiled>>,
     /// The number of a result, and a value that picks it.
@@ -41,6 +41,9 @@ pub(crate) struct Schedule {
     pub dying: Vec<Vec<Value>>,
     /// Whether a value's memory may leave the function as a result.
     pub escapes: Vec<bool>,
+    /// The values that are stored over another, with that one.
+    pub replaced: FxHashMap<Value, Value>,
+    lean: OnceLock<Box<Schedule>>,
 }
 
 impl Schedule {
@@ -48,6 +51,24 @@ impl Schedule {
         let graph =
             &if native == Use::LoopsAndRegions { with_regions(graph)? } else { graph.clone() };
         let values = Values::new(graph, is_steady);
+        let controls = compile_controls(&values, level, native)?;
+        Schedule::of_values(graph, level, values, controls)
+    }
+
+    /// The schedule of the same graph that stores less: it computes cheap values again, and writes over
+    /// what it has no more use for. It is made when it is first needed.
+    pub fn lean(&self) -> Result<&Schedule> {
+        if let Some(lean) = self.lean.get() {
+            return Ok(lean);
+        }
+        // Nothing is locked meanwhile, which a forked child would wait on for ever.
+        let mut values = self.values.clone();
+        values.is_lean = true;
+        let lean = Schedule::of_values(&self.graph, self.level, values, self.controls.clone())?;
+        Ok(self.lean.get_or_init(|| lean.into()))
+    }
+
+    fn of_values(graph: &Graph, level: Level, values: Values, controls: FxHashMap<Value, Control>) -> Result<Schedule> {
         let Fusion { stages, groups } = Fusion::new(graph, &values);
 
         // Within a stage, loops come last, and the rest keep the graph's order.
@@ -71,48 +92,82 @@ impl Schedule {
         let mut schedule = Schedule {
             level,
             graph: graph.clone(),
-            controls: compile_controls(&values, level, native)?,
+            controls,
             outputs: graph.outputs().iter().map(|output| values.number(output)).collect(),
             dying: vec![Vec::new(); steps.len()],
             steps: steps.into_iter().map(|(_, step)| step).collect(),
             escapes: vec![false; values.nodes.len()],
-
+            replaced: FxHashMap::default(),
+            lean: OnceLock::new(),
             values,
         };
+        if schedule.values.is_lean {
+            schedule.find_replacements();
+        }
         schedule.find_lifetimes();
         Ok(schedule)
     }
 
-    fn find_lifetimes(&mut self) {
+    /// Calls `visit` with the number of each step and each value whose memory that step uses.
+    fn for_each_use(&self, mut visit: impl FnMut(usize, Value)) {
         let inputs = &self.values.inputs;
-        let mut last_use = vec![0; inputs.len()];
         for (at, step) in self.steps.iter().enumerate() {
             match step {
-                Step::Whole(value) => {
-                    inputs[*value].iter().chain([value]).for_each(|&used| last_use[used] = at)
-                }
-                Step::Measure(_, value) => last_use[*value] = at,
+                Step::Whole(value) => inputs[*value].iter().chain([value]).for_each(|&used| visit(at, used)),
+                Step::Measure(_, value) => visit(at, *value),
                 Step::Loop(_, program) => {
                     for access in &program.operands {
                         match *access {
                             Access::Load(value)
                             | Access::Panels(value, _)
-                            | Access::Whole(value) => last_use[value] = at,
+                            | Access::Whole(value) => visit(at, value),
                             Access::Gather(value) | Access::Write(Sink::Scatter(value)) => {
-                                (last_use[inputs[value][0]], last_use[value]) = (at, at);
+                                [inputs[value][0], value].into_iter().for_each(|used| visit(at, used))
                             }
-                            Access::Write(sink) => last_use[sink.target()] = at,
+                            Access::Write(sink) => visit(at, sink.target()),
                         }
                     }
                 }
             }
         }
+    }
+
+    /// Lets a loop that stores one value store it over a reduction of the same size that only it reads.
+    fn find_replacements(&mut self) {
+        let mut uses = vec![0; self.values.nodes.len()];
+        self.for_each_use(|_, value| uses[value] += 1);
+        self.outputs.iter().for_each(|&output| uses[output] += 1);
+        for step in &mut self.steps {
+            let Step::Loop(Group { sinks, .. }, program) = step else { continue };
+            let &[Sink::Store(value)] = &sinks[..] else { continue };
+            let fits = |old: Value| {
+                let (old, new) = (&self.values.nodes[old], &self.values.nodes[value]);
+                matches!(old.op(), Op::Reduce(_))
+                    && old.dtype().bytes() == new.dtype().bytes()
+                    && old.ty().sizes().eq(new.ty().sizes())
+            };
+            // One use is the write.
+            let old = program.operands.iter().find_map(|access| match *access {
+                Access::Load(old) if uses[old] == 2 && fits(old) => Some(old),
+                _ => None,
+            });
+            if let (Some(old), Some(program)) = (old, Arc::get_mut(program)) {
+                program.compute_in_registers();
+                self.replaced.insert(value, old);
+            }
+        }
+    }
+
+    fn find_lifetimes(&mut self) {
+        let inputs = &self.values.inputs;
+        let mut last_use = vec![0; inputs.len()];
+        self.for_each_use(|at, value| last_use[value] = at);
         self.outputs.iter().for_each(|&output| self.escapes[output] = true);
         for (value, node) in self.values.nodes.iter().enumerate().rev() {
             let is_view =
                 role(node) == Role::Whole && matches!(node.op(), Op::Select(_) | Op::Reshape(_));
-            if is_view || self.values.is_in_place(value) {
-                let source = inputs[value][0];
+            let shared = (is_view || self.values.is_in_place(value)).then(|| inputs[value][0]);
+            if let Some(source) = shared.or_else(|| self.replaced.get(&value).copied()) {
                 last_use[source] = last_use[source].max(last_use[value]);
                 self.escapes[source] |= self.escapes[value];
             }

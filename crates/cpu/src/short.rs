@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use dimwise_graph::Result;
-use dimwise_kernels::{Mover, Reach, Reducer, Tiles, run_chain};
+use dimwise_kernels::{Mover, Reducer, Tiles, run_chain};
 use smallvec::SmallVec;
 
 use crate::machine::apply;
@@ -191,7 +191,7 @@ impl Short {
                                     inputs: &sources,
                                     outputs: &mut results,
                                     slots,
-                                    reach: Reach::Near,
+                                    reads_ahead: false, fence: None,
                                 };
                                 run_chain(self.program.level, chain.dtype, &chain.links, tiles);
                             }

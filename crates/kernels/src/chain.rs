@@ -4,7 +4,7 @@
 //! works on it. So only the values that are needed again touch memory, and choosing the next link
 //! is paid for once a block.
 
-use std::mem::ManuallyDrop;
+
 use std::ops::Range;
 
 use dimwise_scalar::DType;
@@ -14,8 +14,7 @@ use crate::Level;
 use crate::element::{Float, cast, cast_mut, typed};
 use crate::level::dispatch;
 use crate::reduce::{Sum, dot, fold_registers};
-use crate::simd::{
-    LINE, Streamed, byte_numbers, load, load_even, read_ahead, register_bytes, store,
+use crate::simd::{Fence, LINE, byte_numbers, load, load_even, read_ahead, register_bytes, store,
 };
 use crate::windows::fold_rows;
 
@@ -81,19 +80,10 @@ pub struct Tiles<'a, 'b> {
     pub outputs: &'a mut [&'b mut [u8]],
     /// Room for each slot.
     pub slots: &'a mut [u8],
-    /// Where the arrays are that the tiles are parts of.
-    pub reach: Reach,
-}
-
-/// How far from the processor some arrays are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
-    /// In the nearest caches.
-    Near,
-    /// Beyond them, so that it pays to ask for what follows each input.
-    Far,
-    /// As `Far`, and the stores to outputs should pass the caches by. The chain has no sums.
-    Streamed,
+    /// Whether it pays to ask for the memory that follows each input.
+    pub reads_ahead: bool,
+    /// With this, stores pass the caches by. The chain then has no sums.
+    pub fence: Option<&'a Fence>,
 }
 
 impl Tiles<'_, '_> {
@@ -150,8 +140,8 @@ fn run<T: Float>(level: Level, links: &[Link], tiles: &mut Tiles) {
         };
     }
     // Only whole cache lines can be streamed.
-    let first = match (tiles.reach, &*tiles.outputs) {
-        (Reach::Streamed, [out, ..]) => tiles.len.min(out.as_ptr().addr().wrapping_neg() % LINE),
+    let first = match (tiles.fence, &*tiles.outputs) {
+        (Some(_), [out, ..]) => tiles.len.min(out.as_ptr().addr().wrapping_neg() % LINE),
         _ => 0,
     };
     let whole = first..first + ((tiles.len - first) & !(block_bytes(level.register_bytes()) - 1));
@@ -159,12 +149,12 @@ fn run<T: Float>(level: Level, links: &[Link], tiles: &mut Tiles) {
     if first > 0 {
         short_block::<T>(level, links, tiles, 0..first);
     }
-    match tiles.reach {
+    match tiles.reads_ahead {
         _ if whole.is_empty() => {}
-        Reach::Near => {
+        false => {
             dispatch!(level, simd => whole_blocks::<_, T, false>(simd, links, tiles, whole))
         }
-        _ => dispatch!(level, simd => whole_blocks::<_, T, true>(simd, links, tiles, whole)),
+        true => dispatch!(level, simd => whole_blocks::<_, T, true>(simd, links, tiles, whole)),
     }
     if !rest.is_empty() {
         short_block::<T>(level, links, tiles, rest);
@@ -194,8 +184,7 @@ fn whole_blocks<S: Simd, T: Float, const AHEAD: bool>(
     tiles: &mut Tiles,
     bytes: Range<usize>,
 ) {
-    // No link reads an output, so one fence at the end serves all the stores.
-    let _fence = (AHEAD && tiles.reach == Reach::Streamed).then(|| Streamed::new(&mut []));
+    
     let size = block_bytes(register_bytes::<S>());
     for at in bytes.step_by(size) {
         if register_bytes::<S>() == LINE {
@@ -264,7 +253,7 @@ fn block<S: Simd, T: Float, const N: usize, const AHEAD: bool>(
     if N > 8 && register_bytes::<S>() < LINE {
         return;
     }
-    let Tiles { len, inputs, outputs, slots, reach } = tiles;
+    let Tiles { len, inputs, outputs, slots, fence, .. } = tiles;
     let slot = |number: u8| {
         usize::from(number) * Tiles::SLOT
             ..usize::from(number) * Tiles::SLOT + N * register_bytes::<S>()
@@ -389,16 +378,16 @@ fn block<S: Simd, T: Float, const N: usize, const AHEAD: bool>(
                         .copy_from_slice(bytemuck::bytes_of(&total));
                 }
             }
-            Link::Store(output) if AHEAD && *reach == Reach::Streamed => {
-                let block = &mut outputs[usize::from(output)][at..][..size];
-                let (mut block, width) =
-                    (ManuallyDrop::new(Streamed::new(block)), register_bytes::<S>());
-                for i in 0..N {
-                    block.write::<S>(acc[i].to_bytes(), i * width, width, true);
-                }
-            }
             Link::Store(output) | Link::Sum { output, .. } => {
-                write::<S, T, N>(&acc, &mut outputs[usize::from(output)][at..][..size])
+                let (block, width) = (&mut outputs[usize::from(output)][at..][..size], register_bytes::<S>());
+                match fence {
+                    Some(fence) if size == N * width && block.as_ptr().addr().is_multiple_of(width) => {
+                        for i in 0..N {
+                            fence.stream::<S>(acc[i].to_bytes(), &mut block[i * width..][..width]);
+                        }
+                    }
+                    _ => write::<S, T, N>(&acc, block),
+                }
             }
         }
     }

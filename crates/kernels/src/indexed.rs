@@ -168,10 +168,12 @@ impl<'a> Picks<'a> {
         copy: impl Fn(&[T], &mut [T]),
     ) -> Option<()> {
         let later = self.rows_ahead(src);
-        for (at, (row, &offset)) in
-            tile.chunks_exact_mut(self.columns).zip(self.offsets).enumerate()
-        {
-            self.fetch(later.get(at), src);
+        let (first, last) = tile.split_at_mut(later.len() * self.columns);
+        for ((row, &offset), &later) in first.chunks_exact_mut(self.columns).zip(self.offsets).zip(later) {
+            self.fetch(later, src);
+            copy(&src[self.span(offset, src)?], row);
+        }
+        for (row, &offset) in last.chunks_exact_mut(self.columns).zip(&self.offsets[later.len()..]) {
             copy(&src[self.span(offset, src)?], row);
         }
         Some(())
@@ -186,7 +188,7 @@ impl<'a> Picks<'a> {
     ) -> Option<()> {
         let later = self.rows_ahead(dst);
         for (at, (row, &offset)) in tile.chunks_exact(self.columns).zip(self.offsets).enumerate() {
-            self.fetch(later.get(at), dst);
+            later.get(at).inspect(|&&later| self.fetch(later, dst));
             let span = self.span(offset, dst)?;
             merge(row, &mut dst[span]);
         }
@@ -199,15 +201,14 @@ impl<'a> Picks<'a> {
     fn rows_ahead<T>(self, array: &[T]) -> &'a [i64] {
         let wanted = if size_of_val(array) > UNCACHED { self.offsets } else { &[] };
         let (first, later) = wanted.split_at(wanted.len().min(ROWS_AHEAD));
-        for offset in first {
-            self.fetch(Some(offset), array);
+        for &offset in first {
+            self.fetch(offset, array);
         }
         later
     }
 
     #[inline(always)]
-    fn fetch<T>(self, offset: Option<&i64>, array: &[T]) {
-        let Some(&offset) = offset else { return };
+    fn fetch<T>(self, offset: i64, array: &[T]) {
         for at in [0, self.reach() / 2, self.reach() - 1] {
             prefetch_near(array, self.start(offset).wrapping_add(at));
         }

@@ -35,7 +35,7 @@ mod runs;
 mod simd;
 mod windows;
 
-pub use chain::{Link, Reach, Term, Tiles, dot_factors, run_chain};
+pub use chain::{Link, Term, Tiles, dot_factors, run_chain};
 pub use copy::{Copier, Strided, copy_strided};
 pub use halt::{Halt, Stop};
 pub use indexed::Picks;
@@ -50,3 +50,4 @@ pub use mover::{Mover, add_scaled, ramp};
 pub use random::{Categorizer, Share, partition, shuffle, stream_key};
 pub use reduce::Reducer;
 pub use runs::{Runs, Spacing};
+pub use simd::Fence;

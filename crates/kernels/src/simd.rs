@@ -3,6 +3,7 @@
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
+use std::marker::PhantomData;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
@@ -231,6 +232,21 @@ pub(crate) fn look_up<S: Simd>(table: &[f32; 16], places: S::u8s) -> S::u8s {
     S::f32s::from_fn(simd, |lane| table[places[lane] as usize % 16]).to_bytes()
 }
 
+/// As [`look_up`], in lanes of 64 bits.
+#[inline(always)]
+pub(crate) fn look_up_doubles<S: Simd>(table: &[f64; 16], places: S::u8s) -> S::u8s {
+    let (simd, places) = (places.token(), S::u64s::from_bytes(places));
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx512().is_some() {
+        let [low, high]: [__m512d; 2] = bytemuck::cast(*table);
+        let places = bytemuck::pod_read_unaligned(cast_slice(places.as_slice()));
+        // SAFETY: the token proves AVX-512.
+        let found = unsafe { _mm512_permutex2var_pd(low, places, high) };
+        return S::u8s::from_slice(simd, bytemuck::bytes_of(&found));
+    }
+    S::f64s::from_fn(simd, |lane| table[places[lane] as usize % 16]).to_bytes()
+}
+
 /// Asks for the cache line of `bytes[at]`. Any `at` is harmless.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
@@ -262,30 +278,29 @@ pub(crate) fn read_ahead<T>(elements: &[T], at: usize) {
     prefetch_near(elements, at.wrapping_add(AHEAD / size_of::<T>()));
 }
 
-/// An output whose whole cache lines can be written without first being read into the caches.
-///
-/// Such stores are weakly ordered, so it keeps the buffer to itself until it has fenced them.
-pub(crate) struct Streamed<'a>(&'a mut [u8]);
+/// Permits stores that pass the caches by, and so need not first read what they overwrite. They are
+/// weakly ordered until it is dropped.
+pub struct Fence(PhantomData<*const ()>);
 
-impl<'a> Streamed<'a> {
-    pub(crate) fn new(out: &'a mut [u8]) -> Self {
-        Streamed(out)
+impl Fence {
+    /// # Safety
+    /// Until it is dropped, nothing may read or write again what is stored under it.
+    #[inline]
+    pub unsafe fn new() -> Fence {
+        Fence(PhantomData)
     }
 
-    /// Writes the first `len` bytes of `value` at `at`, or as many as fit. With `stream`, a whole aligned register
-    /// goes past the caches, and its place must not be written again.
+    /// Writes as much of `value` as `to` has room for, past the caches if that is one aligned register.
     #[inline(always)]
-    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-    pub(crate) fn write<S: Simd>(&mut self, value: S::u8s, at: usize, len: usize, stream: bool) {
-        let Some(to) = self.0.get_mut(at..at + len) else { return store(value, &mut self.0[at..]) };
+    pub(crate) fn stream<S: Simd>(&self, value: S::u8s, to: &mut [u8]) {
         #[cfg(target_arch = "x86_64")]
-        if stream && len == register_bytes::<S>() && to.as_ptr().addr().is_multiple_of(len) {
+        if to.len() == register_bytes::<S>() && to.as_ptr().addr().is_multiple_of(to.len()) {
             use bytemuck::pod_read_unaligned as read;
             let (from, to) = (value.as_slice(), to.as_mut_ptr());
-            // SAFETY: `to` is one aligned register of the level that `value` proves, and nothing
-            // reads it before the fence in `drop`.
+            // SAFETY: `to` is one aligned register of the level that `value` proves, and whoever made
+            // the fence vouches for the rest.
             return unsafe {
-                match len {
+                match from.len() {
                     64 => _mm512_stream_si512(to.cast(), read(from)),
                     32 => _mm256_stream_si256(to.cast(), read(from)),
                     _ => _mm_stream_si128(to.cast(), read(from)),
@@ -294,17 +309,38 @@ impl<'a> Streamed<'a> {
         }
         store(value, to);
     }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Drop for Fence {
+    fn drop(&mut self) {
+        // SAFETY: every x86-64 processor has SSE.
+        unsafe { _mm_sfence() }
+    }
+}
+
+/// An output that can be streamed to. It keeps the buffer to itself until its [`Fence`] is dropped.
+pub(crate) struct Streamed<'a>(&'a mut [u8], Fence);
+
+impl<'a> Streamed<'a> {
+    pub(crate) fn new(out: &'a mut [u8]) -> Self {
+        // SAFETY: it offers no way to read, and `write` asks for the rest.
+        Streamed(out, unsafe { Fence::new() })
+    }
+
+    /// Writes the first `len` bytes of `value` at `at`, or as many as fit. With `stream`, a whole aligned register
+    /// goes past the caches, and its place must not be written again.
+    #[inline(always)]
+    pub(crate) fn write<S: Simd>(&mut self, value: S::u8s, at: usize, len: usize, stream: bool) {
+        match self.0.get_mut(at..at + len) {
+            Some(to) if stream => self.1.stream::<S>(value, to),
+            Some(to) => store(value, to),
+            None => store(value, &mut self.0[at..]),
+        }
+    }
 
     #[inline(always)]
     pub(crate) fn prefetch(&self, at: usize) {
         prefetch(self.0, at);
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-impl Drop for Streamed<'_> {
-    fn drop(&mut self) {
-        // SAFETY: every x86-64 processor has SSE.
-        unsafe { _mm_sfence() }
     }
 }

@@ -84,6 +84,14 @@ FITS = [
         (0, 0.0295),
         0.2,
     ),
+    (
+        "LOG_NEAR",
+        "`(log1p(r) - r + r²/2) / r³`",
+        lambda r: sum((-r) ** k / (k + 3) for k in range(80)),
+        (-0.0343, 0.0313),
+        0.25,
+    ),
+    ("EXP_NEAR", "As `EXP`", lambda r: (mp.expm1(r) - r) / r**2, (-0.0218, 0.0217), 16),
     ("SIN", "`(sin(r) - r) / r³` in `r²`", odd_tail(mp.sin), (0, 0.63), 0.25),
     (
         "COS",
@@ -222,6 +230,49 @@ def fit_pieces(function, slope, limit, tolerance):
     return [[*row, *[0] * (16 - len(row))] for row in zip_longest(*pieces, fillvalue=0)]
 
 
+def inverse_of_piece(piece):
+    """A short number whose product with each float of a piece, less 1, is small and exact."""
+    low, high = (1 + mp.mpf(k) / (32 if k < 0 else 16) for k in (piece - 8.5, piece - 7.5))
+
+    def reach(inverse):
+        return max(abs(low * inverse - 1), abs(high * inverse - 1))
+
+    candidates = [
+        mp.mpf(k) / 2**bits
+        for bits in (4, 5, 6)
+        for k in range(2 ** (bits + 1))
+        if reach(mp.mpf(k) / 2**bits) < (1 if low < 1 else 2) / 2**bits
+    ]
+    return min(candidates, key=reach)
+
+
+def shortened(x, bits):
+    """The nearest multiple of `2**-bits`."""
+    return mp.nint(x * 2**bits) / 2**bits
+
+
+def log_of_piece(piece, spare):
+    """Minus the logarithm of a piece's inverse, as a multiple of `2**-spare` and the rest."""
+    log = -mp.log(inverse_of_piece(piece))
+    return shortened(log, spare), log - shortened(log, spare)
+
+
+def root_of_two(piece, bits):
+    """`2**(piece/16)` as a float, and the relative error of that."""
+    root = mp.mpf(2) ** (mp.mpf(piece) / 16)
+    return shortened(root, bits - 1), root / shortened(root, bits - 1) - 1
+
+
+# Name, meaning, and the entry for a piece, given the bits of a float and those of a short logarithm.
+LOOKUPS = [
+    ("INVERSE", "About one over the middle of each piece", lambda j, *_: inverse_of_piece(j)),
+    ("LOG_HIGH", "`-log(INVERSE)`, cut short", lambda j, _, short: log_of_piece(j, short)[0]),
+    ("LOG_LOW", "What `LOG_HIGH` lacks", lambda j, _, short: log_of_piece(j, short)[1]),
+    ("ROOT", "`2^(j/16)`", lambda j, bits, _: root_of_two(j, bits)[0]),
+    ("ROOT_ERROR", "The share that `ROOT` lacks", lambda j, bits, _: root_of_two(j, bits)[1]),
+]
+
+
 def wrapped(numbers):
     return [" " * 8 + line for line in textwrap.wrap(numbers, 92, break_on_hyphens=False)]
 
@@ -231,7 +282,7 @@ def main():
         "//! Written by `tools/fit.py`. Constant terms come first.",
         "",
         "use super::pieces::Pieces;",
-        "use super::vector::Polynomial;",
+        "use super::vector::{Lookup, Polynomial};",
     ]
     for name, meaning, function, interval, tolerance in FITS:
         single, double = (fit(function, interval, tolerance / 2**bits) for bits in (24, 53))
@@ -257,6 +308,13 @@ def main():
         for at, row in enumerate(rows):
             lines += wrapped(" ".join(f"{np.float32(float(c))!s}," for c in row))
             lines.append("    ], [" if at + 1 < len(rows) else "    ]],")
+        lines.append("};")
+    for name, meaning, entry in LOOKUPS:
+        lines += ["", f"/// {meaning}.", "#[rustfmt::skip]", "#[allow(clippy::approx_constant)]"]
+        lines.append(f"pub(super) const {name}: Lookup = Lookup {{")
+        for field, kind, bits in ("single", np.float32, (24, 16)), ("double", float, (53, 42)):
+            text = " ".join(f"{kind(float(entry(piece, *bits)))!s}," for piece in range(16))
+            lines += [f"    {field}: [", *wrapped(text), "    ],"]
         lines.append("};")
     for name, meaning, kind, entries in TABLES:
         lines += ["", f"/// {meaning}.", f"pub(super) const {name}: [{kind}; {len(entries)}] = ["]

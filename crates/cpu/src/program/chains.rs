@@ -199,6 +199,7 @@ impl Joiner {
             inputs: SmallVec::new(),
             outputs: SmallVec::new(),
             slots: 0,
+            is_final: steps.iter().all(|step| step.sum.is_none()),
         };
         let mut linker = Linker { chain, slots: Vec::new() };
         let held_at = |at: usize| at.checked_sub(1).map(|before| steps[before].to.number);
@@ -215,6 +216,7 @@ impl Joiner {
                 linker.keep(step.to, from_memory);
             }
             if self.reads[step.to.number] > inside {
+                linker.chain.is_final &= step.stored_in.is_some() && self.reads[step.to.number] == inside + 1;
                 let output = linker.output(step.to, step.stored_in);
                 linker.chain.links.push(Link::Store(output));
             }

@@ -67,6 +67,8 @@ pub(crate) struct Chain {
     /// Each with the operand that it is bound for. It goes straight there if it can.
     pub outputs: SmallVec<[(Register, Option<usize>); 2]>,
     pub slots: usize,
+    /// Whether each output is only stored.
+    pub is_final: bool,
 }
 
 impl Chain {

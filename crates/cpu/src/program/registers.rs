@@ -31,6 +31,18 @@ impl Program {
         }
     }
 
+    /// Has nothing written but by a store, which follows all that its value is made of. That can then
+    /// go over one of the operands.
+    pub(crate) fn compute_in_registers(&mut self) {
+        for instruction in &mut self.body {
+            match instruction {
+                Instruction::Apply { stored_in, .. } | Instruction::Gather { stored_in, .. } => *stored_in = None,
+                Instruction::Chain(chain) => chain.outputs.iter_mut().for_each(|(_, stored_in)| *stored_in = None),
+                _ => {}
+            }
+        }
+    }
+
     pub(super) fn find_pure_indices(&mut self) {
         let mut is_data = vec![false; self.registers];
         for instruction in self.body.iter_mut().rev() {

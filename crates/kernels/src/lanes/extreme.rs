@@ -7,8 +7,8 @@ use smallvec::{SmallVec, smallvec};
 use crate::element::{Element, cast, step, typed};
 use crate::level::dispatch;
 use crate::reduce::{Fold, Max, Min, fold};
-use crate::simd::load;
-use crate::{Copier, Level, Mover, Strided};
+use crate::simd::{LINE, load, prefetch_near};
+use crate::{Level, Mover, Strided};
 
 /// The bytes that are searched at a time, along one row or across many.
 const BLOCK: usize = 8192;
@@ -66,23 +66,18 @@ fn search<T: Element, F: Fold<T>>(mut lines: Lines, len: usize, rows: Strided, o
     // Short rows share cache lines, which must last from one column to the next.
     let count = if len > SHORT { BLOCK / 8 } else { (2 * BLOCK / 8 / len.max(4)) & !15 };
     let mut best: SmallVec<[T; 32]> = smallvec![T::ZERO; count.min(out.len())];
-    // It is quicker to transpose a block of them than to pick out each column.
-    let is_transposed = len <= SHORT && down != 1 && out.len() >= 2 * count;
-    let copier =
-        is_transposed.then(|| Copier::new(level, size_of::<T>(), &[len, count], &[along, down]));
-    let mut columns = vec![T::ZERO; if is_transposed { len * count } else { 0 }];
+    let is_dense = out.len() > count && len <= SHORT && (1..=2 * SHORT as isize).contains(&down);
+    let share = if is_dense { (count * down as usize).div_ceil(len) } else { 0 };
     for (block, out) in out.chunks_mut(count).enumerate() {
         let (first, best) = (step(rows.offset, block * count, down), &mut best[..out.len()]);
-        let copier = copier.as_ref().filter(|_| out.len() == count);
-        copier.inspect(|copier| {
-            copier.copy(rows.bytes, first, bytemuck::cast_slice_mut(&mut columns))
-        });
         out.fill(0);
         for column in 0..len {
-            let rivals = match copier {
-                Some(_) => &columns[column * count..][..count],
-                None => lines.read(step(first, column, along), down, out.len()),
-            };
+            // Each pass over this block asks for its share of the next.
+            let later = step(first, count, down).wrapping_add(column * share);
+            for at in (0..share).step_by(LINE / size_of::<T>()) {
+                prefetch_near(cast::<T>(rows.bytes), later.wrapping_add(at));
+            }
+            let rivals = lines.read(step(first, column, along), down, out.len());
             match column {
                 0 => best.copy_from_slice(rivals),
                 _ => challenge::<T, F>(level, rivals, column as i64, best, out),

@@ -10,7 +10,7 @@ use crate::level::dispatch;
 use crate::math::bessel::{self, Output};
 use crate::math::incomplete::{self, Form, Tail};
 use crate::math::{
-    exponential, factorial, formula, gamma, gaussian, in_double, logarithm, remainder, scalar,
+    exponential, factorial, formula, gamma, gaussian, in_double, logarithm, power, remainder, scalar,
     trigonometric,
 };
 
@@ -32,7 +32,7 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
         Remainder => typed!(integer dtype, T => divide_integers::<T, true>),
         Fmod if float => formula!(dtype, remainder::fmod, libm::fmod, a, b),
         Fmod => typed!(integer dtype, T => serial!(|a: T, b: T| a.checked_rem(b).unwrap_or(0))),
-        Power if float => formula!(dtype, logarithm::power, libm::pow, a, b),
+        Power if float => formula!(dtype, power::power, libm::pow, a, b),
         Power => typed!(integer dtype, T => |_, args, out| {
             lanewise!(args, out, |a: T, b: T| integer_power(a, i128::from(b) as u64));
             first_fault(element::cast::<T>(args[1]).iter().map(|&b| i128::from(b) < 0))

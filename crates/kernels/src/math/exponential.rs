@@ -11,7 +11,7 @@ use super::vector::{Mask, Vector, by_precision};
 use crate::element::Float;
 
 /// Beyond this in either direction, `exp` is zero or infinite.
-const fn saturation<T: Float>() -> f64 {
+pub(super) const fn saturation<T: Float>() -> f64 {
     by_precision::<T>(105.0, 750.0)
 }
 
@@ -106,8 +106,25 @@ pub(crate) fn tanh<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
     if !T::DOUBLE {
         return TANH_PIECES.at(x);
     }
-    let e = expm1_parts(x.abs().at_most(20.0) * 2.0).normalised();
-    e.over(e.plus(x.constant(2.0))).rounded().times_sign(x)
+    // With `2|x| = n log(2) + 2h` and `s = 2^n`, it is `(s - 1 + (s + 1) t) / (s + 1 + (s - 1) t)` for
+    // `t = tanh(h)`. Taking `n` a little late keeps `s + 1` and `s - 1` apart until the result is 1.
+    let (size, (high, low)) = (x.abs().at_most(20.0), LN_2.parts::<T>());
+    let (n, _) = size.nearest_multiple(1.998 * LOG2_E);
+    let h = Pair { high: n.fma(-0.5 * high, size), low: n * (-0.5 * low) };
+    let above = n.power_of_two() + 1.0;
+    let below = above - 2.0;
+    // `t` is `(h + p) / (1 + q)`, the sixth convergent of Lambert's continued fraction.
+    let near = h.rounded();
+    let z = near * near;
+    let p = (near * z).fma(z.fma(1.0 / 495.0, 4.0 / 33.0), h.low);
+    let q = z * z.fma(z.fma(1.0 / 10395.0, 2.0 / 99.0), 5.0 / 11.0);
+    let (top, bottom) = (h.high + p, q + 1.0);
+    let inverse = 1.0 / below.fma(top, above * bottom);
+    // A guess with few bits makes the next two steps exact, and so too what it lacks.
+    let guess = (above.fma(top, below * bottom) * inverse).and_bits(f64::from_bits(!0 << 36));
+    let (first, second) = ((-guess).fma(above, below), (-guess).fma(below, above));
+    let rest = first.fma(q, second.fma(p, second.fma(h.high, first)));
+    rest.fma(inverse, guess).times_sign(x)
 }
 
 #[inline(always)]

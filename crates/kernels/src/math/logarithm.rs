@@ -5,7 +5,7 @@ use std::f64::consts;
 use fearless_simd::Simd;
 
 use super::coefficients::{LOG, LOG_FINE, LOG_WIDE};
-use super::exponential::{exp, exp_of_pair};
+use super::exponential::exp;
 use super::pair::{Constant, Pair};
 use super::vector::{Vector, by_precision};
 use crate::element::Float;
@@ -158,16 +158,6 @@ pub(super) fn fine_log<S: Simd, T: Float>(x: Vector<S, T>) -> Pair<S, T> {
 #[inline(always)]
 pub(super) fn fine_log_of_pair<S: Simd, T: Float>(x: Pair<S, T>) -> Pair<S, T> {
     fine_log(x.high).nudged(x.low / x.high)
-}
-
-#[inline(always)]
-pub(crate) fn power<S: Simd, T: Float>(x: Vector<S, T>, y: Vector<S, T>) -> Vector<S, T> {
-    let (m, n) = exp_of_pair(fine_log(x.abs()).times(y));
-    let size = m.rounded().scale(n).only_if(x.abs().is_ordinary());
-    let size = size.unless(x.eq(0.0) & y.gt(0.0), 0.0);
-    let (whole, half) = (y.floor().eq(y), y * 0.5);
-    let signed = size.unless(whole & half.floor().ne(half), size.times_sign(x));
-    signed.only_if((whole | x.ge(0.0)) & y.abs().lt(f64::INFINITY))
 }
 
 #[inline(always)]

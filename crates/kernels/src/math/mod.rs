@@ -14,6 +14,7 @@ pub(crate) mod incomplete;
 pub(crate) mod logarithm;
 mod pair;
 mod pieces;
+pub(crate) mod power;
 pub(crate) mod remainder;
 pub(crate) mod scalar;
 mod scaled;

@@ -49,6 +49,12 @@ impl<const SINGLE: usize, const DOUBLE: usize> Polynomial<SINGLE, DOUBLE> {
     }
 }
 
+/// Sixteen numbers, for each precision.
+pub(super) struct Lookup {
+    pub(super) single: [f32; 16],
+    pub(super) double: [f64; 16],
+}
+
 /// A [`Vector`], or a constant for every lane of one.
 pub(crate) trait Operand<S: Simd, T: Float>: Copy {
     fn beside(self, other: Vector<S, T>) -> [T::Floats<S>; 2];
@@ -298,13 +304,30 @@ impl<S: Simd, T: Float> Vector<S, T> {
         Vector(each!(i => Bytes::from_bytes(simd::look_up::<S>(table, self.0[i].to_bytes()))))
     }
 
+    /// As [`Vector::look_up`], in either precision.
+    #[inline(always)]
+    pub(super) fn entry_of(self, table: &Lookup) -> Self {
+        if !T::DOUBLE {
+            return self.look_up(&table.single);
+        }
+        Vector(each!(i => Bytes::from_bytes(simd::look_up_doubles::<S>(&table.double, self.0[i].to_bytes()))))
+    }
+
     /// Writes a positive normal number as `m * 2^e`, with `m` from √½ to √2. Gives `(m, e)`.
     #[inline(always)]
     pub(crate) fn split_exponent(self) -> (Self, Self) {
-        let shifted = self.add_bits(self.constant(1.0).sub_bits(std::f64::consts::FRAC_1_SQRT_2));
+        let (mantissa, exponent, _) = self.split_from(std::f64::consts::FRAC_1_SQRT_2);
+        (mantissa, exponent)
+    }
+
+    /// As [`Vector::split_exponent`], with `m` from `least` to twice that. The low four bits of the
+    /// third result tell which sixteenth of those floats `m` is in.
+    #[inline(always)]
+    pub(super) fn split_from(self, least: f64) -> (Self, Self, Self) {
+        let shifted = self.add_bits(self.constant(1.0).sub_bits(least));
         let mantissa = self.sub_bits(shifted.and_bits(f64::INFINITY)).add_bits(1.0);
         let biased = shifted.shift_right(Self::FRACTION_BITS).or_bits(Self::WHOLE);
-        (mantissa, biased - (Self::WHOLE + Self::BIAS))
+        (mantissa, biased - (Self::WHOLE + Self::BIAS), shifted.shift_right(Self::FRACTION_BITS - 4))
     }
 
     /// Where `self` is positive, normal and finite.
