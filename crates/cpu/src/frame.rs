@@ -153,6 +153,7 @@ impl Frame {
     /// The frame and the plan must be those of `schedule`. The regions of the arguments must be alive,
     /// and nothing may write to them meanwhile.
     #[allow(unsafe_code)]
+    #[inline]
     pub unsafe fn run(
         &mut self,
         stages: &Stages,
@@ -165,13 +166,22 @@ impl Frame {
         loop {
             let segment = &segments[at];
             let is_ready = self.ready_for.take() == Some(stages.serial);
-            let missing = if is_ready { &stages.escaping } else { &segment.slots };
-            missing.iter().try_for_each(|slot| self.allocate(*slot))?;
+            for slot in if is_ready { &stages.escaping } else { &segment.slots } {
+                if !(is_ready && self.holds(slot)) {
+                    self.allocate(*slot)?;
+                }
+            }
             self.ready_for = (!self.has_large && !stages.is_open()).then_some(stages.serial);
             // SAFETY: a plan uses only the arguments, the schedule's constants and the slots that it
             // has listed, and all of those are entered in `regions` and outlive this call.
             let mut memory = unsafe { Memory::new(&self.regions) };
-            segment.actions.iter().try_for_each(|action| action.run(context, &mut memory))?;
+            for action in &segment.actions {
+                match action {
+                    // The most common by far, and so short that the way to it counts.
+                    Action::Short(short) => short.run(&mut memory)?,
+                    action => action.run(context, &mut memory)?,
+                }
+            }
             let Ending::Measure(symbol, place) = &segment.ending else { return Ok(()) };
             let value = memory.read_integer(place.region.unwrap_or_default(), place.offset);
             let mut measured = stages.measured.borrow_mut();
@@ -193,7 +203,12 @@ impl Frame {
         }
     }
 
+    /// Whether the buffer of `slot` is still the one that its region stands for.
     #[inline]
+    fn holds(&self, slot: &Slot) -> bool {
+        self.buffers[slot.region].is_some()
+    }
+
     fn allocate(&mut self, Slot { region, bytes, escapes }: Slot) -> Result<()> {
         let Frame { regions, buffers, has_large, .. } = self;
         *has_large |= bytes > MAX_KEPT_BYTES;

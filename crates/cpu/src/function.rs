@@ -16,12 +16,10 @@ use crate::native::Use;
 use crate::place::{Place, check_view, is_aligned};
 use crate::schedule::Schedule;
 use crate::steady::has_named_axis;
-use crate::worker::PerWorker;
+use crate::worker::{Home, Workspaces};
 
 /// How many sets of shapes keep their plan.
 const MAX_PLANS: usize = 8;
-/// How many calls at once keep their plans and scratch.
-const MAX_WORKSPACES: usize = 256;
 
 /// How to compile a function.
 #[derive(Clone, Copy, Debug)]
@@ -49,12 +47,7 @@ pub struct Function {
     pub(crate) careful: Option<OnceLock<Box<Function>>>,
     pub(crate) optimize: Optimize,
     pub(crate) structure: Structure,
-    /// One for each call that has run at the same time.
-    #[allow(
-        clippy::vec_box,
-        reason = "a call moves its workspace in and out, and that must be cheap"
-    )]
-    workspaces: PerWorker<Vec<Box<Workspace>>>,
+    workspaces: Workspaces<Workspace>,
 }
 
 /// What a call leaves behind for the next.
@@ -145,11 +138,12 @@ impl Function {
             careful: lowered.assumes_finite.then(OnceLock::new),
             optimize: options.optimize,
             structure: Structure::List,
-            workspaces: PerWorker::default(),
+            workspaces: Workspaces::default(),
         })
     }
 
     /// The inputs, and what they must satisfy.
+    #[inline]
     pub fn contract(&self) -> &Contract {
         &self.contract
     }
@@ -165,24 +159,36 @@ impl Function {
     }
 
     /// Checks a call's arguments and plans it. `sizes` binds the symbols that no input carries.
-    #[inline]
+    // Here and below, inlining keeps the call in registers. To copy it stalls the processor.
+    #[inline(always)]
     pub fn prepare<'a>(
         &'a self,
         arguments: &'a [ArrayView<'a>],
         sizes: &[(&str, i64)],
     ) -> Result<Call<'a>> {
-        let workspace = self.workspaces.lock_soon().and_then(|mut idle| idle.pop());
-        let mut call = Call { function: self, arguments, workspace: None, interrupt: None };
-        let workspace = call.workspace.insert(workspace.unwrap_or_else(|| self.new_workspace()));
-        match workspace.plans.iter().position(|plan| plan.fits(arguments, sizes)) {
-            Some(0) => {}
-            Some(at) => workspace.plans[..=at].rotate_right(1),
-            None => {
-                workspace.plans.insert(0, self.plan(arguments, sizes)?);
-                workspace.plans.truncate(MAX_PLANS);
-            }
+        let (workspace, home) = self.workspaces.take();
+        let mut call = Call { function: self, arguments, workspace, home, interrupt: None };
+        let plans = &mut call.workspace.get_or_insert_with(|| self.new_workspace()).plans;
+        if !matches!(&plans[..], [plan, ..] if plan.fits(arguments, sizes)) {
+            self.put_plan_first(plans, arguments, sizes)?;
         }
         Ok(call)
+    }
+
+    fn put_plan_first(
+        &self,
+        plans: &mut Vec<Plan>,
+        arguments: &[ArrayView],
+        sizes: &[(&str, i64)],
+    ) -> Result<()> {
+        match plans.iter().position(|plan| plan.fits(arguments, sizes)) {
+            Some(at) => plans[..=at].rotate_right(1),
+            None => {
+                plans.insert(0, self.plan(arguments, sizes)?);
+                plans.truncate(MAX_PLANS);
+            }
+        }
+        Ok(())
     }
 
     /// A function that runs `graph`, which is lowered already, with the arithmetic of this one.
@@ -196,7 +202,7 @@ impl Function {
             careful: None,
             optimize: self.optimize,
             structure: Structure::List,
-            workspaces: PerWorker::default(),
+            workspaces: Workspaces::default(),
         })
     }
 
@@ -263,11 +269,12 @@ impl Plan {
     fn fits(&self, arguments: &[ArrayView], sizes: &[(&str, i64)]) -> bool {
         self.layouts.len() == arguments.len()
             && self.layouts.iter().zip(arguments).all(|(layout, view)| layout.fits(view))
-            && self
-                .sizes
-                .iter()
-                .map(|(name, value)| (name.as_str(), *value))
-                .eq(sizes.iter().copied())
+            && (self.sizes.is_empty() && sizes.is_empty()
+                || self
+                    .sizes
+                    .iter()
+                    .map(|(name, value)| (name.as_str(), *value))
+                    .eq(sizes.iter().copied()))
     }
 }
 
@@ -277,6 +284,7 @@ pub struct Call<'a> {
     arguments: &'a [ArrayView<'a>],
     /// Its first plan is this call's. `None` only while the call is made or dropped.
     workspace: Option<Box<Workspace>>,
+    home: Home<'a, Workspace>,
     interrupt: Option<Interrupt>,
 }
 
@@ -302,16 +310,15 @@ impl<'a> Call<'a> {
 
     /// As [`Call::run`], but the results stay in the function's memory. If they are only read, the
     /// next call with these shapes allocates nothing.
-    #[inline]
+    #[inline(always)]
     pub fn compute(mut self, seed: Option<u64>) -> Result<Results<'a>> {
-        self.run_plan(seed)?;
-        match &self.function.careful {
-            Some(careful)
-                if self
-                    .visit_results(|result| result.is_finite().then_some(()).ok_or(()))
-                    .is_err() =>
-            {
-                self.compute_carefully(careful, seed)
+        let Call { function, arguments, interrupt, .. } = self;
+        let workspace = self.workspace.get_or_insert_default();
+        workspace.run(function, arguments, seed, interrupt)?;
+        match &function.careful {
+            Some(careful) if !workspace.has_finite_results() => {
+                let sizes = &workspace.plans[0].sizes;
+                Call::compute_carefully(function, careful, (arguments, sizes), seed, interrupt)
             }
             _ => Ok(Results(self)),
         }
@@ -319,11 +326,13 @@ impl<'a> Call<'a> {
 
     #[cold]
     fn compute_carefully(
-        &self,
+        function: &Function,
         careful: &'a OnceLock<Box<Function>>,
+        (arguments, sizes): (&'a [ArrayView<'a>], &[(String, i64)]),
         seed: Option<u64>,
+        interrupt: Option<Interrupt>,
     ) -> Result<Results<'a>> {
-        let Function { contract, outputs, optimize, schedule, .. } = self.function;
+        let Function { contract, outputs, optimize, schedule, .. } = function;
         let options = Options { optimize: *optimize, level: schedule.level };
         // Nothing is locked while it compiles, which a forked child would wait on for ever.
         let careful = match careful.get() {
@@ -333,38 +342,49 @@ impl<'a> Call<'a> {
                 careful.get_or_init(|| compiled.into())
             }
         };
-        let sizes = self.workspace.iter().flat_map(|workspace| &workspace.plans[0].sizes);
-        let sizes: Vec<_> = sizes.map(|(name, value)| (name.as_str(), *value)).collect();
-        let mut call = careful.prepare(self.arguments, &sizes)?;
-        call.interrupt = self.interrupt;
+        let sizes: Vec<_> = sizes.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+        let mut call = careful.prepare(arguments, &sizes)?;
+        call.interrupt = interrupt;
         call.compute(seed)
     }
+}
 
-    /// The plan must have run.
-    #[inline]
+impl Workspace {
+    fn has_finite_results(&mut self) -> bool {
+        self.visit_results(|result| result.is_finite().then_some(()).ok_or(())).is_ok()
+    }
+
+    /// The first plan must have run.
+    #[inline(always)]
     fn visit_results<E>(
         &mut self,
         mut visit: impl FnMut(Held) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let Workspace { plans, frame } = &mut **self.workspace.get_or_insert_default();
-        plans[0].stages.outputs().iter().try_for_each(|output| {
-            let buffer = &mut frame.buffers[output.region];
-            visit(Held { dtype: output.dtype, shape: &output.shape, buffer })
-        })
+        for output in self.plans[0].stages.outputs().iter() {
+            let buffer = &mut self.frame.buffers[output.region];
+            visit(Held { dtype: output.dtype, shape: &output.shape, buffer })?;
+        }
+        Ok(())
     }
 
+    /// Runs the first plan, which `function` made for these arguments.
     #[allow(unsafe_code)]
-    fn run_plan(&mut self, seed: Option<u64>) -> Result<()> {
-        let Function { contract, schedule, .. } = self.function;
+    fn run(
+        &mut self,
+        Function { contract, schedule, .. }: &Function,
+        arguments: &[ArrayView],
+        seed: Option<u64>,
+        interrupt: Option<Interrupt>,
+    ) -> Result<()> {
         let seed = match seed {
-            None if schedule.graph.roots().any(Tensor::is_random) => getrandom::u64()
+            None if schedule.is_random => getrandom::u64()
                 .map_err(|cause| Error::value(format!("cannot get a fresh seed: {cause}")))?,
             seed => seed.unwrap_or(0),
         };
-        let Workspace { plans, frame } = &mut **self.workspace.get_or_insert_default();
-        let arguments = frame.regions.iter_mut().zip(self.arguments);
+        let Workspace { plans, frame } = self;
+        let arguments = frame.regions.iter_mut().zip(arguments);
         arguments.for_each(|(region, view)| *region = Region::reading(view.bytes));
-        let context = Context::new(schedule.level, seed, self.interrupt);
+        let context = Context::new(schedule.level, seed, interrupt);
         // SAFETY: the workspace is this function's, and the arguments are borrowed for the call.
         unsafe { frame.run(&plans[0].stages, schedule, &context, |sizes| contract.check(sizes)) }
     }
@@ -382,12 +402,12 @@ impl Results<'_> {
     }
 
     /// Shows `visit` each result in turn, until it fails.
-    #[inline]
+    #[inline(always)]
     pub fn for_each<E>(
         mut self,
         visit: impl FnMut(Held) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        self.0.visit_results(visit)
+        self.0.workspace.get_or_insert_default().visit_results(visit)
     }
 }
 
@@ -423,13 +443,10 @@ impl Held<'_> {
 }
 
 impl Drop for Call<'_> {
+    #[inline(always)]
     fn drop(&mut self) {
         let Some(mut workspace) = self.workspace.take() else { return };
         workspace.frame.trim();
-        if let Some(mut idle) = self.function.workspaces.lock_soon()
-            && idle.len() < MAX_WORKSPACES
-        {
-            idle.push(workspace);
-        }
+        self.function.workspaces.put_back(workspace, self.home.take());
     }
 }

@@ -111,6 +111,7 @@ pub(crate) struct Group {
 pub(crate) struct Values {
     pub nodes: Vec<Tensor>,
     pub inputs: Vec<SmallVec<[Value; 3]>>,
+    pub roles: Vec<Role>,
     /// Whether sums take the [steady](crate::steady) order.
     pub is_steady: bool,
     /// Whether to save memory at the cost of time.
@@ -121,14 +122,16 @@ pub(crate) struct Values {
 
 impl Values {
     pub fn new(graph: &Graph, is_steady: bool) -> Values {
-        let nodes = graph.nodes().to_vec();
-        let numbers: NodeMap<Value> = nodes.iter().map(Tensor::id).zip(0..).collect();
-        let inputs =
-            nodes.iter().map(|node| node.inputs().iter().map(|x| numbers[&x.id()]).collect());
-        let (inputs, mut users) = (inputs.collect::<Vec<SmallVec<_>>>(), vec![0; nodes.len()]);
+        let numbers: NodeMap<Value> = graph.nodes().iter().map(Tensor::id).zip(0..).collect();
+        let parts = graph.fetched().map(|node| {
+            let inputs: SmallVec<_> = node.inputs().iter().map(|x| numbers[&x.id()]).collect();
+            (node.clone(), inputs, role(node))
+        });
+        let (nodes, inputs, roles): (Vec<_>, Vec<_>, _) = parts.collect();
+        let mut users = vec![0; nodes.len()];
         let roots = graph.roots().map(|root| &numbers[&root.id()]);
         inputs.iter().flatten().chain(roots).for_each(|&used| users[used] += 1);
-        Values { inputs, nodes, is_steady, is_lean: false, numbers, users }
+        Values { inputs, nodes, roles, is_steady, is_lean: false, numbers, users }
     }
 
     pub fn number(&self, node: &Tensor) -> Value {
@@ -143,7 +146,7 @@ impl Values {
     /// The node whose shape is that of the loop in which `user` reads its operand number `at`, or
     /// `None` if it needs that operand whole.
     fn space_of_operand(&self, user: Value, at: usize) -> Option<Value> {
-        match (self.nodes[user].op(), role(&self.nodes[user])) {
+        match (self.nodes[user].op(), self.roles[user]) {
             (_, Role::Whole) => None,
             (Op::Select(_) | Op::Scatter(_) | Op::MatVec(_), _) if at == 0 => None,
             (Op::MatVec(_), Role::Elementwise) => None,
@@ -164,7 +167,7 @@ impl Values {
     /// Whether `value` is a scatter that may write into its target, which nothing else reads.
     pub fn is_in_place(&self, value: Value) -> bool {
         let may_overwrite =
-            |target: Value| self.users[target] == 1 && role(&self.nodes[target]) != Role::Whole;
+            |target: Value| self.users[target] == 1 && self.roles[target] != Role::Whole;
         matches!(self.nodes[value].op(), Op::Scatter(_)) && may_overwrite(self.inputs[value][0])
     }
 
@@ -178,8 +181,10 @@ impl Values {
     fn repeated(&self) -> Vec<bool> {
         let mut counts = vec![usize::MAX; self.nodes.len()];
         for value in (0..self.nodes.len()).filter(|_| self.is_lean) {
-            let fused = self.inputs[value].iter().enumerate().filter(|&(at, _)| self.fuses(value, at));
-            counts[value] = fused.fold(1usize, |count, (_, &input)| count.saturating_add(counts[input]));
+            let fused =
+                self.inputs[value].iter().enumerate().filter(|&(at, _)| self.fuses(value, at));
+            counts[value] =
+                fused.fold(1usize, |count, (_, &input)| count.saturating_add(counts[input]));
         }
         counts.into_iter().map(|count| count <= MAX_REPEATED).collect()
     }
@@ -188,8 +193,10 @@ impl Values {
     fn fuses(&self, user: Value, at: usize) -> bool {
         let operand = &self.nodes[self.inputs[user][at]];
         // Draws that are stored anyway are quicker in one long run than row by row.
-        let is_folded_by_row = !self.is_lean && matches!(self.nodes[user].op(), Op::Reduce(_)) && self.nodes[user].rank() > 0;
-        role(operand) == Role::Elementwise
+        let is_folded_by_row = !self.is_lean
+            && matches!(self.nodes[user].op(), Op::Reduce(_))
+            && self.nodes[user].rank() > 0;
+        self.roles[self.inputs[user][at]] == Role::Elementwise
             && !(is_folded_by_row && operand.is_random() && self.users[self.inputs[user][at]] > 1)
             && self.space_of_operand(user, at).is_some_and(|space| {
                 let own = operand.axes().iter().rev().chain(std::iter::repeat(&Axis::UNIT));
@@ -211,7 +218,12 @@ pub(crate) struct Fusion {
 
 impl Fusion {
     pub fn new(graph: &Graph, values: &Values) -> Fusion {
-        let mut grouping = Grouping { values, is_repeated: values.repeated(), groups: Vec::new(), by_key: FxHashMap::default() };
+        let mut grouping = Grouping {
+            values,
+            is_repeated: values.repeated(),
+            groups: Vec::new(),
+            by_key: FxHashMap::default(),
+        };
         let stages = earliest_stages(graph, values);
         let mut is_loaded = vec![false; values.nodes.len()];
         graph.roots().for_each(|root| is_loaded[values.number(root)] = true);
@@ -220,7 +232,7 @@ impl Fusion {
         let mut deadlines = vec![last; values.nodes.len()];
         let mut wanted_by: Vec<SmallVec<[usize; 2]>> = vec![SmallVec::new(); values.nodes.len()];
 
-        for (value, node) in values.nodes.iter().enumerate().rev() {
+        for (value, node) in (0..values.nodes.len()).rev().zip(graph.fetched().rev()) {
             let inputs = &values.inputs[value];
             let own_stage = stages[value];
             let stages = stages[value]..=stages[value].max(deadlines[value].saturating_sub(1));
@@ -267,7 +279,7 @@ impl Fusion {
 
     /// The first stage in which a node can be loaded.
     pub fn stored_by(stages: &[usize], values: &Values, value: Value) -> usize {
-        stages[value] + usize::from(role(&values.nodes[value]) != Role::Whole)
+        stages[value] + usize::from(values.roles[value] != Role::Whole)
     }
 }
 
@@ -298,7 +310,7 @@ fn stages_from(graph: &Graph, values: &Values, floor: impl Fn(Value) -> usize) -
     let measures: FxHashMap<_, _> =
         graph.measures().iter().map(|(symbol, node)| (symbol, values.number(node))).collect();
     let mut stages = Vec::with_capacity(values.nodes.len());
-    for (value, node) in values.nodes.iter().enumerate() {
+    for (value, node) in graph.fetched().enumerate() {
         let stored_by = |input| Fusion::stored_by(&stages, values, input);
         let inputs = values.inputs[value].iter().enumerate();
         let is_at_hand = |at| values.fuses(value, at) || (at == 0 && values.joins_sum(value));

@@ -111,7 +111,7 @@ impl Nest {
         let line = best_tile_axis(program, &levels);
         let beats_line =
             |sheet: &Sheet| line.is_none_or(|at| sheet.cost < line_cost(program, &levels[at]));
-        
+
         let (axis, size) = match (Sheet::best(program, &levels, &operands).filter(beats_line), line)
         {
             (Some(sheet), _) => {
@@ -209,7 +209,8 @@ impl Nest {
             tile,
             columns,
             split: None,
-            reads_ahead, streams,
+            reads_ahead,
+            streams,
             work,
         }
     }

@@ -72,8 +72,8 @@ pub(crate) struct Planner {
     /// Slots that are not in use, as their size and region.
     free: BTreeSet<(usize, usize)>,
     next_region: usize,
-    /// The slots that may still become results.
-    escaping: Vec<Slot>,
+    /// The slots that may still become results, by their regions.
+    escaping: FxHashMap<usize, Slot>,
 }
 
 impl Planner {
@@ -87,7 +87,7 @@ impl Planner {
             owned,
             free: BTreeSet::new(),
             next_region: regions,
-            escaping: Vec::new(),
+            escaping: FxHashMap::default(),
         }
     }
 
@@ -187,7 +187,7 @@ impl Pass<'_> {
     fn allocate(&mut self, value: Value) -> Result<usize> {
         let (slot, place) =
             self.reserve(value, self.lengths(value)?, self.schedule.escapes[value])?;
-        self.state.escaping.extend(slot.escapes.then_some(slot));
+        self.state.escaping.extend(slot.escapes.then_some((slot.region, slot)));
         (self.state.owned[value], self.state.places[value]) = (Some(slot), Some(place));
         Ok(slot.region)
     }
@@ -506,13 +506,13 @@ impl Pass<'_> {
     fn plan_output(&mut self, value: Value) -> Result<Output> {
         let place = self.place(value).clone();
         let is_all_of = |slot: &Slot| {
-            Some(slot.region) == place.region
-                && place.is_contiguous()
-                && Some(slot.bytes) == place.count().checked_mul(place.width)
+            place.is_contiguous() && Some(slot.bytes) == place.count().checked_mul(place.width)
         };
         let shape = place.shape.clone();
-        let region = match self.state.escaping.iter().position(is_all_of) {
-            Some(at) => self.state.escaping.swap_remove(at).region,
+        let whole =
+            place.region.filter(|region| self.state.escaping.get(region).is_some_and(is_all_of));
+        let region = match whole.and_then(|region| self.state.escaping.remove(&region)) {
+            Some(slot) => slot.region,
             None => {
                 let region = self.reserve(value, shape.clone(), true)?.0.region;
                 self.actions.push(Action::Copy(region, place));

@@ -3,13 +3,13 @@
 use std::sync::{Arc, OnceLock};
 
 use dimwise_graph::ops::Op;
-use dimwise_graph::{Graph, Result};
+use dimwise_graph::{Graph, Result, Tensor};
 use dimwise_kernels::Level;
 use dimwise_shape::Symbol;
 use rustc_hash::FxHashMap;
 
 use crate::control::Compiled;
-use crate::fusion::{Fusion, Group, Role, Sink, Value, Values, role};
+use crate::fusion::{Fusion, Group, Role, Sink, Value, Values};
 use crate::native::{Use, with_regions};
 use crate::program::{Access, Program};
 
@@ -32,6 +32,7 @@ pub(crate) struct Schedule {
     pub level: Level,
     /// The graph as it runs.
     pub graph: Graph,
+    pub is_random: bool,
     pub values: Values,
     /// For each node with several results, its bodies and the values that pick its results.
     pub controls: FxHashMap<Value, Control>,
@@ -68,13 +69,18 @@ impl Schedule {
         Ok(self.lean.get_or_init(|| lean.into()))
     }
 
-    fn of_values(graph: &Graph, level: Level, values: Values, controls: FxHashMap<Value, Control>) -> Result<Schedule> {
+    fn of_values(
+        graph: &Graph,
+        level: Level,
+        values: Values,
+        controls: FxHashMap<Value, Control>,
+    ) -> Result<Schedule> {
         let Fusion { stages, groups } = Fusion::new(graph, &values);
 
         // Within a stage, loops come last, and the rest keep the graph's order.
         let mut steps = Vec::new();
-        for (value, node) in values.nodes.iter().enumerate() {
-            if role(node) == Role::Whole {
+        for (value, &role) in values.roles.iter().enumerate() {
+            if role == Role::Whole {
                 steps.push(((stages[value], value), Step::Whole(value)));
             }
         }
@@ -92,6 +98,7 @@ impl Schedule {
         let mut schedule = Schedule {
             level,
             graph: graph.clone(),
+            is_random: graph.roots().any(Tensor::is_random),
             controls,
             outputs: graph.outputs().iter().map(|output| values.number(output)).collect(),
             dying: vec![Vec::new(); steps.len()],
@@ -113,7 +120,9 @@ impl Schedule {
         let inputs = &self.values.inputs;
         for (at, step) in self.steps.iter().enumerate() {
             match step {
-                Step::Whole(value) => inputs[*value].iter().chain([value]).for_each(|&used| visit(at, used)),
+                Step::Whole(value) => {
+                    inputs[*value].iter().chain([value]).for_each(|&used| visit(at, used))
+                }
                 Step::Measure(_, value) => visit(at, *value),
                 Step::Loop(_, program) => {
                     for access in &program.operands {
@@ -122,7 +131,9 @@ impl Schedule {
                             | Access::Panels(value, _)
                             | Access::Whole(value) => visit(at, value),
                             Access::Gather(value) | Access::Write(Sink::Scatter(value)) => {
-                                [inputs[value][0], value].into_iter().for_each(|used| visit(at, used))
+                                [inputs[value][0], value]
+                                    .into_iter()
+                                    .for_each(|used| visit(at, used))
                             }
                             Access::Write(sink) => visit(at, sink.target()),
                         }
@@ -164,8 +175,8 @@ impl Schedule {
         self.for_each_use(|at, value| last_use[value] = at);
         self.outputs.iter().for_each(|&output| self.escapes[output] = true);
         for (value, node) in self.values.nodes.iter().enumerate().rev() {
-            let is_view =
-                role(node) == Role::Whole && matches!(node.op(), Op::Select(_) | Op::Reshape(_));
+            let is_view = self.values.roles[value] == Role::Whole
+                && matches!(node.op(), Op::Select(_) | Op::Reshape(_));
             let shared = (is_view || self.values.is_in_place(value)).then(|| inputs[value][0]);
             if let Some(source) = shared.or_else(|| self.replaced.get(&value).copied()) {
                 last_use[source] = last_use[source].max(last_use[value]);

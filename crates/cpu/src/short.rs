@@ -180,10 +180,10 @@ impl Short {
                     Step::Compute { at: number, inputs, outputs } => {
                         let (mut sources, mut results) =
                             (SmallVec::<[&[u8]; 64]>::new(), SmallVec::<[&mut [u8]; 32]>::new());
-                        sources.extend(inputs.iter().map(|span| at(span).read()));
+                        inputs.iter().for_each(|span| sources.push(at(span).read()));
                         match &self.program.body[*number] {
                             Instruction::Chain(chain) => {
-                                results.extend(outputs.iter().map(|span| at(span).write()));
+                                outputs.iter().for_each(|span| results.push(at(span).write()));
                                 let (len, slots) =
                                     (self.len * chain.dtype.bytes(), at(&self.slots).write());
                                 let tiles = &mut Tiles {
@@ -191,7 +191,8 @@ impl Short {
                                     inputs: &sources,
                                     outputs: &mut results,
                                     slots,
-                                    reads_ahead: false, fence: None,
+                                    reads_ahead: false,
+                                    fence: None,
                                 };
                                 run_chain(self.program.level, chain.dtype, &chain.links, tiles);
                             }

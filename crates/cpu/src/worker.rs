@@ -1,12 +1,16 @@
 //! Threads that call one function side by side, many times over, as the chains of a sampler do.
 
 use std::cell::Cell;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
+
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use crate::threads::lock_soon;
 
 /// Workers whose numbers differ by a multiple of this share a shelf.
 const SHELVES: usize = 16;
+/// How many more calls at once keep their plans and scratch.
+const MAX_SPARE: usize = 256;
 
 thread_local! {
     static CURRENT: Cell<Worker> = const { Cell::new(Worker { number: 0, uses_pool: true }) };
@@ -28,22 +32,56 @@ impl Worker {
         CURRENT.set(self);
     }
 
+    #[inline]
     pub(crate) fn current() -> Worker {
         CURRENT.get()
     }
 }
 
-/// Two cache lines, since processors fetch them in pairs.
-#[derive(Default)]
+/// Two cache lines, since processors fetch them in pairs. Nobody waits for its lock, which is the kind
+/// that costs least to take and to give back.
 #[repr(align(128))]
-struct Shelf<T>(Mutex<T>);
+struct Shelf<T>(SpinMutex<Option<Box<T>>>);
 
-/// A `T` for each worker, which so stays in the cache of that worker's core.
-#[derive(Default)]
-pub(crate) struct PerWorker<T>(Box<[Shelf<T>; SHELVES]>);
+/// Keeps a `T` for each call that runs at the same time. Each worker has one of its own, which so
+/// stays in the cache of that worker's core.
+pub(crate) struct Workspaces<T> {
+    shelves: Box<[Shelf<T>; SHELVES]>,
+    #[allow(
+        clippy::vec_box,
+        reason = "a call moves its workspace in and out, and that must be cheap"
+    )]
+    spare: Mutex<Vec<Box<T>>>,
+}
 
-impl<T> PerWorker<T> {
-    pub fn lock_soon(&self) -> Option<MutexGuard<'_, T>> {
-        lock_soon(&self.0[Worker::current().number % SHELVES].0)
+/// The shelf that a workspace goes back to.
+pub(crate) type Home<'a, T> = Option<SpinMutexGuard<'a, Option<Box<T>>>>;
+
+impl<T> Default for Workspaces<T> {
+    fn default() -> Self {
+        let shelves = Box::new(std::array::from_fn(|_| Shelf(SpinMutex::new(None))));
+        Workspaces { shelves, spare: Mutex::default() }
+    }
+}
+
+impl<T> Workspaces<T> {
+    /// An idle workspace, if there is one.
+    #[inline(always)]
+    pub fn take(&self) -> (Option<Box<T>>, Home<'_, T>) {
+        match self.shelves[Worker::current().number % SHELVES].0.try_lock() {
+            Some(mut home) => (home.take(), Some(home)),
+            None => (lock_soon(&self.spare).and_then(|mut spare| spare.pop()), None),
+        }
+    }
+
+    #[inline(always)]
+    pub fn put_back(&self, workspace: Box<T>, home: Home<T>) {
+        if let Some(mut home) = home {
+            *home = Some(workspace);
+        } else if let Some(mut spare) =
+            lock_soon(&self.spare).filter(|spare| spare.len() < MAX_SPARE)
+        {
+            spare.push(workspace);
+        }
     }
 }

@@ -108,7 +108,7 @@ fn check_inputs(inputs: &[Tensor], graph: &Graph) -> Result<()> {
 
 fn check_generators(graph: &Graph) -> Result<()> {
     let mut first_use = FxHashMap::default();
-    for node in graph.nodes() {
+    for node in graph.fetched() {
         let Op::Key(key) = node.op() else { continue };
         let (owner, other) = *first_use.entry(&key.generator).or_insert((&key.owner, node.site()));
         if *owner != key.owner {

@@ -62,17 +62,31 @@ pub struct Demand {
 
 pub(crate) type Inputs = SmallVec<[Tensor; 2]>;
 
+/// What a walk reads comes first, so that it shares a cache line with the count of references.
+#[repr(C)]
 struct Node {
-    op: Op,
-    inputs: Inputs,
-    ty: Type,
-    demands: Vec<Demand>,
-    site: Site,
     is_random: bool,
+    has_measured_size: bool,
     /// Greater for a node that was made later.
     birth: u64,
+    inputs: Inputs,
+    op: Op,
+    ty: Type,
+    site: Site,
+    demands: Vec<Demand>,
     /// Tells apart the symbols that measure different nodes.
     serial: OnceLock<u32>,
+}
+
+impl Node {
+    fn for_each_size(&self, visit: &mut dyn FnMut(&Size)) {
+        self.ty.sizes().for_each(&mut *visit);
+        self.op.for_each_size(visit);
+        self.demands
+            .iter()
+            .flat_map(|demand| demand.requirement.condition.operands())
+            .for_each(visit);
+    }
 }
 
 /// A value in a graph: an op, its inputs and its type. Cloning one is cheap.
@@ -123,7 +137,11 @@ impl Tensor {
             inputs.iter_mut().fold(false, |any, input| any | std::mem::take(&mut input.by_name));
         let is_random = matches!(op, Op::Key(_)) || inputs.iter().any(Tensor::is_random);
         let (birth, serial) = (next_birth(), OnceLock::new());
-        let node = Node { op, inputs, ty, demands, site, is_random, birth, serial };
+        let mut has_measured_size = false;
+        let mut node =
+            Node { op, inputs, ty, demands, site, is_random, has_measured_size, birth, serial };
+        node.for_each_size(&mut |size| has_measured_size |= size.depends_on_data());
+        node.has_measured_size = has_measured_size;
         Tensor { node: Arc::new(node), by_name }
     }
 
@@ -159,31 +177,37 @@ impl Tensor {
     }
 
     /// The op that computes this tensor.
+    #[inline]
     pub fn op(&self) -> &Op {
         &self.node.op
     }
 
     /// The op's operands.
+    #[inline]
     pub fn inputs(&self) -> &[Tensor] {
         &self.node.inputs
     }
 
     /// The dtype and axes.
+    #[inline]
     pub fn ty(&self) -> &Type {
         &self.node.ty
     }
 
     /// The dtype of the elements.
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.node.ty.dtype
     }
 
     /// The length and name of each axis.
+    #[inline]
     pub fn axes(&self) -> &[Axis] {
         &self.node.ty.axes
     }
 
     /// The number of axes.
+    #[inline]
     pub fn rank(&self) -> usize {
         self.axes().len()
     }
@@ -209,6 +233,7 @@ impl Tensor {
     }
 
     /// Whether the value depends on a random draw.
+    #[inline]
     pub fn is_random(&self) -> bool {
         self.node.is_random
     }
@@ -222,6 +247,7 @@ impl Tensor {
     }
 
     /// Tells nodes apart, for as long as they live.
+    #[inline]
     pub fn id(&self) -> usize {
         Arc::as_ptr(&self.node).addr()
     }
@@ -257,12 +283,27 @@ impl Tensor {
 
     /// Visits every size that is needed to compute and check this node.
     pub fn for_each_size(&self, visit: &mut dyn FnMut(&Size)) {
-        self.ty().sizes().for_each(&mut *visit);
-        self.op().for_each_size(visit);
-        self.demands()
-            .iter()
-            .flat_map(|demand| demand.requirement.condition.operands())
-            .for_each(visit);
+        self.node.for_each_size(visit);
+    }
+
+    /// Whether any of those depends on data.
+    pub(crate) fn has_measured_size(&self) -> bool {
+        self.node.has_measured_size
+    }
+
+    /// Reads a little of each cache line of the node.
+    pub(crate) fn fetch(&self) {
+        let Node { birth, op, ty, site, demands, .. } = &*self.node;
+        let count = Arc::strong_count(&self.node);
+        std::hint::black_box((
+            count,
+            *birth,
+            std::mem::discriminant(op),
+            ty.dtype,
+            ty.axes.len(),
+            site.operation.len(),
+            demands.len(),
+        ));
     }
 }
 

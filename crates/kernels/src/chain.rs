@@ -4,7 +4,6 @@
 //! works on it. So only the values that are needed again touch memory, and choosing the next link
 //! is paid for once a block.
 
-
 use std::ops::Range;
 
 use dimwise_scalar::DType;
@@ -14,8 +13,7 @@ use crate::Level;
 use crate::element::{Float, cast, cast_mut, typed};
 use crate::level::dispatch;
 use crate::reduce::{Sum, dot, fold_registers};
-use crate::simd::{Fence, LINE, byte_numbers, load, load_even, read_ahead, register_bytes, store,
-};
+use crate::simd::{Fence, LINE, byte_numbers, load, load_even, read_ahead, register_bytes, store};
 use crate::windows::fold_rows;
 
 /// What a [`Link`] reads.
@@ -184,7 +182,6 @@ fn whole_blocks<S: Simd, T: Float, const AHEAD: bool>(
     tiles: &mut Tiles,
     bytes: Range<usize>,
 ) {
-    
     let size = block_bytes(register_bytes::<S>());
     for at in bytes.step_by(size) {
         if register_bytes::<S>() == LINE {
@@ -379,9 +376,12 @@ fn block<S: Simd, T: Float, const N: usize, const AHEAD: bool>(
                 }
             }
             Link::Store(output) | Link::Sum { output, .. } => {
-                let (block, width) = (&mut outputs[usize::from(output)][at..][..size], register_bytes::<S>());
+                let (block, width) =
+                    (&mut outputs[usize::from(output)][at..][..size], register_bytes::<S>());
                 match fence {
-                    Some(fence) if size == N * width && block.as_ptr().addr().is_multiple_of(width) => {
+                    Some(fence)
+                        if size == N * width && block.as_ptr().addr().is_multiple_of(width) =>
+                    {
                         for i in 0..N {
                             fence.stream::<S>(acc[i].to_bytes(), &mut block[i * width..][..width]);
                         }

@@ -169,11 +169,14 @@ impl<'a> Picks<'a> {
     ) -> Option<()> {
         let later = self.rows_ahead(src);
         let (first, last) = tile.split_at_mut(later.len() * self.columns);
-        for ((row, &offset), &later) in first.chunks_exact_mut(self.columns).zip(self.offsets).zip(later) {
+        for ((row, &offset), &later) in
+            first.chunks_exact_mut(self.columns).zip(self.offsets).zip(later)
+        {
             self.fetch(later, src);
             copy(&src[self.span(offset, src)?], row);
         }
-        for (row, &offset) in last.chunks_exact_mut(self.columns).zip(&self.offsets[later.len()..]) {
+        for (row, &offset) in last.chunks_exact_mut(self.columns).zip(&self.offsets[later.len()..])
+        {
             copy(&src[self.span(offset, src)?], row);
         }
         Some(())

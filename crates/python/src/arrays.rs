@@ -37,7 +37,7 @@ struct Known {
     descrs: Vec<Py<PyArrayDescr>>,
 }
 
-#[inline]
+#[inline(always)]
 fn known(py: Python<'_>) -> PyResult<&Known> {
     static KNOWN: PyOnceLock<Known> = PyOnceLock::new();
     KNOWN.get_or_try_init(py, || {
@@ -48,26 +48,33 @@ fn known(py: Python<'_>) -> PyResult<&Known> {
 }
 
 /// NumPy's dtype for ours.
+#[inline]
 pub fn descr_of(py: Python<'_>, dtype: DType) -> PyResult<Bound<'_, PyArrayDescr>> {
     Ok(known(py)?.descrs[dtype as usize].bind(py).clone())
 }
 
 /// A view of `dtype` that [`borrow`] can fill in.
 #[inline]
-pub fn blank_view<'a>(dtype: DType) -> ArrayView<'a> {
-    ArrayView { dtype, bytes: &[], offset: 0, shape: SmallVec::new(), strides: SmallVec::new() }
+pub const fn blank_view<'a>(dtype: DType) -> ArrayView<'a> {
+    ArrayView {
+        dtype,
+        bytes: &[],
+        offset: 0,
+        shape: SmallVec::new_const(),
+        strides: SmallVec::new_const(),
+    }
 }
 
 /// Borrows a plain `ndarray` of one of our dtypes, if it is native and aligned.
 pub fn view_of<'a>(object: &'a Bound<PyAny>) -> Option<ArrayView<'a>> {
     let mut view = blank_view(dtype_of(&object.cast_exact::<PyUntypedArray>().ok()?.dtype())?);
-    borrow(object, &mut view).map(|()| view)
+    borrow(object.as_borrowed(), &mut view).map(|()| view)
 }
 
 /// As [`view_of`], for an array that has the dtype of a blank view. Filling that where it stands is
 /// much quicker than moving one there.
-#[inline]
-pub fn borrow<'a>(object: &'a Bound<PyAny>, view: &mut ArrayView<'a>) -> Option<()> {
+#[inline(always)]
+pub fn borrow<'a>(object: Borrowed<'a, '_, PyAny>, view: &mut ArrayView<'a>) -> Option<()> {
     let known = known(object.py())
         .ok()
         .filter(|known| object.get_type_ptr().cast() == known.ndarray.as_ptr())?;
@@ -90,13 +97,13 @@ pub fn borrow<'a>(object: &'a Bound<PyAny>, view: &mut ArrayView<'a>) -> Option<
 /// Borrows the memory of `array` as elements of `dtype`, which is as wide as its own or one byte.
 pub fn view_as<'a>(array: &'a Bound<PyUntypedArray>, dtype: DType) -> Option<ArrayView<'a>> {
     let mut view = blank_view(dtype);
-    fill_view(array, array.dtype().itemsize(), &mut view).map(|()| view)
+    fill_view(array.as_borrowed(), array.dtype().itemsize(), &mut view).map(|()| view)
 }
 
 /// Points a blank view at `array`, whose own elements have `itemsize` bytes.
-#[inline]
+#[inline(always)]
 fn fill_view<'a>(
-    array: &'a Bound<PyUntypedArray>,
+    array: Borrowed<'a, '_, PyUntypedArray>,
     itemsize: usize,
     view: &mut ArrayView<'a>,
 ) -> Option<()> {
@@ -135,7 +142,7 @@ fn fill_view<'a>(
 struct Memory(#[expect(dead_code, reason = "it is only held")] Array);
 
 /// Hands a result over to NumPy. A small one leaves its memory with the function.
-#[inline]
+#[inline(always)]
 pub fn result_to_numpy<'py>(py: Python<'py>, result: Held) -> Outcome<Bound<'py, PyAny>> {
     Ok(if result.bytes().len() > MAX_COPIED_BYTES {
         into_numpy(py, result.into_array()?)?

@@ -80,29 +80,14 @@ impl PyFunction {
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> Outcome<Object<'py>> {
         let (py, this) = (slf.py(), slf.get());
-        let mut results = Values::new();
         // Most calls give every input by position, and nothing else.
-        let is_plain = kwargs.is_none() && args.len() == this.function.contract().inputs().len();
-        if is_plain && this.run(py, args.iter_borrowed(), None, &[], &mut results)? {
+        let values = args.iter_borrowed();
+        let is_plain = kwargs.is_none() && values.len() == this.function.contract().inputs().len();
+        let mut results = Values::new();
+        if is_plain && this.run(py, values, None, &[], &mut results)? {
             return this.pack(py, &mut results);
         }
-        let Arguments { values, seed, sizes } = this.match_arguments(args, kwargs)?;
-        let given: SmallVec<[_; 4]> =
-            sizes.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-        if !is_plain
-            && this.run(py, values.iter().map(Bound::as_borrowed), seed, &given, &mut results)?
-        {
-            return this.pack(py, &mut results);
-        }
-        // Lists, other dtypes and DataArrays go through Python, which also dresses up the results.
-        let values = PyList::new(py, values)?;
-        let adapted = python_helper(py, "as_arguments")?.call1((slf, values, sizes.clone()))?;
-        let (values, finish): (Vec<Object>, Object) = adapted.extract()?;
-        if !this.run(py, values.iter().map(Bound::as_borrowed), seed, &given, &mut results)? {
-            return Err(Error::dtype("an input is not an array").into());
-        }
-        let results: Vec<Object> = finish.call1((results.into_vec(),))?.extract()?;
-        this.pack(py, &mut results.into())
+        PyFunction::call_in_general(slf, args, kwargs, is_plain)
     }
 
     /// The inputs, in order.
@@ -135,6 +120,34 @@ impl PyFunction {
 }
 
 impl PyFunction {
+    /// With `needs_converting`, the arguments have been tried as they are.
+    #[inline(never)]
+    fn call_in_general<'py>(
+        slf: &Bound<'py, Self>,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+        needs_converting: bool,
+    ) -> Outcome<Object<'py>> {
+        let (py, this, mut results) = (slf.py(), slf.get(), Values::new());
+        let Arguments { values, seed, sizes } = this.match_arguments(args, kwargs)?;
+        let given: SmallVec<[_; 4]> =
+            sizes.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+        if !needs_converting
+            && this.run(py, values.iter().map(Bound::as_borrowed), seed, &given, &mut results)?
+        {
+            return this.pack(py, &mut results);
+        }
+        // Lists, other dtypes and DataArrays go through Python, which also dresses up the results.
+        let values = PyList::new(py, values)?;
+        let adapted = python_helper(py, "as_arguments")?.call1((slf, values, sizes.clone()))?;
+        let (values, finish): (Vec<Object>, Object) = adapted.extract()?;
+        if !this.run(py, values.iter().map(Bound::as_borrowed), seed, &given, &mut results)? {
+            return Err(Error::dtype("an input is not an array").into());
+        }
+        let results: Vec<Object> = finish.call1((results.into_vec(),))?.extract()?;
+        this.pack(py, &mut results.into())
+    }
+
     fn match_arguments<'py>(
         &self,
         args: &Bound<'py, PyTuple>,
@@ -185,19 +198,27 @@ impl PyFunction {
         sizes: &[(&str, i64)],
         results: &mut Values<'py>,
     ) -> Outcome<bool> {
+        let inputs = self.function.contract().inputs();
         // Each value has room for the number that it may be.
-        let mut held: SmallVec<[_; 8]> = SmallVec::new();
-        values.for_each(|value| held.push((value, [0.0])));
+        let (mut few, mut many) = ([[0.0]; 8], Vec::new());
+        let numbers = if inputs.len() <= few.len() {
+            &mut few[..]
+        } else {
+            many.resize(inputs.len(), [0.0]);
+            &mut many[..]
+        };
         let mut views: SmallVec<[ArrayView; 8]> = SmallVec::new();
-        for (input, (value, number)) in self.function.contract().inputs().iter().zip(&mut held) {
-            let at = views.len();
-            views.push(blank_view(input.dtype()));
-            if borrow(value, &mut views[at]).is_none() {
+        for ((input, value), number) in inputs.iter().zip(values).zip(numbers) {
+            // To copy a view that was just made would stall the processor.
+            views.push(const { blank_view(DType::F64) });
+            let Some(view) = views.last_mut() else { continue };
+            view.dtype = input.dtype();
+            if borrow(value, view).is_none() {
                 let (Ok(float), DType::F64) = (value.cast::<PyFloat>(), input.dtype()) else {
                     return Ok(false);
                 };
                 *number = [float.value()];
-                views[at] = ArrayView::new(&[], number)?;
+                *view = ArrayView::new(&[], number)?;
             }
         }
         let computed = run_call(py, self.function.prepare(&views, sizes)?, seed)?;
@@ -205,7 +226,7 @@ impl PyFunction {
         Ok(true)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pack<'py>(
         &self,
         py: Python<'py>,
@@ -213,8 +234,8 @@ impl PyFunction {
     ) -> Outcome<Object<'py>> {
         Ok(match &self.packing {
             Packing::One => results.swap_remove(0),
-            Packing::List => PyList::new(py, results.drain(..))?.into_any(),
-            Packing::Tuple => PyTuple::new(py, results.drain(..))?.into_any(),
+            Packing::List => PyList::new(py, &results[..])?.into_any(),
+            Packing::Tuple => PyTuple::new(py, &results[..])?.into_any(),
             Packing::Dict(keys) => {
                 let dict = PyDict::new(py);
                 keys.iter()
@@ -227,10 +248,15 @@ impl PyFunction {
 }
 
 /// Runs a call. A long one lets other threads run meanwhile, and Ctrl-C stops it.
-#[inline]
+#[inline(always)]
 pub fn run_call<'a>(py: Python, call: Call<'a>, seed: Option<u64>) -> dimwise::Result<Results<'a>> {
     let call = call.interruptible(check_signals);
-    if call.is_long() { py.detach(|| call.compute(seed)) } else { call.compute(seed) }
+    if call.is_long() { run_detached(py, call, seed) } else { call.compute(seed) }
+}
+
+#[inline(never)]
+fn run_detached<'a>(py: Python, call: Call<'a>, seed: Option<u64>) -> dimwise::Result<Results<'a>> {
+    py.detach(|| call.compute(seed))
 }
 
 pub fn as_seed(value: &Object) -> Outcome<u64> {

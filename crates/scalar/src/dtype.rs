@@ -36,6 +36,7 @@ macro_rules! dtypes {
             }
 
             /// The width of one element in bytes.
+            #[inline]
             pub const fn bytes(self) -> usize {
                 match self { $(DType::$variant => $bytes,)* }
             }

@@ -216,7 +216,8 @@ impl Joiner {
                 linker.keep(step.to, from_memory);
             }
             if self.reads[step.to.number] > inside {
-                linker.chain.is_final &= step.stored_in.is_some() && self.reads[step.to.number] == inside + 1;
+                linker.chain.is_final &=
+                    step.stored_in.is_some() && self.reads[step.to.number] == inside + 1;
                 let output = linker.output(step.to, step.stored_in);
                 linker.chain.links.push(Link::Store(output));
             }

@@ -36,8 +36,12 @@ impl Program {
     pub(crate) fn compute_in_registers(&mut self) {
         for instruction in &mut self.body {
             match instruction {
-                Instruction::Apply { stored_in, .. } | Instruction::Gather { stored_in, .. } => *stored_in = None,
-                Instruction::Chain(chain) => chain.outputs.iter_mut().for_each(|(_, stored_in)| *stored_in = None),
+                Instruction::Apply { stored_in, .. } | Instruction::Gather { stored_in, .. } => {
+                    *stored_in = None
+                }
+                Instruction::Chain(chain) => {
+                    chain.outputs.iter_mut().for_each(|(_, stored_in)| *stored_in = None)
+                }
                 _ => {}
             }
         }

@@ -20,7 +20,7 @@ use crate::build::{Along, Operand, ones, where_, zeros};
 use crate::contract::distinct_demands;
 use crate::control::active_nodes;
 use crate::ops::{Barrier, Input, Op, Positions};
-use crate::rewrite::{self, Log, Outcome};
+use crate::rewrite::{self, Log};
 use crate::{Error, Graph, NodeMap, NodeSet, Result, Tensor, Type, operation};
 
 /// The cotangents of some of a node's operands, with their numbers.
@@ -251,14 +251,14 @@ fn prepare(outputs: &[Tensor], variables: &[Tensor]) -> Result<(Graph, NodeMap<T
     let is_held = |node: &Tensor| *node.op() == Barrier::StopGradient.into();
     // Integer nodes count in both sets: a discrete draw carries no cotangent, but its law moves.
     let mut reaching: NodeSet = outputs.iter().map(Tensor::id).collect();
-    for node in graph.nodes().iter().rev() {
+    for node in graph.fetched().rev() {
         if reaching.contains(&node.id()) && !is_held(node) {
             reaching.extend(node.inputs().iter().map(Tensor::id));
         }
     }
     let mut moving: NodeSet = numbers.keys().copied().collect();
     let mut marked: NodeMap<Tensor> = NodeMap::default();
-    for node in graph.nodes() {
+    for node in graph.fetched() {
         let moves = !is_held(node) && node.inputs().iter().any(|x| moving.contains(&x.id()));
         let mut new = node.with_inputs(
             node.inputs()
@@ -330,7 +330,7 @@ pub(crate) fn pull_back(
     }
     let mut found: NodeMap<Cotangent> = NodeMap::default();
     let mut several: NodeMap<Vec<Option<Cotangent>>> = NodeMap::default();
-    for node in graph.nodes().iter().rev() {
+    for node in graph.fetched().rev() {
         let results = several.remove(&node.id()).unwrap_or_default();
         let cotangent =
             cotangents.remove(&node.id()).or_else(|| results.iter().flatten().next().cloned());
@@ -373,8 +373,7 @@ pub(crate) fn pull_back(
         Some(at) => Some(variables[at].by_position()),
         None => originals.get(&node.id()).filter(|_| !own.contains(&node.id())).cloned(),
     };
-    let restored =
-        rewrite::transform(&Graph::new(&parts), restore, |node| Ok(Outcome::Done(node)))?;
+    let restored = rewrite::swap_nodes(&Graph::new(&parts), restore)?;
     let mut parts = restored.outputs().iter().cloned();
     let read = |old: Option<&Cotangent>| {
         let (old, value) = (old?, parts.next()?);

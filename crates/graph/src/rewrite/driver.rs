@@ -3,11 +3,13 @@
 use std::hash::{Hash, Hasher};
 
 use dimwise_shape::{Condition, Size, trusting_names};
-use rustc_hash::FxHashSet;
+use hashbrown::HashTable;
+use rustc_hash::FxHasher;
 
 use super::Log;
+use crate::graph::Edges;
 use crate::ops::Op;
-use crate::{Error, Graph, NodeMap, Result, Selection, Tensor};
+use crate::{Error, Graph, NodeMap, NodeSet, Result, Selection, Tensor};
 
 /// Rewrites stop after this many for each node, should some ever undo each other.
 const STEPS_PER_NODE: usize = 16;
@@ -18,25 +20,39 @@ pub(super) struct Rule {
     pub apply: fn(&Tensor) -> Result<Option<Tensor>>,
 }
 
-/// Compares nodes by what they compute. Names of axes do not count.
-struct Computation(Tensor);
-
-impl PartialEq for Computation {
-    fn eq(&self, other: &Computation) -> bool {
-        let (a, b) = (&self.0, &other.0);
-        a.inputs().iter().map(Tensor::id).eq(b.inputs().iter().map(Tensor::id))
-            && has_same_type(a, b)
-            && a.op() == b.op()
-    }
+/// Nodes, told apart by what they compute. Names of axes do not count.
+struct Computations {
+    /// The hash of each node, and its place among `nodes`.
+    table: HashTable<(u64, usize)>,
+    nodes: Vec<Tensor>,
 }
 
-impl Eq for Computation {}
+impl Computations {
+    fn with_capacity(count: usize) -> Computations {
+        Computations { table: HashTable::with_capacity(count), nodes: Vec::with_capacity(count) }
+    }
 
-impl Hash for Computation {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.0.op(), self.0.dtype()).hash(state);
-        self.0.inputs().iter().for_each(|input| input.id().hash(state));
-        self.0.ty().sizes().for_each(|size| size.hash(state));
+    fn hash(node: &Tensor) -> u64 {
+        let mut state = FxHasher::default();
+        (node.op(), node.dtype()).hash(&mut state);
+        node.inputs().iter().for_each(|input| input.id().hash(&mut state));
+        node.ty().sizes().for_each(|size| size.hash(&mut state));
+        state.finish()
+    }
+
+    fn find(&self, node: &Tensor, hash: u64) -> Option<&Tensor> {
+        let is_same = |other: &Tensor| {
+            node.inputs().iter().map(Tensor::id).eq(other.inputs().iter().map(Tensor::id))
+                && has_same_type(node, other)
+                && node.op() == other.op()
+        };
+        let found = self.table.find(hash, |&(own, at)| own == hash && is_same(&self.nodes[at]));
+        found.map(|&(_, at)| &self.nodes[at])
+    }
+
+    fn insert(&mut self, node: Tensor, hash: u64) {
+        self.table.insert_unique(hash, (hash, self.nodes.len()), |&(hash, _)| hash);
+        self.nodes.push(node);
     }
 }
 
@@ -52,63 +68,138 @@ pub(crate) enum Outcome {
     Again(Tensor),
 }
 
-/// Rebuilds a graph from the inputs up.
-///
-/// `before` may swap a node for another before its inputs are looked at. `after` gets it with its
-/// inputs rebuilt.
+/// Rebuilds a graph from the inputs up. `after` gets each node with its inputs rebuilt.
 pub(crate) fn transform(
     graph: &Graph,
-    before: impl Fn(&Tensor) -> Option<Tensor>,
     mut after: impl FnMut(Tensor) -> Result<Outcome>,
 ) -> Result<Graph> {
-    enum Task {
-        Visit(Tensor),
-        Build(Tensor),
-        Forward(Tensor, Tensor),
+    let mut rebuilder = Rebuilder::new(graph);
+    for node in graph.fetched() {
+        rebuilder.visit(node, &|_| None, &mut after)?;
     }
-    // Each entry holds its old node too, so that no other node can take over its id.
-    let mut done: NodeMap<(Tensor, Tensor)> = NodeMap::default();
-    done.reserve(graph.nodes().len());
-    let mut stack: Vec<Task> =
-        graph.roots().rev().map(Tensor::by_position).map(Task::Visit).collect();
-    while let Some(task) = stack.pop() {
-        match task {
-            Task::Visit(node) if done.contains_key(&node.id()) => {}
-            Task::Visit(node) => match before(&node) {
-                Some(other) => {
-                    stack.extend([Task::Forward(node, other.clone()), Task::Visit(other)])
-                }
-                None => {
-                    stack.push(Task::Build(node.clone()));
-                    stack.extend(node.inputs().iter().rev().cloned().map(Task::Visit));
-                }
-            },
-            Task::Build(node) => {
-                let inputs = node.inputs().iter().map(|input| done[&input.id()].1.clone());
-                match after(node.with_inputs(inputs.collect()))? {
-                    Outcome::Again(other) => {
-                        stack.extend([Task::Forward(node, other.clone()), Task::Visit(other)]);
-                    }
-                    Outcome::Done(new) => {
-                        if new.id() != node.id() {
-                            done.entry(new.id()).or_insert_with(|| (new.clone(), new.clone()));
-                        }
-                        done.insert(node.id(), (node, new));
-                    }
-                }
-            }
-            Task::Forward(node, other) => {
-                let new = done[&other.id()].1.clone();
-                done.insert(node.id(), (node, new));
-            }
+    Ok(rebuilder.finish(graph))
+}
+
+/// The graph with what `swap` gives in place of some nodes, from the outputs down. What only those
+/// depend on is not looked at.
+pub(crate) fn swap_nodes(graph: &Graph, swap: impl Fn(&Tensor) -> Option<Tensor>) -> Result<Graph> {
+    let mut rebuilder = Rebuilder::new(graph);
+    let mut needed: NodeSet = graph.roots().map(Tensor::id).collect();
+    for node in graph.fetched().rev() {
+        if needed.contains(&node.id()) && swap(node).is_none() {
+            needed.extend(node.inputs().iter().map(Tensor::id));
         }
     }
-    Ok(graph.map_roots(|root| done[&root.id()].1.clone()))
+    for node in graph.fetched().filter(|node| needed.contains(&node.id())) {
+        rebuilder.visit(node, &swap, &mut |node| Ok(Outcome::Done(node)))?;
+    }
+    Ok(rebuilder.finish(graph))
 }
 
 /// Puts each replacement in place of the node whose id it is listed under.
 pub(crate) fn substitute(graph: &Graph, replacements: &NodeMap<Tensor>) -> Result<Graph> {
-    transform(graph, |node| replacements.get(&node.id()).cloned(), |node| Ok(Outcome::Done(node)))
+    swap_nodes(graph, |node| replacements.get(&node.id()).cloned())
+}
+
+enum Task {
+    Visit(Tensor),
+    Build(Tensor),
+    /// The node with this id becomes whatever the one with that id does.
+    Forward(usize, usize),
+}
+
+struct Rebuilder {
+    /// Where in `results` each node's is.
+    done: NodeMap<usize>,
+    results: Vec<Tensor>,
+    /// Where the inputs of each result are, for as long as they are all results too.
+    edges: Option<Vec<Edges>>,
+    /// The nodes that are neither in the graph nor results, so that no other takes over their ids.
+    passing: Vec<Tensor>,
+    stack: Vec<Task>,
+}
+
+impl Rebuilder {
+    fn new(graph: &Graph) -> Rebuilder {
+        let count = graph.nodes().len();
+        Rebuilder {
+            done: NodeMap::with_capacity_and_hasher(count, Default::default()),
+            results: Vec::with_capacity(count),
+            edges: Some(Vec::with_capacity(count)),
+            passing: Vec::new(),
+            stack: Vec::new(),
+        }
+    }
+
+    fn visit(
+        &mut self,
+        node: &Tensor,
+        before: &impl Fn(&Tensor) -> Option<Tensor>,
+        after: &mut impl FnMut(Tensor) -> Result<Outcome>,
+    ) -> Result<()> {
+        self.stack.push(Task::Visit(node.clone()));
+        while let Some(task) = self.stack.pop() {
+            match task {
+                Task::Visit(node) if self.done.contains_key(&node.id()) => {}
+                Task::Visit(node) => match before(&node) {
+                    Some(other) => self.forward(&node, other),
+                    None => {
+                        self.stack.push(Task::Build(node.clone()));
+                        let inputs = node.inputs().iter().rev();
+                        let open = inputs.filter(|input| !self.done.contains_key(&input.id()));
+                        self.stack.extend(open.cloned().map(Task::Visit));
+                    }
+                },
+                Task::Build(node) => {
+                    let edges: Edges =
+                        node.inputs().iter().map(|input| self.done[&input.id()]).collect();
+                    let rebuilt = node
+                        .with_inputs(edges.iter().map(|&at| self.results[at].clone()).collect());
+                    match after(rebuilt)? {
+                        Outcome::Again(other) => self.forward(&node, other),
+                        Outcome::Done(new) => self.settle(&node, new, edges),
+                    }
+                }
+                Task::Forward(old, new) => _ = self.done.insert(old, self.done[&new]),
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes `new` the result of `node`, whose inputs have their results at `edges`.
+    fn settle(&mut self, node: &Tensor, new: Tensor, edges: Edges) {
+        let seen = self.done.get(&new.id()).copied();
+        let known = seen.filter(|&at| self.results[at].id() == new.id());
+        let at = known.unwrap_or(self.results.len());
+        self.done.insert(node.id(), at);
+        if known.is_none() {
+            let inputs = edges.iter().map(|&at| self.results[at].id());
+            let is_plain = seen.is_none()
+                && !new.has_measured_size()
+                && inputs.eq(new.inputs().iter().map(Tensor::id));
+            self.edges.take_if(|_| !is_plain);
+            self.edges.iter_mut().zip([edges]).for_each(|(all, own)| all.push(own));
+            self.done.entry(new.id()).or_insert(at);
+            self.results.push(new);
+        }
+    }
+
+    fn forward(&mut self, node: &Tensor, other: Tensor) {
+        self.stack.extend([Task::Forward(node.id(), other.id()), Task::Visit(other.clone())]);
+        self.passing.push(other);
+    }
+
+    fn finish(self, graph: &Graph) -> Graph {
+        let place = |root: &Tensor| self.done[&root.id()];
+        match self.edges {
+            Some(edges) if graph.is_plain() => Graph::among(
+                self.results,
+                &edges,
+                &graph.outputs().iter().map(place).collect::<Vec<_>>(),
+            ),
+            _ => graph.map_roots(|root| self.results[place(root)].clone()),
+        }
+    }
 }
 
 /// Builds a replacement for `node` under its site, and sees to it that the type is kept.
@@ -149,12 +240,10 @@ pub(super) use rules as list;
 /// Applies the rules that `tables` list for each op, in that order, until none applies.
 pub(super) fn run(graph: &Graph, tables: &[Table], log: &mut Log) -> Result<Graph> {
     let mut budget = STEPS_PER_NODE * (graph.nodes().len() + 4);
-    #[expect(clippy::mutable_key_type, reason = "what changes in a node is not part of its hash")]
-    let mut known: FxHashSet<Computation> = FxHashSet::default();
-    known.reserve(graph.nodes().len());
+    let mut known = Computations::with_capacity(graph.nodes().len());
     let rewrite = |node: Tensor| {
-        let computation = Computation(node.clone());
-        if let Some(Computation(same)) = known.get(&computation) {
+        let hash = Computations::hash(&node);
+        if let Some(same) = known.find(&node, hash) {
             if same.id() != node.id() && !node.inputs().is_empty() {
                 log.count("merge equal nodes");
             }
@@ -168,10 +257,10 @@ pub(super) fn run(graph: &Graph, tables: &[Table], log: &mut Log) -> Result<Grap
                 return Ok(Outcome::Again(new));
             }
         }
-        known.insert(computation);
+        known.insert(node.clone(), hash);
         Ok(Outcome::Done(node))
     };
-    let rewritten = transform(graph, |_| None, rewrite)?;
+    let rewritten = transform(graph, rewrite)?;
     if budget == 0 {
         log.note(|| "stopped early, as the budget of steps ran out".into());
     }

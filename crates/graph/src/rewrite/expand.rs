@@ -52,5 +52,5 @@ pub(super) fn run(graph: &Graph) -> Result<Option<Graph>> {
     let expand = |node: Tensor| {
         Ok(replacement(&node, "spell out", spell_out)?.map_or(Outcome::Done(node), Outcome::Again))
     };
-    transform(graph, |_| None, expand).map(Some)
+    transform(graph, expand).map(Some)
 }

@@ -52,18 +52,23 @@ fn is_worth_storing(node: &Tensor, Footprint { own, source }: Footprint) -> bool
 /// The graph with constant parts computed, or `None` if it has none.
 pub(super) fn run(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<Option<Graph>> {
     let mut constant = NodeMap::default();
-    for node in graph.nodes() {
+    for node in graph.fetched() {
         if let Some(footprint) = footprint(node, &constant) {
             constant.insert(node.id(), footprint);
         }
     }
+    let is_worth =
+        |node: &Tensor| constant.get(&node.id()).is_some_and(|&own| is_worth_storing(node, own));
+    if !graph.nodes().iter().any(is_worth) {
+        return Ok(None);
+    }
     let mut needed: NodeSet = graph.roots().map(Tensor::id).collect();
     let mut targets = Vec::new();
-    for node in graph.nodes().iter().rev() {
-        match constant.get(&node.id()) {
-            _ if !needed.contains(&node.id()) => {}
-            Some(&footprint) if is_worth_storing(node, footprint) => targets.push(node.clone()),
-            _ => needed.extend(node.inputs().iter().map(Tensor::id)),
+    for node in graph.fetched().rev() {
+        match needed.contains(&node.id()).then(|| is_worth(node)) {
+            None => {}
+            Some(true) => targets.push(node.clone()),
+            Some(false) => needed.extend(node.inputs().iter().map(Tensor::id)),
         }
     }
     let folded = store(graph, &targets, evaluate)?;

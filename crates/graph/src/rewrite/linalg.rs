@@ -51,7 +51,7 @@ pub(super) fn finish(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
         })
         .collect();
     let mut replacements = NodeMap::default();
-    for node in graph.nodes() {
+    for node in graph.fetched() {
         let (name, found) = match node.op() {
             Op::Decompose(op) if op.basis == Basis::None => {
                 let whole = with_vectors.get(&(op.kind, node.inputs()[0].id()));

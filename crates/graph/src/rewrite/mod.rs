@@ -19,7 +19,7 @@ mod stabilize;
 mod structure;
 mod summary;
 
-pub(crate) use driver::{Outcome, replacement, substitute, transform};
+pub(crate) use driver::{replacement, substitute, swap_nodes};
 pub(crate) use expand::spell_out;
 pub use fold::Evaluator;
 pub(crate) use lift::{Guess, lift_exactly};

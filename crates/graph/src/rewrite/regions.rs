@@ -25,7 +25,7 @@ pub fn gather_regions(
         node.inputs().iter().chain(measures).map(Tensor::id).collect::<SmallVec<[_; 4]>>()
     };
     let (mut rounds, mut count) = (NodeMap::<(usize, bool)>::default(), 0);
-    for node in graph.nodes() {
+    for node in graph.fetched() {
         let joins = !node.inputs().is_empty() && may_join(node);
         let after = |source: usize| {
             let (round, has_joined) = rounds[&source];
@@ -37,7 +37,7 @@ pub fn gather_regions(
     }
     // Each member then moves to the last round that it can, so that no loop waits for it needlessly.
     let (mut latest, mut regions) = (NodeMap::<usize>::default(), vec![Vec::new(); count]);
-    for node in graph.nodes().iter().rev().filter(|_| count > 0) {
+    for node in graph.fetched().rev().filter(|_| count > 0) {
         let (round, joins) = rounds.entry(node.id()).or_default();
         if *joins {
             *round = latest.get(&node.id()).map_or(count - 1, |&last| last.min(count - 1));
@@ -54,7 +54,7 @@ pub fn gather_regions(
         return Ok(graph.clone());
     }
     let mut exported: NodeSet = graph.roots().map(Tensor::id).collect();
-    for node in graph.nodes() {
+    for node in graph.fetched() {
         let inputs = node.inputs().iter().map(Tensor::id);
         exported.extend(inputs.filter(|id| rounds[id] != rounds[&node.id()]));
     }

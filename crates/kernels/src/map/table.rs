@@ -10,8 +10,8 @@ use crate::level::dispatch;
 use crate::math::bessel::{self, Output};
 use crate::math::incomplete::{self, Form, Tail};
 use crate::math::{
-    exponential, factorial, formula, gamma, gaussian, in_double, logarithm, power, remainder, scalar,
-    trigonometric,
+    exponential, factorial, formula, gamma, gaussian, in_double, logarithm, power, remainder,
+    scalar, trigonometric,
 };
 
 /// The code of `op` for a `dtype` in its domain.

@@ -310,7 +310,9 @@ impl<S: Simd, T: Float> Vector<S, T> {
         if !T::DOUBLE {
             return self.look_up(&table.single);
         }
-        Vector(each!(i => Bytes::from_bytes(simd::look_up_doubles::<S>(&table.double, self.0[i].to_bytes()))))
+        Vector(
+            each!(i => Bytes::from_bytes(simd::look_up_doubles::<S>(&table.double, self.0[i].to_bytes()))),
+        )
     }
 
     /// Writes a positive normal number as `m * 2^e`, with `m` from √½ to √2. Gives `(m, e)`.
@@ -327,7 +329,11 @@ impl<S: Simd, T: Float> Vector<S, T> {
         let shifted = self.add_bits(self.constant(1.0).sub_bits(least));
         let mantissa = self.sub_bits(shifted.and_bits(f64::INFINITY)).add_bits(1.0);
         let biased = shifted.shift_right(Self::FRACTION_BITS).or_bits(Self::WHOLE);
-        (mantissa, biased - (Self::WHOLE + Self::BIAS), shifted.shift_right(Self::FRACTION_BITS - 4))
+        (
+            mantissa,
+            biased - (Self::WHOLE + Self::BIAS),
+            shifted.shift_right(Self::FRACTION_BITS - 4),
+        )
     }
 
     /// Where `self` is positive, normal and finite.

@@ -65,7 +65,7 @@ fn sweep(graph: &Graph, guess: Guess, log: &mut Log) -> Result<Option<Graph>> {
         replacements: NodeMap::default(),
         spare_copies: 1000 + COPIES_PER_NODE * graph.nodes().len(),
     };
-    for node in graph.nodes().iter().rev() {
+    for node in graph.fetched().rev() {
         sweep.visit(node, log)?;
     }
     if sweep.replacements.is_empty() {

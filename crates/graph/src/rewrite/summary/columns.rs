@@ -65,7 +65,7 @@ fn is_sink(node: &Tensor) -> bool {
 fn find_split(graph: &Graph) -> NodeSet {
     let (mut whole, mut split) =
         (NodeSet::from_iter(graph.roots().map(Tensor::id)), NodeSet::default());
-    for node in graph.nodes().iter().rev() {
+    for node in graph.fetched().rev() {
         let can_split = matches!(node.op(), Op::Map(_) | Op::Select(_)) || is_short_product(node);
         let own = Short::of(node).filter(|_| can_split && !whole.contains(&node.id()));
         split.extend(own.map(|_| node.id()));
@@ -219,7 +219,7 @@ pub(super) fn run(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<O
         return Ok(None);
     }
     let (split, mut splitter) = (find_split(graph), Splitter::default());
-    for node in graph.nodes() {
+    for node in graph.fetched() {
         if let Some(short) = Short::of(node).filter(|_| split.contains(&node.id())) {
             let columns = (0..short.length).map(|at| splitter.column(node, short, at));
             let columns =

@@ -34,7 +34,7 @@ impl Facts {
         let mut facts = Facts(NodeMap::default());
         let floats = graph.outputs().iter().filter(|output| output.dtype().is_float());
         floats.for_each(|output| facts.learn(output, Fact::Finite));
-        for node in graph.nodes().iter().rev() {
+        for node in graph.fetched().rev() {
             // An operand that is stretched to no elements at all is not seen.
             let is_seen = |x: &Tensor| node.size().bounds().min > 0 || x.size() == node.size();
             if let Some(truth) = guess(node, 0) {
@@ -217,7 +217,7 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
     }
     let (mut rebuilt, mut guards) = (NodeMap::<Tensor>::default(), Vec::new());
     let (mut decided, mut in_doubt) = (0, NodeSet::default());
-    for node in graph.nodes() {
+    for node in graph.fetched() {
         // A wrong assumption about integers or booleans must not raise an error either.
         let reads_doubt = node.inputs().iter().any(|x| in_doubt.contains(&x.id()));
         if reads_doubt && has_effects(node) {

@@ -22,7 +22,7 @@ pub(super) fn run(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<O
         elsewhere.extend(node.inputs().iter().map(Tensor::id));
     }
     let mut replacements = NodeMap::default();
-    for node in graph.nodes() {
+    for node in graph.fetched() {
         let is_tall = lengths(node).is_some_and(|[rows, columns]| {
             (2..=SHORT_ROW).contains(&columns) && rows >= 4 * columns.max(SHORT_ROW)
         });

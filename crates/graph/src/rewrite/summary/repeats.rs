@@ -111,7 +111,7 @@ fn function_of<'a>(node: &'a Tensor, known: &NodeMap<Function<'a>>) -> Option<Fu
 pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
     let (mut functions, mut replacements) = (NodeMap::default(), NodeMap::default());
     let mut known = FxHashMap::<Vec<usize>, Option<Rc<Classes>>>::default();
-    for node in graph.nodes() {
+    for node in graph.fetched() {
         if let Some(mut function) = function_of(node, &functions) {
             if function.is_costly {
                 let data =
