@@ -21,3 +21,12 @@ pub(crate) fn for_chunks(
         out.chunks_mut(size).enumerate().for_each(task);
     }
 }
+
+/// Calls `work` on each of `tasks`, over the current pool if `parallel`.
+pub(crate) fn for_each<T: Send>(tasks: Vec<T>, parallel: bool, work: impl Fn(T) + Sync) {
+    let task = |task| {
+        Stop::checkpoint();
+        work(task)
+    };
+    if parallel { tasks.into_par_iter().for_each(task) } else { tasks.into_iter().for_each(task) }
+}

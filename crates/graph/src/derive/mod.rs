@@ -244,8 +244,8 @@ fn conform(owners: &[Tensor], values: &[Operand], role: &str) -> Result<Vec<Tens
 /// through, and with the draws that depend on one spelled out.
 ///
 /// With it come the user's own nodes, under the ids of those that have their values.
-fn prepare(outputs: &[Tensor], variables: &[Tensor]) -> Result<(Graph, NodeMap<Tensor>)> {
-    let graph = Graph::new(outputs);
+fn prepare(graph: &Graph, variables: &[Tensor]) -> Result<(Graph, NodeMap<Tensor>)> {
+    let outputs = graph.outputs();
     let numbers: NodeMap<usize> =
         variables.iter().enumerate().rev().map(|(at, variable)| (variable.id(), at)).collect();
     let is_held = |node: &Tensor| *node.op() == Barrier::StopGradient.into();
@@ -307,7 +307,8 @@ pub(crate) fn pull_back(
     variables: &[Tensor],
 ) -> Result<Vec<Option<Cotangent>>> {
     let outputs: Vec<_> = seeds.iter().map(|(output, _)| output.clone()).collect();
-    let (graph, originals) = prepare(&outputs, variables)?;
+    let given = Graph::new(&outputs);
+    let (graph, originals) = prepare(&given, variables)?;
     let variable_of = |node: &Tensor| match node.op() {
         Op::Barrier(Barrier::Variable(at)) => Some(*at),
         _ => None,
@@ -368,7 +369,7 @@ pub(crate) fn pull_back(
         parts.extend([cotangent.cleaned()?].into_iter().chain(cotangent.mask().cloned()));
     }
     // The very nodes that the user holds go back in, to be differentiated, mapped or replaced.
-    let own: NodeSet = Graph::new(&outputs).nodes().iter().map(Tensor::id).collect();
+    let own: NodeSet = given.nodes().iter().map(Tensor::id).collect();
     let restore = |node: &Tensor| match variable_of(node) {
         Some(at) => Some(variables[at].by_position()),
         None => originals.get(&node.id()).filter(|_| !own.contains(&node.id())).cloned(),

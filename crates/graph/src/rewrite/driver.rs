@@ -71,34 +71,28 @@ pub(crate) enum Outcome {
 /// Rebuilds a graph from the inputs up. `after` gets each node with its inputs rebuilt.
 pub(crate) fn transform(
     graph: &Graph,
-    mut after: impl FnMut(Tensor) -> Result<Outcome>,
+    after: impl FnMut(Tensor) -> Result<Outcome>,
 ) -> Result<Graph> {
-    let mut rebuilder = Rebuilder::new(graph);
-    for node in graph.fetched() {
-        rebuilder.visit(node, &|_| None, &mut after)?;
-    }
-    Ok(rebuilder.finish(graph))
+    Rebuilder::run(graph, graph.fetched(), |_| None, after)
 }
 
 /// The graph with what `swap` gives in place of some nodes, from the outputs down. What only those
 /// depend on is not looked at.
 pub(crate) fn swap_nodes(graph: &Graph, swap: impl Fn(&Tensor) -> Option<Tensor>) -> Result<Graph> {
-    let mut rebuilder = Rebuilder::new(graph);
     let mut needed: NodeSet = graph.roots().map(Tensor::id).collect();
     for node in graph.fetched().rev() {
         if needed.contains(&node.id()) && swap(node).is_none() {
             needed.extend(node.inputs().iter().map(Tensor::id));
         }
     }
-    for node in graph.fetched().filter(|node| needed.contains(&node.id())) {
-        rebuilder.visit(node, &swap, &mut |node| Ok(Outcome::Done(node)))?;
-    }
-    Ok(rebuilder.finish(graph))
+    let nodes = graph.fetched().filter(|node| needed.contains(&node.id()));
+    Rebuilder::run(graph, nodes, swap, |node| Ok(Outcome::Done(node)))
 }
 
 /// Puts each replacement in place of the node whose id it is listed under.
 pub(crate) fn substitute(graph: &Graph, replacements: &NodeMap<Tensor>) -> Result<Graph> {
-    swap_nodes(graph, |node| replacements.get(&node.id()).cloned())
+    let swap = |node: &Tensor| replacements.get(&node.id()).cloned();
+    Rebuilder::run(graph, graph.fetched(), swap, |node| Ok(Outcome::Done(node)))
 }
 
 enum Task {
@@ -120,15 +114,26 @@ struct Rebuilder {
 }
 
 impl Rebuilder {
-    fn new(graph: &Graph) -> Rebuilder {
+    /// Rebuilds `nodes`, which include the roots of `graph`, and all that they come to depend on.
+    /// `before` may swap a node for another before its inputs are looked at.
+    fn run<'a>(
+        graph: &Graph,
+        nodes: impl Iterator<Item = &'a Tensor>,
+        before: impl Fn(&Tensor) -> Option<Tensor>,
+        mut after: impl FnMut(Tensor) -> Result<Outcome>,
+    ) -> Result<Graph> {
         let count = graph.nodes().len();
-        Rebuilder {
+        let mut rebuilder = Rebuilder {
             done: NodeMap::with_capacity_and_hasher(count, Default::default()),
             results: Vec::with_capacity(count),
             edges: Some(Vec::with_capacity(count)),
             passing: Vec::new(),
             stack: Vec::new(),
+        };
+        for node in nodes {
+            rebuilder.visit(node, &before, &mut after)?;
         }
+        Ok(rebuilder.finish(graph))
     }
 
     fn visit(

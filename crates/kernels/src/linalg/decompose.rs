@@ -4,7 +4,7 @@ use faer::MatMut;
 
 use super::across::matrices_per_task;
 use super::orthogonal::decompose_across;
-use super::{Matrix, large};
+use super::{Matrix, large, spectrum, tridiagonal};
 use crate::Level;
 use crate::element::cast_mut;
 use crate::halt::{abandonable, zeroed};
@@ -148,7 +148,11 @@ fn factors(level: Level, layout: Layout, mut elements: Vec<f64>) -> Option<[Vec<
             large::singular(a.as_ref(), &mut values[..k], basis)
         }
         (Decomposition::Eigen, None) => {
-            large::eigenvalues(level, a, &mut values);
+            spectrum::eigenvalues(
+                level,
+                tridiagonal::reduce(level, rows, &mut elements).into_iter(),
+                &mut values,
+            );
             true
         }
         (Decomposition::Singular, None) => {

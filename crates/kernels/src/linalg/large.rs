@@ -14,6 +14,7 @@ use faer::{Accum, Auto, ColMut, Conj, Mat, MatMut, MatRef, Par};
 
 use super::{Matrix, spectrum};
 use crate::element::Float;
+use crate::parallel::for_each;
 use crate::{Halt, Level};
 
 fn allocate(needed: StackReq) -> MemBuffer {
@@ -41,6 +42,51 @@ pub(super) fn multiply<T: Float + RealField>(
     let out = MatMut::from_row_major_slice_mut(out, m, n);
     let (a, b) = (view::<T>(a, m, k), view::<T>(b, k, n));
     faer::linalg::matmul::matmul(out, Accum::Replace, a, b, T::ONE, Par::Seq);
+}
+
+/// As [`multiply`], in blocks that are large enough to pay for packing their operands. With `parallel`,
+/// they are spread over the current pool.
+pub(super) fn multiply_in_blocks<T: Float + RealField>(
+    level: Level,
+    [m, k, n]: [usize; 3],
+    operands: [Matrix; 2],
+    out: &mut [T],
+    parallel: bool,
+) {
+    const BLOCK: [usize; 2] = [1152, 768];
+    // Each operand is read several times, so one that has gaps is copied first.
+    let shapes = [[m, k], [k, n]];
+    let copies = [0, 1].map(|at| {
+        let (matrix, [rows, columns]) = (operands[at], shapes[at]);
+        (matrix.row_stride != 1 && matrix.column_stride != 1)
+            .then(|| matrix.packed::<T>(level, rows, columns))
+    });
+    let [a, b] = [0, 1].map(|at| {
+        let [rows, columns] = shapes[at];
+        view::<T>(
+            copies[at].as_ref().map_or(operands[at], |copy| Matrix::from_rows(copy, columns)),
+            rows,
+            columns,
+        )
+    });
+    let [height, width] = [(m, BLOCK[0]), (n, BLOCK[1])]
+        .map(|(len, most)| len.div_ceil(len.div_ceil(most)).next_multiple_of(96));
+    let mut blocks = Vec::new();
+    for (row, band) in out.chunks_mut(height * n).enumerate() {
+        let mut rest = MatMut::from_row_major_slice_mut(band, height.min(m - row * height), n);
+        for column in (0..n).step_by(width) {
+            let block;
+            (block, rest) = rest.split_at_col_mut(width.min(n - column));
+            blocks.push((
+                a.subrows(row * height, block.nrows()),
+                b.subcols(column, block.ncols()),
+                block,
+            ));
+        }
+    }
+    for_each(blocks, parallel, |(a, b, out)| {
+        faer::linalg::matmul::matmul(out, Accum::Replace, a, b, T::ONE, Par::Seq)
+    });
 }
 
 /// Replaces the lower triangle of a column-major matrix with its Cholesky factor, if it has one.
@@ -132,22 +178,6 @@ pub(super) fn qr(mut a: MatMut<f64>, q: Option<MatMut<f64>>) {
     }
 }
 
-/// Writes the ascending eigenvalues of the lower triangle of `a`, which is scaled to about 1.
-pub(super) fn eigenvalues(level: Level, mut a: MatMut<f64>, values: &mut [f64]) {
-    let n = a.nrows();
-    let needed = evd::tridiag::tridiag_in_place_scratch::<f64>(n, Par::Seq, Default::default());
-    let (mut scratch, mut weights) = (allocate(needed), Mat::zeros(1, n - 1));
-    let stack = MemStack::new(&mut scratch);
-    evd::tridiag::tridiag_in_place(
-        a.as_mut(),
-        weights.as_mut(),
-        Par::Seq,
-        stack,
-        Default::default(),
-    );
-    spectrum::eigenvalues(level, band(a.as_ref(), n), values);
-}
-
 /// Writes the descending singular values of `a`, which is scaled to about 1 and is not wide.
 pub(super) fn singular_values(level: Level, mut a: MatMut<f64>, values: &mut [f64]) {
     let n = a.ncols();
@@ -170,12 +200,8 @@ pub(super) fn singular_values(level: Level, mut a: MatMut<f64>, values: &mut [f6
         stack,
         Default::default(),
     );
-    spectrum::singular_values(level, band(a.as_ref().transpose(), n), values);
-}
-
-/// The entry before the diagonal and the one on it, for each of the first `n` rows.
-fn band(a: MatRef<f64>, n: usize) -> impl Iterator<Item = [f64; 2]> {
-    (0..n).map(move |i| [if i == 0 { 0.0 } else { a[(i, i - 1)] }, a[(i, i)]])
+    let band = (0..n).map(|i| [if i == 0 { 0.0 } else { a[(i - 1, i)] }, a[(i, i)]]);
+    spectrum::singular_values(level, band, values);
 }
 
 /// Writes the ascending eigenvalues of the lower triangle of `a`, and its eigenvectors. Tells whether

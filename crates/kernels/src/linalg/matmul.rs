@@ -13,6 +13,10 @@ use crate::{Level, Mover, Reducer};
 const SMALL: usize = 32;
 /// About the bytes of a matrix that are copied at a time, for a product with a vector.
 const BLOCK: usize = 16 << 10;
+/// A `b` with more elements than this is too costly to pack for every few hundred rows of a product,
+/// if that has so many rows and columns.
+const UNCACHED: usize = 1 << 21;
+const MIN_BLOCKED_SIDE: usize = 512;
 /// The multiplications that are worth a task of their own.
 const TASK: usize = 1 << 16;
 
@@ -52,6 +56,12 @@ pub fn matmul(
     if b.batch_stride == 0 && (m == 1 || a.batch_stride == a.row_stride.wrapping_mul(m as isize)) {
         a.row_stride = if m == 1 { a.batch_stride } else { a.row_stride };
         (batch, m) = (1, batch * m);
+    }
+    if dtype.is_float() && k * n > UNCACHED && m >= MIN_BLOCKED_SIDE && n >= MIN_BLOCKED_SIDE {
+        return typed!(float dtype, T => for (i, out) in cast_mut::<T>(out).chunks_mut(m * n).enumerate() {
+            let (a, b) = (a.starting_at(i, 0, 0), b.starting_at(i, 0, 0));
+            large::multiply_in_blocks::<T>(level, [m, k, n], [a, b], out, parallel);
+        });
     }
     // Each block of rows packs `b` anew, so a large product needs tall blocks.
     let rows = (TASK / (k * n)).max(if n == 1 { 64 } else { 256 }).next_multiple_of(64);

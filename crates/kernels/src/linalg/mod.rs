@@ -12,6 +12,7 @@ mod products;
 mod semidefinite;
 mod solve;
 mod spectrum;
+mod tridiagonal;
 mod vectors;
 
 pub use cholesky::{cholesky, cholesky_inverse};

@@ -8,31 +8,31 @@ use fearless_simd::prelude::*;
 use crate::element::Float;
 use crate::simd::{self, load_or, store};
 
-/// Two registers of `T`. A formula is one long chain of dependent steps, and a second chain beside
-/// it fills the gaps. Where a method takes an operand, that may be a constant.
+/// The registers in a [`Vector`].
+const WIDTH: usize = 4;
+
+/// Several registers of `T`. A formula is one long chain of dependent steps, and the other chains beside
+/// it fill the gaps. Where a method takes an operand, that may be a constant.
 #[derive(Clone, Copy)]
-pub(crate) struct Vector<S: Simd, T: Float>([T::Floats<S>; 2]);
+pub(crate) struct Vector<S: Simd, T: Float>([T::Floats<S>; WIDTH]);
 
 /// A [`Vector`] of `f64`.
 pub(super) type Doubles<S> = Vector<S, f64>;
 
 /// A truth value for each lane of a [`Vector`].
 #[derive(Clone, Copy)]
-pub(crate) struct Mask<S: Simd, T: Float>([<T::Floats<S> as SimdBase<S>>::Mask; 2]);
+pub(crate) struct Mask<S: Simd, T: Float>([<T::Floats<S> as SimdBase<S>>::Mask; WIDTH]);
 
 /// The array of `$body` for each register `$i`.
 macro_rules! each {
     ($i:ident => $body:expr) => {
-        [
-            {
-                let $i = 0;
-                $body
-            },
-            {
-                let $i = 1;
-                $body
-            },
-        ]
+        each!($i => $body; 0 1 2 3)
+    };
+    ($i:ident => $body:expr; $($number:literal)*) => {
+        [$({
+            let $i = $number;
+            $body
+        }),*]
     };
 }
 
@@ -57,20 +57,20 @@ pub(super) struct Lookup {
 
 /// A [`Vector`], or a constant for every lane of one.
 pub(crate) trait Operand<S: Simd, T: Float>: Copy {
-    fn beside(self, other: Vector<S, T>) -> [T::Floats<S>; 2];
+    fn beside(self, other: Vector<S, T>) -> [T::Floats<S>; WIDTH];
 }
 
 impl<S: Simd, T: Float> Operand<S, T> for Vector<S, T> {
     #[inline(always)]
-    fn beside(self, _: Self) -> [T::Floats<S>; 2] {
+    fn beside(self, _: Self) -> [T::Floats<S>; WIDTH] {
         self.0
     }
 }
 
 impl<S: Simd, T: Float> Operand<S, T> for f64 {
     #[inline(always)]
-    fn beside(self, other: Vector<S, T>) -> [T::Floats<S>; 2] {
-        [SimdBase::splat(other.0[0].token(), T::narrow(self)); 2]
+    fn beside(self, other: Vector<S, T>) -> [T::Floats<S>; WIDTH] {
+        [SimdBase::splat(other.0[0].token(), T::narrow(self)); WIDTH]
     }
 }
 
@@ -133,7 +133,7 @@ impl<S: Simd, T: Float> Not for Mask<S, T> {
 impl<S: Simd, T: Float> Mask<S, T> {
     #[inline(always)]
     pub(crate) fn any_true(self) -> bool {
-        (self.0[0] | self.0[1]).any_true()
+        ((self.0[0] | self.0[1]) | (self.0[2] | self.0[3])).any_true()
     }
 }
 
@@ -167,7 +167,7 @@ macro_rules! unary {
 }
 
 impl<S: Simd, T: Float> Vector<S, T> {
-    pub(crate) const LEN: usize = 2 * T::Floats::<S>::LEN;
+    pub(crate) const LEN: usize = WIDTH * T::Floats::<S>::LEN;
     /// Two to the power of the fraction's width: from here up, floats are whole.
     const WHOLE: f64 = 1.0 / T::EPSILON;
     const FRACTION_BITS: u32 = if T::DOUBLE { 52 } else { 23 };
@@ -180,30 +180,32 @@ impl<S: Simd, T: Float> Vector<S, T> {
     /// The first lanes of `from`. What it lacks is a half, which few formulas give up on.
     #[inline(always)]
     pub(crate) fn load(simd: S, from: &[T]) -> Self {
-        let lanes = Self::LEN / 2;
+        let lanes = Self::LEN / WIDTH;
         if let Some(whole) = from.get(..Self::LEN) {
             return Vector(each!(i => SimdBase::from_slice(simd, &whole[i * lanes..][..lanes])));
         }
         let padding = SimdBase::splat(simd, T::narrow(0.5));
-        let second =
-            if from.len() > lanes { load_or(simd, &from[lanes..], padding) } else { padding };
-        Vector([load_or(simd, from, padding), second])
+        Vector(
+            each!(i => if from.len() > i * lanes { load_or(simd, &from[i * lanes..], padding) } else { padding }),
+        )
     }
 
     /// Writes as many of the first lanes as `to` has room for.
     #[inline(always)]
     pub(crate) fn store(self, to: &mut [T]) {
-        let lanes = Self::LEN / 2;
-        store(self.0[0], to);
-        if to.len() > lanes {
-            store(self.0[1], &mut to[lanes..]);
+        let lanes = Self::LEN / WIDTH;
+        if let Some(whole) = to.get_mut(..Self::LEN) {
+            each!(i => self.0[i].store_slice(&mut whole[i * lanes..][..lanes]));
+            return;
         }
+        each!(i => if to.len() > i * lanes { store(self.0[i], &mut to[i * lanes..]) });
     }
 
     /// The lanes of `self` and `other` in turn.
     #[inline(always)]
     pub(crate) fn interleave(self, other: Self) -> [Self; 2] {
-        each!(i => Vector(self.0[i].interleave(other.0[i]).into()))
+        let [a, b, c, d] = each!(i => self.0[i].interleave(other.0[i]));
+        [Vector([a.0, a.1, b.0, b.1]), Vector([c.0, c.1, d.0, d.1])]
     }
 
     #[inline(always)]
@@ -290,7 +292,7 @@ impl<S: Simd, T: Float> Vector<S, T> {
     #[inline(always)]
     pub(crate) fn scale(self, n: Self) -> Self {
         match each!(i => simd::scale::<S, T>(self.0[i], n.0[i])) {
-            [Some(first), Some(second)] => Vector([first, second]),
+            [Some(a), Some(b), Some(c), Some(d)] => Vector([a, b, c, d]),
             _ => {
                 let (half, _) = n.nearest_multiple(0.5);
                 self * half.power_of_two() * (n - half).power_of_two()

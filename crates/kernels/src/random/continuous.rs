@@ -4,6 +4,7 @@ use std::f64::consts::PI;
 
 use fearless_simd::Simd;
 
+use super::chosen::Chosen;
 use super::lanes::{CHUNK, Lanes};
 use super::rejection::{Method, Reals, accepted, each_register, load};
 use crate::level::dispatch;
@@ -14,14 +15,31 @@ use crate::math::trigonometric::{arctan, tan};
 /// Marsaglia and Tsang (2000). A shape below 1 is raised by 1.
 struct CubedNormal;
 
+/// The `d` and the `root` of the proposal `d * root³` for a normal `x`.
+#[inline(always)]
+fn proposal<S: Simd>(x: Reals<S>, shape: Reals<S>) -> (Reals<S>, Reals<S>) {
+    let shape = shape.constant(0.0).unless(shape.gt(0.0), shape);
+    let d = (shape + 2.0 / 3.0).unless(shape.ge(1.0), shape - 1.0 / 3.0);
+    (d, x / (d.sqrt() * 3.0) + 1.0)
+}
+
 impl Method<1> for CubedNormal {
     const STARTS_NORMAL: bool = true;
+    const HAS_SHORTCUT: bool = true;
+
+    /// The log of the chance to accept is at least `-3d t⁴ / (4 min(root, 1))`, and `log(u)` is at most
+    /// `u - 1`. The margin covers the rounding of both tests.
+    #[inline(always)]
+    fn shortcut<S: Simd>([x, u]: [Reals<S>; 2], [shape]: [Reals<S>; 1]) -> Reals<S> {
+        let (d, root) = proposal(x, shape);
+        let square = (root - 1.0) * (root - 1.0);
+        let is_sure = (((1.0 - 1e-6) - u) * root.at_most(1.0)).gt(d * 0.75 * square * square);
+        (d * (root * root * root)).only_if(is_sure & root.gt(0.0) & d.lt(1e12))
+    }
 
     #[inline(always)]
     fn attempt<S: Simd>([x, u]: [Reals<S>; 2], [shape]: [Reals<S>; 1]) -> Reals<S> {
-        let shape = shape.constant(0.0).unless(shape.gt(0.0), shape);
-        let d = (shape + 2.0 / 3.0).unless(shape.ge(1.0), shape - 1.0 / 3.0);
-        let root = x / (d.sqrt() * 3.0) + 1.0;
+        let (d, root) = proposal(x, shape);
         let t = root - 1.0;
         // The log of the chance to accept is 3d times what log(1 + t) has beyond its cubic. For a
         // huge shape that difference is all rounding, and its series takes over.
@@ -34,26 +52,29 @@ impl Method<1> for CubedNormal {
 
 /// Gamma variates of scale 1, or their logarithms. A negative or NaN shape gives NaN.
 pub(super) fn gamma(lanes: &Lanes, shape: &[f64], as_log: bool, out: &mut [f64]) {
-    let (mut raised, mut uniform) = ([0.0; CHUNK], [0.5; CHUNK]);
-    let (raised, uniform) = (&mut raised[..out.len()], &mut uniform[..out.len()]);
-    accepted::<CubedNormal, 1>(lanes, [shape], raised);
-    if dispatch!(lanes.level, _ => shape.iter().fold(false, |any, &shape| any | (shape < 1.0))) {
-        lanes.uniform(0, uniform);
-    }
-    dispatch!(lanes.level, simd => each_register(out, #[inline(always)] |at| {
-        let [raised, u, shape] = load(simd, [raised, uniform, shape], at);
-        let mut value = raised;
-        if as_log {
-            value = raised.unless(raised.is_ordinary(), log_of_ordinary(raised));
-        }
-        // A variate of shape a is one of shape a + 1, times a uniform to the power 1 / a.
-        if shape.lt(1.0).any_true() {
-            let power = log_of_ordinary(u) / shape.abs();
-            let lowered = if as_log { value + power } else { value * exp(power) };
-            value = value.unless(shape.lt(1.0), lowered);
-        }
+    let (level, mut raised) = (lanes.level, [0.0; CHUNK]);
+    accepted::<CubedNormal, 1>(lanes, [shape], &mut raised[..out.len()]);
+    dispatch!(level, simd => each_register(out, #[inline(always)] |at| {
+        let [raised, shape] = load(simd, [&raised[..shape.len()], shape], at);
+        let value = if as_log { raised.unless(raised.is_ordinary(), log_of_ordinary(raised)) } else { raised };
         value.only_if(shape.ge(0.0))
     }));
+    // A variate of shape a is one of shape a + 1, times a uniform to the power 1 / a.
+    let mut small = Chosen::of(level, shape, |shape| shape < 1.0);
+    if small.count == 0 {
+        return;
+    }
+    let ([uniform, values, shapes], mut places) = (&mut [[0.0; CHUNK]; 3], [[0; CHUNK]; 2]);
+    let (uniform, lowered) = (&mut uniform[..small.padded()], &mut raised[..small.padded()]);
+    let lanes = if small.count == out.len() { *lanes } else { lanes.among(&small, &mut places) };
+    lanes.uniform(0, &mut uniform[..lanes.keys.len()]);
+    let columns = [&*uniform, small.gather(out, values), small.gather(shape, shapes)];
+    dispatch!(level, simd => each_register(lowered, #[inline(always)] |at| {
+        let [u, value, shape] = load(simd, columns, at);
+        let power = log_of_ordinary(u) / shape.abs();
+        if as_log { value + power } else { value * exp(power) }
+    }));
+    small.settle(lowered, out);
 }
 
 /// Best and Fisher (1979), in half angles, where nothing cancels at any concentration.

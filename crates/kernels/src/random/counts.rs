@@ -41,18 +41,20 @@ fn search<S: Simd>(
     mut top: Reals<S>,
     step: f64,
 ) -> Reals<S> {
-    let (mut term, mut rest, mut count) = (first, u - first, u.constant(0.0));
+    // The count is kept in the bits of a float, which grow by the sign of the surplus.
+    let whole = 1.0 / f64::EPSILON;
+    let (mut term, mut surplus, mut count) = (first, first - u, u.constant(whole));
     for reciprocals in RECIPROCALS.as_chunks::<4>().0 {
-        if !rest.gt(0.0).any_true() {
+        if !surplus.lt(0.0).any_true() {
             break;
         }
         for &reciprocal in reciprocals {
-            count = count.unless(rest.gt(0.0), count + 1.0);
+            count = count.add_bits(surplus.shift_right(63));
             term = term * (top * factor * reciprocal);
-            (rest, top) = (rest - term, top - step);
+            (surplus, top) = (surplus + term, top - step);
         }
     }
-    count.unless(rest.gt(0.0), f64::NAN)
+    (count - whole).unless(surplus.lt(0.0), f64::NAN)
 }
 
 /// What `gammaln(x)` has beyond Stirling's formula, for `x` from 1 up.
@@ -89,9 +91,20 @@ fn bell<S: Simd>(u: Reals<S>, a: Reals<S>, b: Reals<S>) -> (Reals<S>, Reals<S>) 
 struct Poisson;
 
 impl Method<1> for Poisson {
+    const HAS_SHORTCUT: bool = true;
+
+    #[inline(always)]
+    fn shortcut<S: Simd>([u, _]: [Reals<S>; 2], [mean]: [Reals<S>; 1]) -> Reals<S> {
+        let (small, one) = (mean.lt(SMALL_MEAN), u.constant(1.0));
+        if !small.any_true() {
+            return u.constant(f64::NAN);
+        }
+        (search(u, one.unless(small, exp(-mean)), mean, one, 0.0) - mean.floor()).only_if(small)
+    }
+
     #[inline(always)]
     fn attempt<S: Simd>([u, v]: [Reals<S>; 2], [mean]: [Reals<S>; 1]) -> Reals<S> {
-        let (mode, small, mut offset) = (mean.floor(), mean.lt(SMALL_MEAN), u);
+        let (small, mut offset) = (mean.lt(SMALL_MEAN), u);
         if mean.ge(SMALL_MEAN).any_true() {
             let mean = mean.unless(small, SMALL_MEAN);
             let (spread, past_mode) = (mean.sqrt(), mean - mean.floor());
@@ -105,11 +118,7 @@ impl Method<1> for Poisson {
             let bound = (0.5 - next).fma(log1p(gap / mean), gap) - stirling_error(next);
             offset = offset.only_if(next.ge(1.0) & log_of_ordinary(height).lt(bound));
         }
-        if small.any_true() {
-            let first = u.constant(1.0).unless(small, exp(-mean));
-            offset = offset.unless(small, search(u, first, mean, u.constant(1.0), 0.0) - mode);
-        }
-        offset
+        offset.unless(small, Self::shortcut([u, v], [mean]))
     }
 }
 
@@ -123,6 +132,7 @@ fn confined(value: f64, most: f64) -> f64 {
 #[inline(always)]
 fn small_integer(whole: f64) -> i64 {
     const SHIFT: f64 = 1.5 / f64::EPSILON;
+
     ((whole + SHIFT).to_bits() as i64).wrapping_sub(SHIFT.to_bits() as i64)
 }
 
@@ -132,7 +142,9 @@ fn count_at(mode: f64, offset: f64) -> i64 {
     const WORD: f64 = (1u64 << 32) as f64;
     let high = (mode / WORD).floor();
     let low = small_integer(mode - high * WORD + offset);
-    (small_integer(high) << 32).saturating_add(low)
+    // A count that passes the greatest integer wraps to a negative one.
+    let count = (small_integer(high) << 32).wrapping_add(low);
+    if count < 0 { i64::MAX } else { count }
 }
 
 pub(super) fn poisson(lanes: &Lanes, mean: &[f64], out: &mut [i64]) {
@@ -142,8 +154,8 @@ pub(super) fn poisson(lanes: &Lanes, mean: &[f64], out: &mut [i64]) {
         *to = confined(mean, INT64_END.next_down());
     });
     accepted::<Poisson, 1>(lanes, [means], offsets);
-    dispatch!(lanes.level, _ => for at in 0..out.len() {
-        out[at] = count_at(means[at].floor(), offsets[at]);
+    dispatch!(lanes.level, _ => for ((out, mean), &offset) in out.iter_mut().zip(&*means).zip(&*offsets) {
+        *out = count_at(mean.floor(), offset);
     });
 }
 
@@ -152,6 +164,17 @@ pub(super) fn poisson(lanes: &Lanes, mean: &[f64], out: &mut [i64]) {
 struct Binomial;
 
 impl Method<2> for Binomial {
+    const HAS_SHORTCUT: bool = true;
+
+    #[inline(always)]
+    fn shortcut<S: Simd>([u, _]: [Reals<S>; 2], [n, p]: [Reals<S>; 2]) -> Reals<S> {
+        let small = (n * p).lt(SMALL_MEAN);
+        if !small.any_true() {
+            return u.constant(f64::NAN);
+        }
+        let first = u.constant(1.0).unless(small, exp(n * log1p(-p)));
+        (search(u, first, p / (1.0 - p), n, 1.0) - ((n + 1.0) * p).floor()).only_if(small)
+    }
     #[inline(always)]
     fn attempt<S: Simd>([u, v]: [Reals<S>; 2], [n, p]: [Reals<S>; 2]) -> Reals<S> {
         let (mean, mode, odds) = (n * p, ((n + 1.0) * p).floor(), p / (1.0 - p));
@@ -170,12 +193,7 @@ impl Method<2> for Binomial {
             let inside = offset.gt(-wins) & offset.lt(losses);
             offset = offset.only_if(inside & log_of_ordinary(height).lt(bound));
         }
-        if small.any_true() {
-            let first = exp(n * log1p(-p)).unless(large, 1.0);
-            let count = search(u, first, odds, n, 1.0);
-            offset = offset.unless(small, count - mode);
-        }
-        offset
+        offset.unless(small, Self::shortcut([u, v], [n, p]))
     }
 }
 
@@ -184,14 +202,16 @@ pub(super) fn binomial(lanes: &Lanes, n: &[i64], p: &[f64], out: &mut [i64]) {
     let [trials, chances, offsets] = &mut [[0.0; CHUNK]; 3];
     let (trials, chances, offsets) = (&mut trials[..len], &mut chances[..len], &mut offsets[..len]);
     let (n, p) = (&n[..len], &p[..len]);
-    dispatch!(lanes.level, _ => for at in 0..len {
-        trials[at] = n[at].max(0) as f64;
-        chances[at] = confined(if p[at] > 0.5 { 1.0 - p[at] } else { p[at] }, 0.5);
+    dispatch!(lanes.level, _ => for ((trials, chance), (&n, &p)) in trials.iter_mut().zip(&mut *chances).zip(n.iter().zip(p)) {
+        (*trials, *chance) = (n.max(0) as f64, confined(if p > 0.5 { 1.0 - p } else { p }, 0.5));
     });
     accepted::<Binomial, 2>(lanes, [trials, chances], offsets);
-    dispatch!(lanes.level, _ => for at in 0..len {
-        let rarer = count_at(((trials[at] + 1.0) * chances[at]).floor(), offsets[at]);
-        out[at] = if p[at] > 0.5 { n[at].wrapping_sub(rarer) } else { rarer };
+    dispatch!(lanes.level, _ => {
+        let (given, drawn) = (n.iter().zip(p), trials.iter().zip(&*chances).zip(&*offsets));
+        for ((out, (n, &p)), ((trials, chance), &offset)) in out.iter_mut().zip(given).zip(drawn) {
+            let rarer = count_at(((trials + 1.0) * chance).floor(), offset);
+            *out = if p > 0.5 { n.wrapping_sub(rarer) } else { rarer };
+        }
     });
 }
 

@@ -1,5 +1,6 @@
 //! Random bits and uniform numbers for a chunk of lanes.
 
+use super::chosen::Chosen;
 use super::philox::block;
 use crate::Level;
 use crate::level::dispatch;
@@ -81,6 +82,17 @@ impl<'a> Lanes<'a> {
             let value = fraction(out.to_bits());
             *out = if value < BELOW_ONE { value } else { BELOW_ONE };
         });
+    }
+
+    /// Some of the lanes, with their keys and positions in `room`.
+    pub fn among<'r>(
+        &self,
+        chosen: &Chosen,
+        [keys, positions]: &'r mut [[u64; CHUNK]; 2],
+    ) -> Lanes<'r> {
+        let (keys, positions) =
+            (chosen.gather(self.keys, keys), chosen.gather(self.positions, positions));
+        Lanes { level: self.level, keys, positions, run_start: keys.len() }
     }
 
     /// An integer from 0 to `most` for each lane, without bias (Lemire, 2019).

@@ -5,6 +5,7 @@
 //! number, which a sampler counts up whenever it needs more bits.
 
 mod categorical;
+mod chosen;
 mod continuous;
 mod counts;
 mod lanes;
