@@ -428,6 +428,40 @@ def test_products_of_every_width(simd, dtype):
                 np.testing.assert_array_equal(result, expected, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("simd", LEVELS)
+def test_products_with_a_vector_in_every_layout(simd, dtype):
+    def build(a, row, column):
+        return [(a @ column[..., None])[..., 0], (row[..., None, :] @ a)[..., 0, :]]
+
+    f = compiled(build, *(np.ones((2,) * rank, dtype) for rank in [3, 2, 2]), simd=simd)
+    tiny = [(7, m, n) for m in [1, 2, 3, 4, 5] for n in [2, 3, 4]]
+    for batch, m, n in [*tiny, (2, 33, 40), (1, 301, 45), (1, 37, 2100), (2, 1000, 50)]:
+        shapes = [(batch, m, n), (batch, m), (batch, n)]
+        arrays = [(4 * normal(*shape)).round().astype(dtype) for shape in shapes]
+        for layout in [*LAYOUTS, lambda x: np.repeat(x.T, 2, axis=-1)[..., ::2].T]:
+            for result, expected in zip(f(*map(layout, arrays)), build(*arrays), strict=True):
+                np.testing.assert_array_equal(result, expected, strict=True)
+
+
+def test_a_product_in_square_blocks():
+    arrays = [(4 * normal(*shape)).round().astype("f4") for shape in [(1201, 1402), (1402, 1503)]]
+    f, expected = compiled(lambda a, b: a @ b, *arrays), np.matmul(*arrays)
+    for layout in LAYOUTS[1::3]:
+        np.testing.assert_array_equal(f(*map(layout, arrays)), expected, strict=True)
+
+
+@pytest.mark.parametrize("simd", LEVELS)
+def test_eigenvalues_alone_of_every_order(simd):
+    f = compiled(la.eigvalsh, normal(2, 2), simd=simd)
+    for n in [*range(5, 60), 97, 200]:
+        banded = np.triu(np.tril(normal(n, n), 2), -2) * (np.arange(n) % 7 > 0)
+        graded = normal(n, n) * np.logspace(0, -320, n)
+        for a in [normal(n, n), banded, graded, np.ones((n, n))]:
+            expected = np.linalg.eigvalsh(a)
+            np.testing.assert_allclose(f(a), expected, rtol=0, atol=1e-14 * abs(expected).max())
+
+
 @pytest.mark.parametrize("level", dw.simd_levels())
 def test_values_alone_keep_what_a_diagonal_holds(level):
     diagonal = np.array([3.0, -1e-150, 0, 0, 7e-20, -2, 3, 1e-90, *np.linspace(-1, 1, 30)])

@@ -187,6 +187,19 @@ def test_lack_of_memory_is_an_error_to_go_on_from():
     assert call(dw.negative, copies(14 * 10**6))[-1] == -1
 
 
+@isolated
+def test_large_work_needs_no_room_but_for_its_inputs_and_results():
+    dw.set_threads(1)
+    x = dw.tensor("x", (dw.size("m"), dw.size("n")))
+    means = dw.random.Generator().normal(x, 0.0, (2, *x.shape)).mean(0)
+    outputs = [dw.exp(x).var(), dw.special.logsumexp(2 * x, axis=1), means]
+    functions, ones = [dw.function([x], output) for output in outputs], np.ones((4000, 4000))
+    cap_memory(100)
+    assert functions[0](ones) < 1e-25
+    np.testing.assert_allclose(functions[1](ones), 2 + np.log(4000), rtol=1e-14)
+    assert functions[2](ones[:2200], seed=0).min() == 1
+
+
 def assert_no_growth(job, times):
     def use_after(turns):
         for turn in turns:

@@ -192,11 +192,13 @@ impl Nest {
             operand.still_levels = still.map(|(level, _)| 1 << level).sum();
         }
         let work = count(shape).saturating_mul(program.cost);
-        let streams = operands.iter().any(|operand| {
-            operand.usage == Use::Write
-                && count(shape).saturating_mul(operand.width) >= STREAMED_FROM
-                && tile * operand.width >= MIN_STREAMED_TILE
-        });
+        // A scatter may write one place twice.
+        let streams = operands.iter().all(|operand| operand.usage != Use::Scatter)
+            && operands.iter().any(|operand| {
+                operand.usage == Use::Write
+                    && count(shape).saturating_mul(operand.width) >= STREAMED_FROM
+                    && tile * operand.width >= MIN_STREAMED_TILE
+            });
         // What lies past a tile is of no use if the next one starts elsewhere.
         let is_transposed = |x: &Operand| matches!(x.uneven, Some(Uneven::Transposed { .. }));
         let reads_ahead = count(shape) >= LARGE_FROM
@@ -294,9 +296,10 @@ pub(crate) fn needs_no_registers(
         Instruction::Chain(ref chain) => {
             chain.is_dot() || chain.outputs.iter().all(|&(to, at)| !to.is_sum && is_in_place(at))
         }
-        Instruction::Accumulate { operand, .. } => {
-            matches!(way(operand), Some(Way::Even(0) | Way::RowFolds))
-        }
+        Instruction::Accumulate { from, operand, .. } => match way(operand) {
+            Some(Way::Even(1)) => !from.is_sum,
+            way => matches!(way, Some(Way::Even(0) | Way::RowFolds)),
+        },
         Instruction::Gather { stored_in, operand, .. } => {
             is_in_place(stored_in) && is_only_indexed(operand)
         }

@@ -109,6 +109,11 @@ impl Short {
                 {
                     registers[to.number] = span(line(operand)?, 1, to.width)
                 }
+                Instruction::Load { to, operand, may_skip: true, .. }
+                    if line(operand)?.stride == 2 =>
+                {
+                    registers[to.number] = span(line(operand)?, 2 * len - 1, to.width)
+                }
                 Instruction::Load { to, operand, mover, .. } => {
                     let from = line(operand)?;
                     registers[to.number] =

@@ -128,13 +128,18 @@ fn for_each_place(
 
 /// Fills `out` with `start`, `start + step` and so on, wrapping.
 pub fn ramp(level: Level, start: i64, step: i64, out: &mut [i64]) {
-    dispatch!(level, _ => {
-        let mut value = start;
-        for out in out {
-            *out = value;
-            value = value.wrapping_add(step);
-        }
-    });
+    dispatch!(level, simd => write_ramp(simd, start, step, out));
+}
+
+#[inline(always)]
+fn write_ramp<S: Simd>(simd: S, start: i64, step: i64, out: &mut [i64]) {
+    let mut values = S::i64s::from_fn(simd, |lane| start.plus(step.times(lane as i64)));
+    let mut registers = out.chunks_exact_mut(S::i64s::LEN);
+    for out in &mut registers {
+        values.store_slice(out);
+        values += step.times(S::i64s::LEN as i64);
+    }
+    store(values, registers.into_remainder());
 }
 
 /// Adds `scale` times each of `terms` to the element beside it in `acc`, wrapping.

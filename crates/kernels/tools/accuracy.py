@@ -97,7 +97,12 @@ GAUSS = [*SMALL, span(-10, 10), exponents(2, 1.42), anything]
 CHANCES = [span(0, 1), near(0.5), near(0, sides=[1]), near(1, sides=[-1]), fractions]
 GAMMAS = [span(0, 3), span(0, 12), span(0, 200), near(1, 2, 1.4616321449683622), magnitudes]
 PLANE = [(span(-2, 2), span(-2, 2)), (anything, anything), (near(0), near(0))]
-POWERS = [(span(0, 4), span(-9, 9)), (span(0.5, 2), exponents(1, 2.9)), (magnitudes, span(-1, 1))]
+POWERS = [
+    (span(0, 4), span(-9, 9)),
+    (span(0.5, 2), exponents(1, 2.9)),
+    (span(1.02, 1.04), exponents(1, 50)),
+    (magnitudes, span(-1, 1)),
+]
 REFLECTED = [span(-6, 0), span(-180, 0), near(-1, -2, -3, -20), negative(decades(-30, 15))]
 SHAPES = [span(0, 3), span(0, 30), decades(-8, 8)]
 

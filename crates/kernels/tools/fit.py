@@ -86,10 +86,10 @@ FITS = [
     ),
     (
         "LOG_NEAR",
-        "`(log1p(r) - r + r²/2) / r³`",
-        lambda r: sum((-r) ** k / (k + 3) for k in range(80)),
+        "`(log1p(r) - r + r²/2 - r³/3) / r⁴`",
+        lambda r: -sum((-r) ** k / (k + 4) for k in range(80)),
         (-0.0343, 0.0313),
-        0.25,
+        2,
     ),
     ("EXP_NEAR", "As `EXP`", lambda r: (mp.expm1(r) - r) / r**2, (-0.0218, 0.0217), 16),
     ("SIN", "`(sin(r) - r) / r³` in `r²`", odd_tail(mp.sin), (0, 0.63), 0.25),

@@ -170,7 +170,7 @@ pub fn into_numpy(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>
 }
 
 /// `bytes` are the elements of an array of this dtype and shape.
-#[inline]
+#[inline(always)]
 fn copy_to_numpy<'py>(
     py: Python<'py>,
     dtype: DType,

@@ -234,8 +234,8 @@ impl PyFunction {
     ) -> Outcome<Object<'py>> {
         Ok(match &self.packing {
             Packing::One => results.swap_remove(0),
-            Packing::List => PyList::new(py, &results[..])?.into_any(),
-            Packing::Tuple => PyTuple::new(py, &results[..])?.into_any(),
+            Packing::List => PyList::new(py, std::mem::take(results))?.into_any(),
+            Packing::Tuple => PyTuple::new(py, std::mem::take(results))?.into_any(),
             Packing::Dict(keys) => {
                 let dict = PyDict::new(py);
                 keys.iter()

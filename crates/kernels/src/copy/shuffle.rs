@@ -41,6 +41,16 @@ impl Shuffle {
         let line = layout.axes[depth];
         let count = line.len.min(register / line.to);
 
+        // Only AVX-512 shuffles a whole register in one instruction.
+        let shuffle = if register == 32 { 2.0 } else { 1.0 };
+        let cost = |windows: usize| {
+            (windows as f32 * shuffle * if windows > 4 { 3.0 } else { 1.5 } + 1.0)
+                / (count * line.to) as f32
+        };
+        // Where each step needs a window of its own, the plan need not be made to see that it loses.
+        if line.from.unsigned_abs() >= register && cost(count) >= limit {
+            return None;
+        }
         let mut places: SmallVec<[(isize, usize); LINE]> = SmallVec::new();
         for i in 0..count {
             let inner = &layout.axes[depth + 1..];
@@ -62,12 +72,12 @@ impl Shuffle {
                 .zip(first..)
                 .for_each(|(index, i)| *index = i);
         }
-        // Only AVX-512 shuffles a whole register in one instruction.
-        let shuffle = if register == 32 { 2.0 } else { 1.0 };
-        let cost = (windows.len() as f32 * shuffle * if windows.len() > 4 { 3.0 } else { 1.5 }
-            + 1.0)
-            / (count * line.to) as f32;
-        (cost < limit).then_some(Shuffle { depth, count, ahead: layout.lookahead(), windows })
+        (cost(windows.len()) < limit).then_some(Shuffle {
+            depth,
+            count,
+            ahead: layout.lookahead(),
+            windows,
+        })
     }
 
     pub(super) fn copy(&self, job: Job, layout: &Layout, out: &mut [u8]) {
@@ -142,6 +152,14 @@ impl Steps<'_> {
                 }
                 merged
             }};
+        }
+        if line.from == 0 {
+            // Every step makes the same register.
+            let merged = merge!(from, |window, at| padded(src, at, size, &mut spare));
+            for index in stretch.step_by(count) {
+                store(merged, &mut out[index * line.to..]);
+            }
+            return;
         }
         // Windows are in the order of their offsets.
         let lowest = windows[0].offset;

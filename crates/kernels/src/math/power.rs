@@ -7,10 +7,11 @@ use fearless_simd::Simd;
 use super::coefficients::{EXP_NEAR, INVERSE, LOG_HIGH, LOG_LOW, LOG_NEAR, ROOT, ROOT_ERROR};
 use super::exponential::saturation;
 use super::logarithm::LN_2;
-use super::pair::Pair;
+use super::pair::{Constant, Pair};
 use super::vector::{Vector, by_precision};
 use crate::element::Float;
 
+const THIRD: Constant = Constant(1.0 / 3.0, 1.850371707708594e-17);
 /// The pieces of the mantissa start here, which puts 1 in the middle of one.
 const LEAST_MANTISSA: f64 = 1.0 - 8.5 / 32.0;
 
@@ -27,8 +28,12 @@ fn log<S: Simd, T: Float>(x: Vector<S, T>) -> Pair<S, T> {
     let half = r * -0.5;
     let parabola = r.fma(half, r);
     let sum = Pair::ordered_sum(head, parabola);
-    let rest = sum.low + (r.fma(half, r - parabola) + tail);
-    Pair::ordered_sum(sum.high, (r * r * r).fma(r.through(&LOG_NEAR), rest))
+    // What is left is `r² * slope`. A large exponent magnifies each rounding in it, so there is just one.
+    let (square, (third, excess)) = (Pair::product(r, r), THIRD.parts::<T>());
+    let slope = r.fma(third, square.high.fma(r.through(&LOG_NEAR), r * excess));
+    let high = square.high.fma(slope, sum.high);
+    let rest = square.low.fma(slope, sum.low + (r.fma(half, r - parabola) + tail));
+    Pair { high, low: square.high.fma(slope, sum.high - high) + rest }
 }
 
 /// `exp(x)` for `x` within the saturation.

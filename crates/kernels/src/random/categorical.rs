@@ -10,6 +10,8 @@ use crate::{Level, search_sorted};
 const ROWS: usize = 8;
 /// Up to this many categories, comparing with every running total beats bisection.
 const FEW: usize = 64;
+/// The least number of starting points for each category, where there are enough draws to pay for them.
+const GUIDES: usize = 4;
 /// How many uniforms are looked up at once in one row.
 const GROUP: usize = 64;
 
@@ -56,6 +58,9 @@ impl Categorizer {
             return out.fill(self.refusal);
         }
         let totals = &self.totals[..];
+        if row.len() > FEW && out.len() >= 4 * GUIDES * row.len() {
+            return search_guided(totals, uniforms, out);
+        }
         for (uniforms, out) in uniforms.chunks(GROUP).zip(out.chunks_mut(GROUP)) {
             let mut shares = [0.0; GROUP];
             shares.iter_mut().zip(uniforms).for_each(|(share, uniform)| *share = uniform * sum);
@@ -113,6 +118,29 @@ impl Categorizer {
                 }
             }
         });
+    }
+}
+
+/// Starts each search at the answer for a round number just below its uniform (Chen and Asau, 1974).
+fn search_guided(totals: &[f64], uniforms: &[f64], out: &mut [i64]) {
+    let (sum, count) = (totals[totals.len() - 1], (GUIDES * totals.len()).next_power_of_two());
+    let is_below = |at: usize, share: f64| totals.get(at).is_some_and(|&total| total <= share);
+    let search = |mut at: usize, uniform: f64| {
+        // Few searches take a second step, so only that one needs a branch.
+        at += usize::from(is_below(at, uniform * sum));
+        while is_below(at, uniform * sum) {
+            at += 1;
+        }
+        at
+    };
+    let (mut guides, mut at) = (crate::halt::zeroed::<usize>(count), 0);
+    for (step, guide) in guides.iter_mut().enumerate() {
+        at = search(at, step as f64 / count as f64);
+        *guide = at;
+    }
+    for (out, &uniform) in out.iter_mut().zip(uniforms) {
+        let step = ((uniform * count as f64) as i64 as usize).min(count - 1);
+        *out = search(guides[step], uniform) as i64;
     }
 }
 
