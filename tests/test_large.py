@@ -18,7 +18,7 @@ def whole(shape, dtype, seed=0):
 
 
 def spaced(array, step):
-    """The same elements, `step` apart along the last axis. What lies between them must not count."""
+    """The same elements, `step` apart along the last axis. What lies between must not count."""
     filler = np.nan if array.dtype.kind == "f" else 99
     room = np.full((*array.shape[:-1], abs(step) * array.shape[-1]), filler, array.dtype)
     room[..., ::step] = array
@@ -61,11 +61,13 @@ def arithmetic(m, x, y):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_every_spacing_around_the_lengths_of_tiles(dtype, simd):
     functions = each_alone(arithmetic, [whole((2, 2), dtype)] * 2, simd=simd)
-    lines = [(1, n) for n in [2, 15, 129, 256, 513, 1025, 16_384, 16_385, 40_001]]
+    lines = [(1, n) for n in [2, 15, 129, 256, 513, 1025, 2049, 16_384, 16_385, 40_001]]
     for shape in [*lines, (3, 20_000), (41, 1024), (150, 316), (1100, 37), (9000, 4)]:
         x, y = whole(shape, dtype), whole(shape, dtype, 1)
         steps = [*zip(STEPS, STEPS, strict=True), (1, 2), (2, 3)]
-        assert_exact(functions, arithmetic, [x, y], *([spaced(x, i), spaced(y, j)] for i, j in steps))
+        assert_exact(
+            functions, arithmetic, [x, y], *([spaced(x, i), spaced(y, j)] for i, j in steps)
+        )
 
 
 def test_a_long_sum_keeps_its_digits():
@@ -116,7 +118,13 @@ def test_transposed_operands(dtype):
 
 
 def streamed(m, x, y):
-    return [x + y, x * y[0], x[:, 0, None] - y, m.concatenate([x[:, :5], x - y], axis=1), abs(x - y) + x]
+    return [
+        x + y,
+        x * y[0],
+        x[:, 0, None] - y,
+        m.concatenate([x[:, :5], x - y], axis=1),
+        abs(x - y) + x,
+    ]
 
 
 @pytest.mark.parametrize("simd", dw.simd_levels())
@@ -152,3 +160,10 @@ def test_a_draw_that_is_made_twice_is_the_same_draw():
     options = {"seed": 1, "sizes": {"n": 3000}}
     stored = dw.function([], draws)(**options)
     assert_same(dw.function([], draws.var(1))(**options), stored.var(1))
+
+
+def test_a_sum_of_negative_zeros_is_the_same_in_every_column():
+    x = dw.tensor("x", (2, dw.size("n")))
+    f = dw.function([x], (x * 2).sum(0))
+    for columns in [513, 1025, 2049]:
+        assert np.signbit(f(np.full((2, columns), -0.0))).all()

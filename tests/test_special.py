@@ -257,3 +257,11 @@ def test_the_logarithm_of_softplus_is_rewritten_once_under_a_view():
     f = dw.function([x], dw.log(special.softplus(x)))
     assert f([-900]) == -900
     assert "stopped early" not in f.explain()
+
+
+@pytest.mark.parametrize("name", ["power", "tanh"])
+def test_errors_of_what_is_made_from_tables_and_fractions(name):
+    for dtype in ["float64", "float32"]:
+        operands, errors = accuracy.measure(name, dtype, 2000)
+        for level in set(errors) - {"baseline"}:
+            assert errors[level].max() <= 0.7, (dtype, level, operands[:, errors[level].argmax()])

@@ -64,3 +64,15 @@ def test_rows_depend_on_neither_their_number_nor_their_layout(case, dtype):
     assert f(np.asfortranarray(values)).tobytes() == whole.tobytes()
     for part in [slice(0, 1), slice(3, 5), slice(7, 16), slice(20, 90), slice(None, None, -3)]:
         assert f(values[part]).tobytes() == whole[part].tobytes()
+
+
+@pytest.mark.parametrize("terms", [1, 2, 3])
+def test_a_product_of_few_terms_gives_each_row_the_same_bits(terms):
+    rng, d, h = np.random.default_rng(terms), dw.Dim("d"), dw.Dim("h")
+    a, b = dw.tensor("a", (d, terms)), dw.tensor("b", (h, terms))
+    f = dw.function([a, b], [a @ b.T, a @ b[0]], optimize="same-draws")
+    left, right = rng.normal(size=(600, terms)), rng.normal(size=(500, terms))
+    whole = f(left, right)
+    for part in [left[:1], left[:4], left[:5], left[:40], np.asfortranarray(left)]:
+        for result, expected in zip(f(part, right), whole, strict=True):
+            np.testing.assert_array_equal(result, expected[: len(part)])

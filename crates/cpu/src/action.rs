@@ -85,19 +85,24 @@ impl Action {
     }
 }
 
-/// Up to this many bytes, a broadcast scalar is written directly, as planning a copy would take longer.
-const MAX_FILLED: usize = 1 << 16;
+/// Up to this many bytes, a broadcast scalar or a contiguous array is written directly, as planning a copy would take longer.
+const MAX_UNPLANNED: usize = 1 << 16;
 
 fn copy(level: Level, source: &Place, target: usize, memory: &mut Memory) {
     let Place { region, width, offset, shape, strides } = source;
     let bytes = source.count() * width;
     match *region {
         _ if bytes == 0 => {}
-        Some(region) if bytes <= MAX_FILLED && strides.iter().all(|&stride| stride == 0) => {
+        Some(region) if bytes <= MAX_UNPLANNED && strides.iter().all(|&stride| stride == 0) => {
             memory.lend([region], target, |[element], out| {
                 Mover::new(level, *width)
                     .fill(&element[*offset as usize * width..][..*width], &mut out[..bytes]);
             });
+        }
+        Some(region) if bytes <= MAX_UNPLANNED && source.is_contiguous() => {
+            memory.lend([region], target, |[all], out| {
+                out[..bytes].copy_from_slice(&all[*offset as usize * width..][..bytes])
+            })
         }
         Some(region) => memory.lend([region], target, |[bytes_in], out| {
             let source = Strided { bytes: bytes_in, offset: *offset as usize, strides };

@@ -76,9 +76,9 @@ impl Stages {
             }
         }
         let rest = matches!(first.ending, Ending::Measure(..)).then_some(planner);
-        let works: Vec<_> = first.actions.iter().map(Action::work).collect();
-        let work = works.iter().flatten().fold(0usize, |sum, work| sum.saturating_add(*work));
-        let is_bounded = rest.is_none() && !works.contains(&None);
+        let work = first.work();
+        let is_bounded =
+            rest.is_none() && first.actions.iter().all(|action| action.work().is_some());
         static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
         Ok(Stages {
             serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),

@@ -22,8 +22,9 @@ pub(crate) type Value = usize;
 /// The most stages that a sink waits to join a loop. Its operands stay in memory meanwhile.
 const MAX_WAIT: usize = 2;
 
-/// The most nodes that a lean schedule computes again so as not to store one.
+/// The most nodes that a lean schedule computes again so as not to store one, and in how many loops.
 const MAX_REPEATED: usize = 128;
+const MAX_PASSES: usize = 3;
 
 /// How the back end treats an op.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -177,7 +178,7 @@ impl Values {
         !self.is_steady && self.is_in_place(value) && adds(value) && adds(self.inputs[value][0])
     }
 
-    /// Whether each node is computed again in each loop that wants it, and not stored for the later ones.
+    /// Whether each node may be computed again in each loop that wants it, and not stored for the later ones.
     fn repeated(&self) -> Vec<bool> {
         let mut counts = vec![usize::MAX; self.nodes.len()];
         for value in (0..self.nodes.len()).filter(|_| self.is_lean) {
@@ -375,7 +376,7 @@ impl Grouping<'_> {
         wanted_by.dedup();
         let (wanted, first) =
             (wanted_by.len(), wanted_by.iter().map(|&group| self.groups[group].stage).min());
-        if is_loaded || !self.is_repeated[value] {
+        if is_loaded || !self.is_repeated[value] || wanted > MAX_PASSES {
             wanted_by.retain(|group| Some(self.groups[*group].stage) == first);
         }
         if !is_loaded && wanted_by.len() < wanted {

@@ -16,6 +16,7 @@ use dimwise_scalar::ScalarOp;
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
+use crate::in_place::MIN_ROW_WITH_GAPS;
 use crate::memory::{Memory, Region};
 use crate::nest::{Nest, Split, Use};
 use crate::program::{Chain, Instruction, Program, Register, TILE_STRIDE};
@@ -103,7 +104,7 @@ impl Cursor {
 }
 
 /// Folds of whole tiles that are all bound for one element of a result. For an uneven operand it is
-/// `count` tiles of `len` elements: the last that were copied, or some that are combined in one.
+/// `count` tiles of `len` elements: the last that were copied or transposed, or some that are combined in one.
 #[derive(Clone, Copy, Default)]
 struct Pending {
     count: usize,
@@ -205,7 +206,8 @@ struct Machine<'a> {
 }
 
 // Every unsafe method here needs what `run_task` states. Beyond that, an instruction never writes
-// the register of one of its arguments, and no operand is both read and written.
+// the register of one of its arguments, and a loop stores over what it reads only once it is done with
+// that tile.
 #[allow(unsafe_op_in_unsafe_fn)]
 impl Machine<'_> {
     unsafe fn run(&mut self, range: Option<(usize, Range<usize>)>) -> Result<()> {
@@ -306,15 +308,15 @@ impl Machine<'_> {
     unsafe fn execute(&mut self, instructions: &[Instruction]) -> Result<()> {
         for instruction in instructions {
             match instruction {
-                Instruction::Load { to, operand, mover, may_point, may_skip } => {
+                Instruction::Load { to, operand, mover, takes_scalar, takes_gaps } => {
                     match self.cursors[*operand] {
                         Cursor { region: Some(region), offset, stride: 1, .. } => {
                             self.registers[to.number] = region.elements(offset, self.len, to.width)
                         }
-                        Cursor { region: Some(region), offset, stride: 0, .. } if *may_point => {
+                        Cursor { region: Some(region), offset, stride: 0, .. } if *takes_scalar => {
                             self.registers[to.number] = region.elements(offset, 1, to.width)
                         }
-                        Cursor { region: Some(region), offset, stride: 2, .. } if *may_skip => {
+                        Cursor { region: Some(region), offset, stride: 2, .. } if *takes_gaps => {
                             self.registers[to.number] =
                                 region.elements(offset, 2 * self.len - 1, to.width)
                         }
@@ -419,11 +421,13 @@ impl Machine<'_> {
         let Chain { dtype, links, inputs, outputs, .. } = chain;
         let (mut sources, mut results) =
             (SmallVec::<[&[u8]; 64]>::new(), SmallVec::<[&mut [u8]; 32]>::new());
-        let (len, mut reads_memory, mut has_only_tiles) = (self.len * dtype.bytes(), false, true);
+        let (len, mut reads_memory, mut are_spaced_alike) = (self.len * dtype.bytes(), false, true);
         for input in inputs {
             let tile = self.registers[input.number];
             let tile = if input.is_uniform { tile.at_most(input.width) } else { tile }.read();
-            has_only_tiles &= tile.len() == len;
+            let has_gaps = tile.len() > len && self.nest.columns >= MIN_ROW_WITH_GAPS;
+            are_spaced_alike &= (tile.len() == len || has_gaps)
+                && sources.first().is_none_or(|first| first.len() == tile.len());
             reads_memory |= tile.len() > input.width && !self.storage.contains(tile.as_ptr());
             sources.push(tile);
         }
@@ -434,7 +438,7 @@ impl Machine<'_> {
             let out = if to.is_sum
                 && stored_in.is_some_and(folds_rows)
                 && chain.is_dot()
-                && has_only_tiles
+                && are_spaced_alike
             {
                 self.own_bytes(to.number, self.rows * to.width)
             } else {
@@ -506,7 +510,13 @@ impl Machine<'_> {
                 reducer.accumulate(self.span(operand, from.width).0.write(), tile)
             }
             0 if overwrites && self.nest.operands[operand].still_levels == 0 => {
-                reducer.fold(tile, self.span(operand, from.width).0.write())
+                let result = self.cursors[operand].memory().elements(offset, 1, from.width).write();
+                match (from.is_sum, from.width) {
+                    // With a known width, the copy of a finished sum is one move.
+                    (true, 4) => result[..4].copy_from_slice(&tile[..4]),
+                    (true, 8) => result[..8].copy_from_slice(&tile[..8]),
+                    _ => reducer.fold(tile, result),
+                }
             }
             0 => {
                 let pending = &self.cursors[operand].pending;

@@ -7,8 +7,9 @@ use dimwise_graph::Strides;
 
 use smallvec::SmallVec;
 
+use crate::in_place::{LONG_TILE, needs_no_registers};
 use crate::place::IndexStrides;
-use crate::program::{Instruction, Program};
+use crate::program::Program;
 use crate::sheet::{STRIP, Sheet, UNEVEN, Uneven, Way};
 use crate::threads::PARALLEL_FROM;
 
@@ -31,8 +32,6 @@ const MAX_STRIP_STEP: usize = 4;
 
 /// The elements from which it pays to transpose those in between too.
 const WIDE_STRIPS_FROM: usize = 1 << 20;
-/// The elements in a tile that needs no register, and so need not fit one.
-pub(crate) const LONG_TILE: usize = 16384;
 /// A steady fold takes up to this many terms one after another. More go in tiles of a fixed length,
 /// which every program has room for.
 const MAX_STEADY_CHAIN: usize = 32;
@@ -265,47 +264,6 @@ fn line_cost(program: &Program, axis: &Run) -> f64 {
     let strided = axis.strides.iter().filter(|stride| !matches!(stride, 0 | 1)).count();
     (program.body.len() * DISPATCH_COST) as f64 / axis.length.min(program.tile) as f64
         + (strided * STRIDED_COST) as f64
-}
-
-/// Whether every tile is read where it lies and computed where it belongs, if each operand moves
-/// through it in this `way`.
-pub(crate) fn needs_no_registers(
-    program: &Program,
-    operands: &[Operand],
-    way: impl Fn(usize) -> Way,
-) -> bool {
-    let way = |at: usize| operands[at].region.map(|_| way(at));
-    let is_in_place = |operand: Option<usize>| operand.and_then(way) == Some(Way::Even(1));
-    let is_only_indexed = |at: usize| {
-        matches!(way(at), Some(Way::Even(0) | Way::Picked { down: 0 }))
-            && matches!(operands[at].index_strides[..], [(1..)])
-    };
-    let is_dot =
-        |instruction: &_| matches!(instruction, Instruction::Chain(chain) if chain.is_dot());
-    let has_dot = program.body.iter().any(is_dot);
-    let skips_all = (0..operands.len())
-        .all(|at| way(at) == Some(Way::Even(if operands[at].usage == Use::Read { 2 } else { 0 })));
-    program.prologue.iter().chain(&program.body).all(|instruction| match *instruction {
-        Instruction::Load { operand, may_point, may_skip, .. } => match way(operand) {
-            Some(Way::Even(2)) => may_skip && (skips_all || !has_dot),
-            Some(Way::Even(0)) => may_point && !has_dot,
-            way => matches!(way, Some(Way::Even(1) | Way::Picked { down: 1 })),
-        },
-        Instruction::Store { operand, .. } => is_in_place(Some(operand)),
-        Instruction::Apply { stored_in, .. } => is_in_place(stored_in),
-        Instruction::Chain(ref chain) => {
-            chain.is_dot() || chain.outputs.iter().all(|&(to, at)| !to.is_sum && is_in_place(at))
-        }
-        Instruction::Accumulate { from, operand, .. } => match way(operand) {
-            Some(Way::Even(1)) => !from.is_sum,
-            way => matches!(way, Some(Way::Even(0) | Way::RowFolds)),
-        },
-        Instruction::Gather { stored_in, operand, .. } => {
-            is_in_place(stored_in) && is_only_indexed(operand)
-        }
-        Instruction::Scatter { operand, .. } => is_only_indexed(operand),
-        Instruction::Dots { .. } | Instruction::Weigh { .. } | Instruction::Check { .. } => false,
-    })
 }
 
 /// The innermost axis, unless it is so short that a longer one pays for its strided moves.

@@ -40,10 +40,11 @@ impl Place {
     }
 
     pub fn is_contiguous(&self) -> bool {
-        let expected = contiguous_strides(&self.shape);
-        self.count() == 0
-            || (0..self.shape.len())
-                .all(|at| self.shape[at] == 1 || self.strides[at] == expected[at])
+        let mut axes = self.shape.iter().zip(&self.strides).rev();
+        let follows = |inner: usize, (&length, &stride): (&usize, &isize)| {
+            (length == 1 || stride as usize == inner).then(|| inner.saturating_mul(length))
+        };
+        axes.try_fold(1, follows).is_some() || self.count() == 0
     }
 
     /// What `map` selects from this place, with the given shape.

@@ -55,6 +55,10 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
+    /// A guess at the time of those actions that allow one, in additions.
+    pub fn work(&self) -> usize {
+        self.actions.iter().filter_map(Action::work).fold(0, usize::saturating_add)
+    }
     /// The bytes of the slots that may become results, or else of the others.
     pub fn bytes(&self, escapes: bool) -> usize {
         let slots = self.slots.iter().filter(|slot| slot.escapes == escapes);
@@ -385,7 +389,15 @@ impl Pass<'_> {
         {
             self.actions.push(Action::Pool(Box::new(pool)));
         } else if !shape.contains(&0) {
-            let nest = Nest::new(program, &shape, &ordered, operands, &strides);
+            let mut nest = Nest::new(program, &shape, &ordered, operands, &strides);
+            // A strided load borrows all of its operand, which no other task may then store over.
+            let is_strided =
+                |operand: &Operand| operand.usage == Use::Write && operand.lane_stride != 1;
+            if self.schedule.replaced.contains_key(&group.sinks[0].target())
+                && nest.operands.iter().any(is_strided)
+            {
+                nest.split = None;
+            }
             let short = Short::scratch(program, &nest).and_then(|bytes| {
                 let scratch = self.reserve_bytes(bytes, false);
                 self.temporary.push(scratch);

@@ -56,7 +56,7 @@ impl Schedule {
         Schedule::of_values(graph, level, values, controls)
     }
 
-    /// The schedule of the same graph that stores less: it computes cheap values again, and writes over
+    /// The schedule of the same graph that stores less: it computes values again, and writes over
     /// what it has no more use for. It is made when it is first needed.
     pub fn lean(&self) -> Result<&Schedule> {
         if let Some(lean) = self.lean.get() {

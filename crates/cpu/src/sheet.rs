@@ -9,7 +9,8 @@ use std::ops::RangeInclusive;
 use dimwise_graph::{Lengths, Strides};
 use dimwise_kernels::Copier;
 
-use crate::nest::{DISPATCH_COST, LONG_TILE, Operand, Run, STRIDED_COST, Use, needs_no_registers};
+use crate::in_place::{LONG_TILE, needs_no_registers};
+use crate::nest::{DISPATCH_COST, Operand, Run, STRIDED_COST, Use};
 use crate::place::for_each_offset;
 use crate::program::{Instruction, Program};
 
@@ -57,7 +58,7 @@ pub(crate) enum Way {
     Copied,
     Offsets,
     Picked { down: isize },
-    RowFolds,
+    RowFolds { columns: usize },
     ColumnFolds,
 }
 
@@ -125,7 +126,7 @@ impl Sheet {
                 (Use::Read, 0, _) => (Way::Copied, 0.0),
                 (Use::Read, _, Some(0 | 1)) => (Way::Copied, 1.5 + per_row / 2.0),
                 (Use::Read, ..) => (Way::Copied, 1.0 + strided),
-                (Use::Reduce(_), 1, Some(0)) => (Way::RowFolds, per_row),
+                (Use::Reduce(_), 1, Some(0)) => (Way::RowFolds { columns }, per_row),
                 (Use::Reduce(_), 0, Some(1)) => (Way::ColumnFolds, 0.0),
                 _ => return None,
             };
@@ -171,7 +172,7 @@ impl Sheet {
                 &Way::Picked { down } => {
                     Some(Uneven::Picked { down, along: strides[strides.len() - 1] as usize })
                 }
-                Way::RowFolds => Some(Uneven::RowFolds),
+                Way::RowFolds { .. } => Some(Uneven::RowFolds),
                 Way::ColumnFolds => Some(Uneven::ColumnFolds),
             };
         }

@@ -104,12 +104,12 @@ impl Short {
         let prologue = program.prologue.iter().map(|load| (0, load));
         for (at, instruction) in prologue.chain(program.body.iter().enumerate()) {
             match *instruction {
-                Instruction::Load { to, operand, may_point: true, .. }
+                Instruction::Load { to, operand, takes_scalar: true, .. }
                     if line(operand)?.stride == 0 =>
                 {
                     registers[to.number] = span(line(operand)?, 1, to.width)
                 }
-                Instruction::Load { to, operand, may_skip: true, .. }
+                Instruction::Load { to, operand, takes_gaps: true, .. }
                     if line(operand)?.stride == 2 =>
                 {
                     registers[to.number] = span(line(operand)?, 2 * len - 1, to.width)
@@ -179,7 +179,7 @@ impl Short {
         let at = |span: &Span| -> Region { memory.region(span.region).slice(span.start..span.end) };
         for step in &self.steps {
             // SAFETY: `memory` is alive. As in the tile machine, no step writes a register that it reads,
-            // and no operand is both read and written.
+            // and an operand is stored over only once it is done with.
             unsafe {
                 match step {
                     Step::Compute { at: number, inputs, outputs } => {

@@ -130,7 +130,11 @@ fn run<T: Float>(level: Level, links: &[Link], tiles: &mut Tiles) {
         && out.len() < tiles.len
     {
         return match cast_mut::<T>(out) {
-            [sum] if a.len() > tiles.len => *sum = dot::<T, 2>(level, cast(a), cast(b)),
+            sums if a.len() > tiles.len => {
+                let row = 2 * tiles.len / size_of_val(sums);
+                let rows = cast(a).chunks(row).zip(cast(b).chunks(row));
+                sums.iter_mut().zip(rows).for_each(|(sum, (a, b))| *sum = dot::<T, 2>(level, a, b));
+            }
             [sum] => *sum = dot::<T, 1>(level, cast(a), cast(b)),
             sums => {
                 fold_rows::<T, Sum, 2>(level, [cast(a), cast(b)], a.len() / size_of_val(sums), sums)
@@ -346,7 +350,7 @@ fn block<S: Simd, T: Float, const N: usize, const AHEAD: bool>(
                 }
             }
             Link::Keep(number) => write::<S, T, N>(&acc, &mut slots[slot(number)]),
-            Link::Sum { output, slot } if outputs[usize::from(output)].len() == size_of::<T>() => {
+            Link::Sum { output, slot } if outputs[usize::from(output)].len() < *len => {
                 // Two cache lines of running sums, whatever the registers' width.
                 let (width, count) = (register_bytes::<S>(), 2 * LINE / register_bytes::<S>());
                 let kept = &mut slots[usize::from(slot) * Tiles::SLOT..][..2 * LINE];

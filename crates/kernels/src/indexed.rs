@@ -94,7 +94,14 @@ impl<'a> Picks<'a> {
             let is_done = match self.columns {
                 1 if self.scale == 1 => gather_elements(src, self.offsets, position, tile),
                 1 => gather_elements(src, self.offsets, move |offset| self.start(offset), tile),
-                _ if self.gap > 1 => self.gather_rows(src, tile, |from, to| load_each(from, (0, self.gap as isize), to)),
+                columns if self.gap > 1 => {
+                    let copy = |from: &[T], to: &mut [T]| load_each(from, (0, self.gap as isize), to);
+                    // A row of one whole turn of that loop needs no loop.
+                    match columns {
+                        GROUP => self.of_rows(GROUP, self.gap).gather_rows(src, tile, copy),
+                        _ => self.gather_rows(src, tile, copy),
+                    }
+                }
                 _ => merging!(level, self, picks, merge => {
                     picks.gather_rows(src, tile, #[inline(always)] |from, to| merge(from, to, |_, new| new))
                 }),

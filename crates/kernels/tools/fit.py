@@ -263,7 +263,7 @@ def root_of_two(piece, bits):
     return shortened(root, bits - 1), root / shortened(root, bits - 1) - 1
 
 
-# Name, meaning, and the entry for a piece, given the bits of a float and those of a short logarithm.
+# Name, meaning, and the entry for a piece, given the bits of a float and of a short logarithm.
 LOOKUPS = [
     ("INVERSE", "About one over the middle of each piece", lambda j, *_: inverse_of_piece(j)),
     ("LOG_HIGH", "`-log(INVERSE)`, cut short", lambda j, _, short: log_of_piece(j, short)[0]),

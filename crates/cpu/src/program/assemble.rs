@@ -16,7 +16,7 @@ use super::{
 use crate::fusion::{Group, Sink, Value, Values};
 
 /// About the most bytes in the rows of a matrix that one tile reads, and may read again.
-const MATRIX_TILE_BYTES: usize = 1 << 16;
+const MATRIX_TILE_BYTES: usize = 1 << 17;
 /// The most scalars that keep a register for the whole loop. Others are splatted for each tile.
 const MAX_PINNED: usize = 64;
 
@@ -125,7 +125,8 @@ impl Assembler<'_> {
         if !self.held.contains_key(&value) {
             let (operand, mover) = self.new_operand(Access::Load(value), value);
             let to = self.new_register(value, Some(operand));
-            let load = Instruction::Load { to, operand, mover, may_point: false, may_skip: false };
+            let load =
+                Instruction::Load { to, operand, mover, takes_scalar: false, takes_gaps: false };
             if to.is_uniform && self.program.prologue.len() < MAX_PINNED {
                 self.program.prologue.push(load);
             } else {
@@ -203,8 +204,8 @@ impl Assembler<'_> {
         };
         let (rows, columns) = (length(rows, 0), length(panels, 1));
         let most = MATRIX_TILE_BYTES / (columns * self.values.nodes[panels].dtype().bytes());
-        // A tile starts with a panel, even once it is halved.
-        self.program.tile = self.program.tile.min(most.next_multiple_of(2 * PANEL));
+        // A tile starts with a panel, even once it is halved twice.
+        self.program.tile = self.program.tile.min(most.next_multiple_of(4 * PANEL));
         self.program.cost += columns;
         (self.new_operand(Access::Panels(panels, rows), panels).0, columns)
     }
@@ -262,7 +263,7 @@ impl Assembler<'_> {
                 operand,
                 mover,
                 reducer,
-                is_sum: reduction == Reduction::Sum,
+                adds: reduction == Reduction::Sum,
                 may_chain: reduction == Reduction::Sum && starts_empty && !self.values.is_steady,
                 starts_empty,
             }

@@ -86,7 +86,7 @@ fn find_standardised(body: &mut [Instruction], registers: usize) -> Vec<bool> {
             }
             (
                 _,
-                Instruction::Accumulate { is_sum: true, .. }
+                Instruction::Accumulate { adds: true, .. }
                 | Instruction::Scatter { adds: Some(_), .. },
             ) => {}
             (_, other) => {

@@ -17,9 +17,10 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::fusion::{Group, Sink, Value, Values};
 
-/// The most bytes in a register. A program with many gets half, to stay in the first-level cache.
-const TILE_BYTES: usize = 4096;
-const MANY_REGISTERS: usize = 10;
+/// The most bytes in a register. They are halved for a program with more than each of these numbers of
+/// registers, so that all stay in the first-level cache.
+const TILE_BYTES: usize = 8192;
+const CROWDED: [usize; 2] = [3, 10];
 
 /// The distance between registers. The extra cache lines keep them from sharing cache sets.
 pub(crate) const TILE_STRIDE: usize = TILE_BYTES + 5 * 64;
@@ -45,7 +46,8 @@ pub(crate) struct Register {
     pub width: usize,
     /// Whether it is loaded from a scalar.
     pub is_uniform: bool,
-    /// Whether it holds one element, the sum of a tile, where all of a tile is bound for one place.
+    /// Whether whatever computes it also sums it, as far as the loop's order allows. Its length then tells
+    /// what it holds: the sum of a tile, that of each row, or the tile as it is.
     pub is_sum: bool,
 }
 
@@ -88,14 +90,14 @@ type BoundedRuns = (Runs, [i64; 2]);
 #[repr(u8)]
 pub(crate) enum Instruction {
     Chain(Chain),
-    /// With `may_point`, an element that stays the same along the tile is not repeated. With
-    /// `may_skip`, every other element is not copied out.
+    /// With `takes_scalar`, an element that stays the same along the tile is not repeated. With
+    /// `takes_gaps`, every other element is not copied out.
     Load {
         to: Register,
         operand: usize,
         mover: Mover,
-        may_point: bool,
-        may_skip: bool,
+        takes_scalar: bool,
+        takes_gaps: bool,
     },
     Gather {
         to: Register,
@@ -145,7 +147,7 @@ pub(crate) enum Instruction {
         operand: usize,
         mover: Mover,
         reducer: Reducer,
-        is_sum: bool,
+        adds: bool,
         /// Whether a chain may start the sum.
         may_chain: bool,
         starts_empty: bool,
@@ -226,10 +228,9 @@ impl Program {
         let scalars = program
             .prologue
             .iter()
-            .filter(|load| matches!(load, Instruction::Load { may_point: true, .. }));
-        if program.registers - scalars.count() > MANY_REGISTERS {
-            program.tile /= 2;
-        }
+            .filter(|load| matches!(load, Instruction::Load { takes_scalar: true, .. }));
+        let tiles = program.registers - scalars.count();
+        program.tile >>= CROWDED.into_iter().filter(|&most| tiles > most).count();
         Ok(program)
     }
 }

@@ -24,9 +24,9 @@ impl Program {
             }
         }
         for instruction in self.prologue.iter_mut().chain(&mut self.body) {
-            if let Instruction::Load { to, may_point, may_skip, .. } = instruction {
-                *may_point = !needs_tile[to.number];
-                *may_skip = *may_point && !is_factor[to.number];
+            if let Instruction::Load { to, takes_scalar, takes_gaps, .. } = instruction {
+                *takes_scalar = !needs_tile[to.number];
+                *takes_gaps = *takes_scalar && !is_factor[to.number];
             }
         }
     }

@@ -70,7 +70,7 @@ pub(super) fn multiply_in_blocks<T: Float + RealField>(
         )
     });
     let [height, width] = [(m, BLOCK[0]), (n, BLOCK[1])]
-        .map(|(len, most)| len.div_ceil(len.div_ceil(most)).next_multiple_of(96));
+        .map(|(len, most)| len.div_ceil(len.div_ceil(most).max(2)).next_multiple_of(96));
     let mut blocks = Vec::new();
     for (row, band) in out.chunks_mut(height * n).enumerate() {
         let mut rest = MatMut::from_row_major_slice_mut(band, height.min(m - row * height), n);

@@ -57,7 +57,12 @@ pub fn matmul(
         a.row_stride = if m == 1 { a.batch_stride } else { a.row_stride };
         (batch, m) = (1, batch * m);
     }
-    if dtype.is_float() && k * n > UNCACHED && m >= MIN_BLOCKED_SIDE && n >= MIN_BLOCKED_SIDE {
+    if dtype.is_float()
+        && k > SMALL
+        && k * n > UNCACHED
+        && m >= MIN_BLOCKED_SIDE
+        && n >= MIN_BLOCKED_SIDE
+    {
         return typed!(float dtype, T => for (i, out) in cast_mut::<T>(out).chunks_mut(m * n).enumerate() {
             let (a, b) = (a.starting_at(i, 0, 0), b.starting_at(i, 0, 0));
             large::multiply_in_blocks::<T>(level, [m, k, n], [a, b], out, parallel);
@@ -82,7 +87,7 @@ pub fn matmul(
 
 fn multiply(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matrix, out: &mut [u8]) {
     let [batch, m, k, n] = shape;
-    let small = n <= SMALL && k <= if n == 1 { SMALL / 2 } else { SMALL };
+    let small = k < 4 || n <= SMALL && k <= if n == 1 { SMALL / 2 } else { SMALL };
     if dtype.is_float() {
         if n == 1
             && m <= TINY
@@ -149,7 +154,9 @@ fn by_packed_blocks(level: Level, dtype: DType, k: usize, a: Matrix, b: Matrix, 
     );
     let takes_terms = b.column_stride.unsigned_abs() <= b.row_stride.unsigned_abs();
     let (lines, [count, len]) = if takes_terms { (b, [k, n]) } else { (b.transposed(), [n, k]) };
-    let most = (BLOCK / (len * width)).clamp(1, count).next_multiple_of(8);
+    // The kernels take eight lines at a time, unless so many would not fit any cache.
+    let most =
+        (BLOCK / (len * width)).clamp(1, count).next_multiple_of(if len < 1 << 16 { 8 } else { 1 });
     let mut room = crate::halt::zeroed::<u64>(((most + 1) * len * width).div_ceil(8));
     let (partial, block) = bytemuck::cast_slice_mut(&mut room).split_at_mut(len * width);
     let (mover, sum) = (Mover::new(level, width), Reducer::new(level, Reduction::Sum, dtype));

@@ -51,6 +51,8 @@ pub(super) fn function(op: ScalarOp, dtype: DType) -> Function {
         NotEqual => typed!(wrapping dtype, T => vectorised!(|a: T, b: T| u8::from(a != b))),
         Less => typed!(any dtype, T => less::<T>),
         LessEqual => typed!(any dtype, T => less_equal::<T>),
+        // Swapping the operands stalls the processor, which only the most common tests are spared.
+        Greater if float => typed!(float dtype, T => vectorised!(|a: T, b: T| u8::from(a > b))),
         Greater => typed!(any dtype, T => |level, x, out| less::<T>(level, &[x[1], x[0]], out)),
         GreaterEqual => {
             typed!(any dtype, T => |level, x, out| less_equal::<T>(level, &[x[1], x[0]], out))
