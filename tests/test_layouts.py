@@ -106,7 +106,7 @@ def test_matrices_and_stacks(dtype, level):
     check(of_stack, [(a, b, c)], [[whole(shape)] for shape in STACKS], level)
 
 
-@pytest.mark.parametrize("shape", [(50, 5), (5, 50), (30, 2500), (2500, 30)])
+@pytest.mark.parametrize("shape", [(50, 2), (50, 5), (5, 50), (30, 2500), (2500, 30)])
 def test_the_first_nan_is_the_extreme(shape):
     rng = np.random.default_rng(1)
     array = np.where(rng.random(shape) < 1 / max(shape), np.nan, rng.normal(size=shape))

@@ -39,6 +39,8 @@ pub(crate) fn needs_no_registers(
     program.prologue.iter().chain(&program.body).all(|instruction| match *instruction {
         Instruction::Load { operand, takes_scalar, takes_gaps, .. } => match way(operand) {
             Some(Way::Even(2)) => takes_gaps && (all_have_gaps || !has_dot),
+            // It has room of its own, as long as the tile is.
+            Some(Way::Transposed) => true,
             Some(Way::Even(0)) => takes_scalar && !has_dot,
             way => matches!(way, Some(Way::Even(1) | Way::Picked { down: 1 })),
         },

@@ -13,6 +13,7 @@ use dimwise_kernels::{
     Fault, Fence, Kernel, Mover, Reducer, Tiles, panel_dots, panel_sums, ramp, run_chain,
 };
 use dimwise_scalar::ScalarOp;
+pub(crate) use indexed::{out_of_range, scatter};
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
@@ -149,6 +150,7 @@ fn run_task(
 
             tiles += match (&operand.uneven, operand.usage) {
                 (Some(Uneven::Transposed { .. }), _) => STRIP,
+                (Some(Uneven::Copied(_)), _) => (nest.tile * operand.width).div_ceil(TILE_STRIDE),
                 (Some(_), _) | (_, Use::Reduce(_) | Use::Scatter) => 1,
                 (None, Use::Read | Use::Write) => 0,
             };

@@ -56,9 +56,15 @@ struct Course {
 pub(crate) enum Way {
     Even(isize),
     Copied,
+    /// Copied from across its cache lines, which takes many rows to pay.
+    Transposed,
     Offsets,
-    Picked { down: isize },
-    RowFolds { columns: usize },
+    Picked {
+        down: isize,
+    },
+    RowFolds {
+        columns: usize,
+    },
     ColumnFolds,
 }
 
@@ -125,6 +131,11 @@ impl Sheet {
                 // The copy lasts for as long as the offset does.
                 (Use::Read, 0, _) => (Way::Copied, 0.0),
                 (Use::Read, _, Some(0 | 1)) => (Way::Copied, 1.5 + per_row / 2.0),
+                (Use::Read, 1..=4, Some(along))
+                    if columns >= STRIP && along.unsigned_abs() >= STRIP =>
+                {
+                    (Way::Transposed, 1.0 + strided)
+                }
                 (Use::Read, ..) => (Way::Copied, 1.0 + strided),
                 (Use::Reduce(_), 1, Some(0)) => (Way::RowFolds { columns }, per_row),
                 (Use::Reduce(_), 0, Some(1)) => (Way::ColumnFolds, 0.0),
@@ -144,6 +155,10 @@ impl Sheet {
             _ if most >= 4 * aligned => most - most % aligned,
             _ => most,
         };
+        if rows >= STRIP / 2 {
+            cost -=
+                strided / 2.0 * ways.iter().filter(|&&way| way == Way::Transposed).count() as f64;
+        }
         cost += (program.body.len() * DISPATCH_COST) as f64 / (rows * columns) as f64;
         Some(Sheet { axis, columns, rows, cost, ways })
     }
@@ -161,7 +176,9 @@ impl Sheet {
             operand.lane_stride = if let Way::Even(stride) = *way { stride } else { UNEVEN };
             operand.uneven = match way {
                 Way::Even(_) => None,
-                Way::Copied => Some(Uneven::Copied([self.rows, last_rows].map(copier).into())),
+                Way::Copied | Way::Transposed => {
+                    Some(Uneven::Copied([self.rows, last_rows].map(copier).into()))
+                }
                 Way::Offsets => {
                     let mut offsets = Vec::new();
                     for_each_offset(&shape(self.rows), [&strides], [0], |[at]| {

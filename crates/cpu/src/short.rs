@@ -6,12 +6,13 @@
 use std::sync::Arc;
 
 use dimwise_graph::Result;
-use dimwise_kernels::{Mover, Reducer, Tiles, run_chain};
+use dimwise_kernels::{Mover, Picks, Reducer, Tiles, run_chain};
+use dimwise_scalar::DType;
 use smallvec::SmallVec;
 
-use crate::machine::apply;
+use crate::machine::{apply, out_of_range, scatter};
 use crate::memory::{Memory, Region};
-use crate::nest::Nest;
+use crate::nest::{Nest, Operand};
 use crate::program::{Instruction, Program, Register, TILE_STRIDE};
 
 const CACHE_LINE: usize = 64;
@@ -32,6 +33,15 @@ struct Line {
     stride: isize,
 }
 
+/// The elements of a region at `offset` plus `scale` times each of an index.
+#[derive(Clone, Copy)]
+struct Indexed {
+    region: usize,
+    offset: usize,
+    scale: i64,
+    index: Span,
+}
+
 enum Step {
     /// The chain or the kernel with this number in the program's body.
     Compute {
@@ -48,6 +58,17 @@ enum Step {
         from: Span,
         to: Line,
         mover: Mover,
+    },
+    Gather {
+        from: Indexed,
+        to: Span,
+        width: usize,
+    },
+    Scatter {
+        from: Span,
+        to: Indexed,
+        width: usize,
+        adds: Option<DType>,
     },
     Fold {
         from: Span,
@@ -101,6 +122,17 @@ impl Short {
                 (true, Some(line)) if line.stride != 0 => own(Register { is_sum: false, ..to }),
                 _ => own(to),
             };
+        let indexed = |operand: usize, index: Span| {
+            let Operand { lane_stride: 0, index_strides, .. } = &nest.operands[operand] else {
+                return None;
+            };
+            let (Line { region, offset, .. }, &[scale @ (1..)]) =
+                (line(operand)?, &index_strides[..])
+            else {
+                return None;
+            };
+            Some(Indexed { region, offset, scale, index })
+        };
         let prologue = program.prologue.iter().map(|load| (0, load));
         for (at, instruction) in prologue.chain(program.body.iter().enumerate()) {
             match *instruction {
@@ -139,6 +171,20 @@ impl Short {
                         at,
                         inputs,
                         outputs: [registers[to.number]].into(),
+                    });
+                }
+                Instruction::Gather { to, stored_in, operand, ref indices, runs: None, .. } => {
+                    let from = indexed(operand, registers[indices[0].register.number])?;
+                    registers[to.number] = destination(to, stored_in);
+                    steps.push(Step::Gather { from, to: registers[to.number], width: to.width });
+                }
+                Instruction::Scatter { from, operand, ref indices, adds, runs: None } => {
+                    let to = indexed(operand, registers[indices[0].register.number])?;
+                    steps.push(Step::Scatter {
+                        from: registers[from.number],
+                        to,
+                        width: from.width,
+                        adds,
                     });
                 }
                 Instruction::Store { from, operand, mover } => {
@@ -219,6 +265,25 @@ impl Short {
                         to.offset,
                         to.stride,
                     ),
+                    Step::Gather { from, to, width } => {
+                        let (picks, source) =
+                            (from.picks(at(&from.index).read()), memory.region(from.region));
+                        picks
+                            .gather(self.program.level, *width, source.read(), at(to).write())
+                            .map_err(out_of_range)?
+                    }
+                    Step::Scatter { from, to, width, adds } => {
+                        let (picks, target) =
+                            (to.picks(at(&to.index).read()), memory.region(to.region));
+                        scatter(
+                            self.program.level,
+                            picks,
+                            *adds,
+                            *width,
+                            at(from).read(),
+                            target.write(),
+                        )?
+                    }
                     Step::Fold { from, to, reducer } => {
                         reducer.fold(at(from).read(), at(to).write())
                     }
@@ -229,6 +294,13 @@ impl Short {
             }
         }
         Ok(())
+    }
+}
+
+impl Indexed {
+    #[inline]
+    fn picks<'a>(&self, index: &'a [u8]) -> Picks<'a> {
+        Picks::scaled(self.offset, bytemuck::cast_slice(index), self.scale)
     }
 }
 

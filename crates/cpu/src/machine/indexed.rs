@@ -2,7 +2,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use dimwise_graph::{Error, Result};
-use dimwise_kernels::{Fault, Mover, Picks, Runs, Spacing, add_scaled, ramp};
+use dimwise_kernels::{Fault, Level, Mover, Picks, Runs, Spacing, add_scaled, ramp};
 use dimwise_scalar::DType;
 
 use super::{Cursor, Machine};
@@ -65,12 +65,7 @@ impl Machine<'_> {
             runs.scatter_add(level, dtype, first, tile, spacing, target);
             return Ok(());
         }
-        let picks = self.picks(operand, indices);
-        let written = match adds {
-            Some(dtype) => picks.scatter_add(level, dtype, tile, target),
-            None => picks.scatter(level, from.width, tile, target),
-        };
-        written.map_err(out_of_range)
+        scatter(level, self.picks(operand, indices), adds, from.width, tile, target)
     }
 
     unsafe fn index_tile<'t>(&self, index: &IndexTile) -> &'t [i64] {
@@ -141,6 +136,23 @@ impl Cursor {
     }
 }
 
-fn out_of_range(_: Fault) -> Error {
+/// Writes `tile` to the `picks` of `target`, or `adds` it as elements of that dtype.
+#[inline]
+pub(crate) fn scatter(
+    level: Level,
+    picks: Picks,
+    adds: Option<DType>,
+    width: usize,
+    tile: &[u8],
+    target: &mut [u8],
+) -> Result<()> {
+    let written = match adds {
+        Some(dtype) => picks.scatter_add(level, dtype, tile, target),
+        None => picks.scatter(level, width, tile, target),
+    };
+    written.map_err(out_of_range)
+}
+
+pub(crate) fn out_of_range(_: Fault) -> Error {
     Error::index("an index is out of range")
 }

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::element::{Element, cast, step, typed};
 use crate::level::dispatch;
 use crate::reduce::{Fold, Max, Min, fold};
-use crate::simd::{LINE, load, prefetch_near};
+use crate::simd::{LINE, load, prefetch_near, read_ahead, register_at, register_bytes};
 use crate::{Level, Mover, Strided};
 
 /// The bytes that are searched at a time, along one row or across many.
@@ -63,6 +63,13 @@ fn search<T: Element, F: Fold<T>>(mut lines: Lines, len: usize, rows: Strided, o
         }
         return;
     }
+    if len <= SHORT
+        && along > 0
+        && down > along
+        && 2 * down as usize * size_of::<T>() < level.register_bytes()
+    {
+        return dispatch!(level, simd => within_registers::<_, T, F>(simd, len, rows, out));
+    }
     // Short rows share cache lines, which must last from one column to the next.
     let count = if len > SHORT { BLOCK / 8 } else { (2 * BLOCK / 8 / len.max(4)) & !15 };
     let mut best: SmallVec<[T; 32]> = smallvec![T::ZERO; count.min(out.len())];
@@ -83,6 +90,39 @@ fn search<T: Element, F: Fold<T>>(mut lines: Lines, len: usize, rows: Strided, o
                 _ => challenge::<T, F>(level, rivals, column as i64, best, out),
             }
         }
+    }
+}
+
+/// For rows so close together that several start in one register. Each lane searches the row that would
+/// start there, and those that do start one are kept.
+#[inline(always)]
+fn within_registers<S: Simd, T: Element, F: Fold<T>>(
+    simd: S,
+    len: usize,
+    rows: Strided,
+    out: &mut [i64],
+) {
+    let [down, along] = [0, 1].map(|axis| rows.strides[axis] as usize * size_of::<T>());
+    let (together, mut spare) = (register_bytes::<S>().div_ceil(down), [0; LINE]);
+    let mut at = rows.offset * size_of::<T>();
+    for out in out.chunks_mut(together) {
+        read_ahead(rows.bytes, at);
+        let mut best = register_at::<S, T>(simd, rows.bytes, at, &mut spare);
+        // Every byte of a lane holds its position.
+        let mut positions = T::Register::<S>::splat(simd, T::ZERO);
+        for column in 1..len {
+            let rival = register_at::<S, T>(simd, rows.bytes, at + column * along, &mut spare);
+            let wins = (F::many::<S>(best, rival).simd_ne(best) | rival.simd_ne(rival))
+                & best.simd_eq(best);
+            best = wins.select(rival, best);
+            positions =
+                wins.select(Bytes::from_bytes(S::u8s::splat(simd, column as u8)), positions);
+        }
+        let positions = positions.to_bytes();
+        for (row, out) in out.iter_mut().enumerate() {
+            *out = positions[row * down % register_bytes::<S>()].into();
+        }
+        at += together * down;
     }
 }
 
