@@ -159,7 +159,7 @@ impl<'a> Rebuilder<'a> {
             _ => axis.restated(self.size(axis.size())),
         };
         let ty = node.ty().with_axes(node.axes().iter().map(axis).collect());
-        Tensor::assemble(op, inputs, ty, self.demands(node.demands()), node.site().clone())
+        Tensor::assemble(op, inputs, ty, self.demands(node.demands()), node.shared_site())
     }
 
     /// These requirements, of what their sizes have become.

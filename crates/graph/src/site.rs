@@ -32,8 +32,12 @@ pub struct Site {
     pub source: Source,
 }
 
+/// A site as nodes hold it. One call may make thousands.
+#[derive(Clone)]
+pub(crate) struct SharedSite(pub Arc<Site>);
+
 thread_local! {
-    static CURRENT: RefCell<Option<Site>> = const { RefCell::new(None) };
+    static CURRENT: RefCell<Option<SharedSite>> = const { RefCell::new(None) };
 }
 
 /// Runs a builder function, so that its nodes and errors carry `name` and the caller's line.
@@ -50,12 +54,12 @@ pub fn operation<T>(name: &'static str, build: impl FnOnce() -> Result<T>) -> Re
 impl Site {
     /// Runs `build` with this as the site of every node that it makes and of its error.
     pub fn enter<T>(self, build: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.around(|| build().map_err(|error| error.at(&Site::current())))
+        SharedSite::from(self).enter(build)
     }
 
     /// Runs `build` with this as the site of every node that it makes.
     pub fn around<T>(self, build: impl FnOnce() -> T) -> T {
-        Site::with_current(Some(self), build)
+        SharedSite::from(self).around(build)
     }
 
     /// Runs a closure of the user's within a builder function, so that its nodes get their own lines.
@@ -63,8 +67,8 @@ impl Site {
         Site::with_current(None, build)
     }
 
-    fn with_current<T>(site: Option<Site>, build: impl FnOnce() -> T) -> T {
-        struct Restore(Option<Site>);
+    fn with_current<T>(site: Option<SharedSite>, build: impl FnOnce() -> T) -> T {
+        struct Restore(Option<SharedSite>);
         impl Drop for Restore {
             fn drop(&mut self) {
                 CURRENT.set(self.0.take());
@@ -77,8 +81,34 @@ impl Site {
     /// The site of the nodes that are being made.
     #[track_caller]
     pub fn current() -> Site {
+        Arc::unwrap_or_clone(SharedSite::current().0)
+    }
+}
+
+impl SharedSite {
+    /// See [`Site::enter`].
+    pub fn enter<T>(self, build: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.around(|| build().map_err(|error| error.at(&Site::current())))
+    }
+
+    /// See [`Site::around`].
+    pub fn around<T>(self, build: impl FnOnce() -> T) -> T {
+        Site::with_current(Some(self), build)
+    }
+
+    /// See [`Site::current`].
+    #[track_caller]
+    pub fn current() -> SharedSite {
         let source = Source::Rust(Location::caller());
-        CURRENT.with_borrow(Clone::clone).unwrap_or(Site { operation: "build", source })
+        CURRENT
+            .with_borrow(Clone::clone)
+            .unwrap_or_else(|| Site { operation: "build", source }.into())
+    }
+}
+
+impl From<Site> for SharedSite {
+    fn from(site: Site) -> SharedSite {
+        SharedSite(site.into())
     }
 }
 

@@ -10,6 +10,7 @@ use dimwise_shape::{Axes, Axis, Dim, MAX_RANK, Requirement, Requirements, Size, 
 use smallvec::SmallVec;
 
 use crate::ops::{Op, Select};
+use crate::site::SharedSite;
 use crate::{Array, Error, Result, Selection, Site};
 
 /// What is known of a tensor before it has a value.
@@ -72,11 +73,14 @@ struct Node {
     inputs: Inputs,
     op: Op,
     ty: Type,
-    site: Site,
-    demands: Vec<Demand>,
+    site: SharedSite,
+    demands: Box<[Demand]>,
     /// Tells apart the symbols that measure different nodes.
     serial: OnceLock<u32>,
 }
+
+// A large graph is compiled at the pace at which memory delivers its nodes.
+const _: () = assert!(size_of::<Node>() <= 240);
 
 impl Node {
     fn for_each_size(&self, visit: &mut dyn FnMut(&Size)) {
@@ -108,9 +112,9 @@ impl Tensor {
             let rank = ty.axes.len();
             return Err(Error::shape(format!("a tensor may have {MAX_RANK} axes, not {rank}")));
         }
-        let (op, site) = (op.into(), Site::current());
+        let (op, site) = (op.into(), SharedSite::current());
         let demands =
-            needs.into_iter().map(|requirement| Demand { requirement, site: site.clone() });
+            needs.into_iter().map(|requirement| Demand { requirement, site: Site::clone(&site.0) });
         let tensor =
             Tensor::assemble(op, inputs.into_iter().collect(), ty, demands.collect(), site);
         // An integer that is too large for 64 bits arrives as the greatest that fits.
@@ -130,13 +134,13 @@ impl Tensor {
         mut inputs: Inputs,
         ty: Type,
         demands: Vec<Demand>,
-        site: Site,
+        site: SharedSite,
     ) -> Tensor {
         // Operands are lined up by now, so within the graph everything goes by position.
         let by_name =
             inputs.iter_mut().fold(false, |any, input| any | std::mem::take(&mut input.by_name));
         let is_random = matches!(op, Op::Key(_)) || inputs.iter().any(Tensor::is_random);
-        let (birth, serial) = (next_birth(), OnceLock::new());
+        let (birth, serial, demands) = (next_birth(), OnceLock::new(), demands.into());
         let mut has_measured_size = false;
         let mut node =
             Node { op, inputs, ty, demands, site, is_random, has_measured_size, birth, serial };
@@ -155,7 +159,7 @@ impl Tensor {
             inputs,
             self.ty().clone(),
             Vec::new(),
-            self.site().clone(),
+            self.shared_site(),
         )
     }
 
@@ -172,7 +176,7 @@ impl Tensor {
             inputs,
             ty,
             demands.to_vec(),
-            self.site().clone(),
+            self.shared_site(),
         )
     }
 
@@ -229,7 +233,11 @@ impl Tensor {
 
     /// The call that made this node.
     pub fn site(&self) -> &Site {
-        &self.node.site
+        &self.node.site.0
+    }
+
+    pub(crate) fn shared_site(&self) -> SharedSite {
+        self.node.site.clone()
     }
 
     /// Whether the value depends on a random draw.
@@ -293,7 +301,7 @@ impl Tensor {
 
     /// Reads a little of each cache line of the node.
     pub(crate) fn fetch(&self) {
-        let Node { birth, op, ty, site, demands, .. } = &*self.node;
+        let Node { birth, op, ty, demands, .. } = &*self.node;
         let count = Arc::strong_count(&self.node);
         std::hint::black_box((
             count,
@@ -301,7 +309,6 @@ impl Tensor {
             std::mem::discriminant(op),
             ty.dtype,
             ty.axes.len(),
-            site.operation.len(),
             demands.len(),
         ));
     }

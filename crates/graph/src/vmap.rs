@@ -185,7 +185,7 @@ pub(crate) fn map_nodes<'a>(
             is_shared,
         };
         let has_lanes = (0..step.inputs.len()).any(|at| step.operand(at).is_some());
-        let (results, new) = node.site().clone().enter(|| {
+        let (results, new) = node.shared_site().enter(|| {
             trusting_names(|| match node.op() {
                 Op::Scan(scan) if has_lanes => Ok((Some(scan.batch_results(&step)?), None)),
                 Op::Cond(cond) if has_lanes => Ok((Some(cond.batch_results(&step)?), None)),

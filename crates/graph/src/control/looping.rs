@@ -7,7 +7,8 @@ use super::{Argument, Body};
 use crate::build::zeros;
 use crate::ops::{Op, Scan, Steps, no_value};
 use crate::replace::Rebuilder;
-use crate::{Demand, Error, NodeMap, NodeSet, Result, Site, Tensor};
+use crate::site::SharedSite;
+use crate::{Demand, Error, NodeMap, NodeSet, Result, Tensor};
 
 /// A value that each step hands to the next.
 #[derive(Clone)]
@@ -111,7 +112,13 @@ impl Loop {
                 "a tensor may have {MAX_RANK} axes, and stacking adds one"
             )));
         }
-        Ok(Tensor::assemble(scan.into(), operands.into(), no_value(), demands, Site::current()))
+        Ok(Tensor::assemble(
+            scan.into(),
+            operands.into(),
+            no_value(),
+            demands,
+            SharedSite::current(),
+        ))
     }
 
     /// What the parameters of the body stand for.

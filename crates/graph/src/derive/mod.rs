@@ -349,7 +349,7 @@ pub(crate) fn pull_back(
             );
         }
         // What goes wrong in a derivative belongs to the line that it is the derivative of.
-        node.site().clone().around(|| {
+        node.shared_site().around(|| {
             let step = Backward { node, cotangent: &cotangent, results: &results, active: &active };
             if let Some(pulled) = shortcuts.pull(&step)? {
                 return pulled

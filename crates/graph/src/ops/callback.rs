@@ -22,11 +22,17 @@ pub struct Callback {
     pub label: Arc<str>,
     /// The type of each result, which is checked at each call.
     pub types: Vec<Type>,
+    code: Arc<Code>,
+}
+
+/// It lies apart, since every node has room for the largest op.
+#[derive(Clone)]
+struct Code {
     compute: Arc<Compute>,
     derivative: Option<Arc<Derivative>>,
     is_vectorized: bool,
     /// Whether the results are the first operands as they are, so that only the derivative is foreign.
-    pub(crate) passes_through: bool,
+    passes_through: bool,
 }
 
 impl Callback {
@@ -38,7 +44,17 @@ impl Callback {
         types: Vec<Type>,
         compute: impl Fn(&[ArrayView]) -> Result<Vec<Array>> + Send + Sync + 'static,
     ) -> Callback {
-        Callback { label: label.into(), types, compute: Arc::new(compute), derivative: None, is_vectorized: false, passes_through: false }
+        let code = Code { compute: Arc::new(compute), derivative: None, is_vectorized: false, passes_through: false };
+        Callback { label: label.into(), types, code: code.into() }
+    }
+
+    fn with_code(mut self, change: impl FnOnce(&mut Code)) -> Callback {
+        change(Arc::make_mut(&mut self.code));
+        self
+    }
+
+    pub(crate) fn passes_through(&self) -> bool {
+        self.code.passes_through
     }
 
     /// Adds a derivative. It takes the operands, the results and a cotangent for each result, and
@@ -47,7 +63,7 @@ impl Callback {
         self,
         derivative: impl Fn(&[Tensor], &[Tensor], &[Tensor]) -> Result<Vec<Option<Tensor>>> + Send + Sync + 'static,
     ) -> Callback {
-        Callback { derivative: Some(Arc::new(derivative)), ..self }
+        self.with_code(|code| code.derivative = Some(Arc::new(derivative)))
     }
 
     /// `results`, which were computed from `operands`, with `derivative` in place of their own.
@@ -66,12 +82,12 @@ impl Callback {
             Ok([vec![None; count], derivative(&operands[count..], results, cotangents)?].concat())
         });
         let held = results.iter().map(Tensor::stop_gradient).chain(operands.iter().cloned().map(Ok));
-        Callback { passes_through: true, ..callback }.apply(&held.collect::<Result<Vec<_>>>()?)
+        callback.with_code(|code| code.passes_through = true).apply(&held.collect::<Result<Vec<_>>>()?)
     }
 
     /// Lets `vmap` make one call, in which all operands and results have one more leading axis.
     pub fn vectorized(self) -> Callback {
-        Callback { is_vectorized: true, ..self }
+        self.with_code(|code| code.is_vectorized = true)
     }
 
     /// The results for these operands.
@@ -89,12 +105,12 @@ impl Callback {
 
     /// Runs the foreign code. It is for the back end to check what that gives.
     pub fn compute(&self, arguments: &[ArrayView]) -> Result<Vec<Array>> {
-        (self.compute)(arguments)
+        (self.code.compute)(arguments)
     }
 
     /// Each result, with the lane axis first.
     pub(crate) fn batch_results(&self, step: &Batch) -> Result<Vec<Tensor>> {
-        if !self.is_vectorized || step.inputs.is_empty() {
+        if !self.code.is_vectorized || step.inputs.is_empty() {
             return step.lane_by_lane();
         }
         let stacked = |ty: &Type| ty.with_axes([step.lanes].into_iter().chain(&ty.axes).cloned().collect());
@@ -115,9 +131,8 @@ impl Callback {
 
 impl PartialEq for Callback {
     fn eq(&self, other: &Callback) -> bool {
-        let derivative = |callback: &Callback| callback.derivative.as_ref().map(|x| Arc::as_ptr(x).addr());
-        Arc::ptr_eq(&self.compute, &other.compute)
-            && (derivative(self), self.is_vectorized, &self.types) == (derivative(other), other.is_vectorized, &other.types)
+        let identity = |code: &Code| (Arc::as_ptr(&code.compute).addr(), code.derivative.as_ref().map(|x| Arc::as_ptr(x).addr()), code.is_vectorized);
+        identity(&self.code) == identity(&other.code) && self.types == other.types
     }
 }
 
@@ -125,7 +140,7 @@ impl Eq for Callback {}
 
 impl Hash for Callback {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        Arc::as_ptr(&self.compute).addr().hash(state);
+        Arc::as_ptr(&self.code.compute).addr().hash(state);
     }
 }
 
@@ -149,7 +164,7 @@ impl Primitive for Callback {
     }
 
     fn backward(&self, step: &Backward) -> Result<Pulled> {
-        let Some(derivative) = &self.derivative else { return step.no_derivative() };
+        let Some(derivative) = &self.code.derivative else { return step.no_derivative() };
         let (operands, results) = (step.node.inputs(), step.node.results());
         let (mut cotangents, mut used) = (Vec::new(), Some(crate::build::Operand::from(false).to_tensor()?));
         for (cotangent, result) in step.results.iter().zip(&results) {

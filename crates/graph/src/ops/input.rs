@@ -32,7 +32,7 @@ impl Input {
 
     /// A parameter of a body, whose type is that of a tensor which exists.
     pub(crate) fn parameter(name: &str, ty: Type) -> Tensor {
-        Tensor::assemble(Input::named(name).into(), Default::default(), ty, Vec::new(), crate::Site::current())
+        Tensor::assemble(Input::named(name).into(), Default::default(), ty, Vec::new(), crate::site::SharedSite::current())
     }
 
     fn named(name: &str) -> Input {

@@ -109,6 +109,6 @@ impl Tensor {
 
     fn output(&self, at: usize, ty: Type) -> Tensor {
         let inputs = [self.by_position()].into_iter().collect();
-        Tensor::assemble(Output(at).into(), inputs, ty, Vec::new(), self.site().clone())
+        Tensor::assemble(Output(at).into(), inputs, ty, Vec::new(), self.shared_site())
     }
 }

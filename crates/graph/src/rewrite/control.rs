@@ -75,7 +75,7 @@ fn replace_each(
         };
         if let Some(used) = live.results.get(&node.id()) {
             let build = || dimwise_shape::trusting_names(|| replace(&new, used));
-            results.insert(node.id(), node.site().clone().enter(build)?);
+            results.insert(node.id(), node.shared_site().enter(build)?);
         }
         nodes.insert(node.id(), new);
     }

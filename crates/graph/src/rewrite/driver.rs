@@ -213,7 +213,7 @@ pub(crate) fn replacement(
     name: &str,
     build: impl FnOnce(&Tensor) -> Result<Option<Tensor>>,
 ) -> Result<Option<Tensor>> {
-    node.site().clone().enter(|| {
+    node.shared_site().enter(|| {
         let Some(new) = trusting_names(|| build(node))? else { return Ok(None) };
         if has_same_type(node, &new) {
             return Ok(Some(new));

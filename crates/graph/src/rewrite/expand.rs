@@ -41,7 +41,7 @@ fn has_any(graph: &Graph) -> bool {
 }
 
 fn passes_through(op: &Op) -> bool {
-    matches!(op, Op::Callback(callback) if callback.passes_through)
+    matches!(op, Op::Callback(callback) if callback.passes_through())
 }
 
 /// The graph without such ops, or `None` if it has none.

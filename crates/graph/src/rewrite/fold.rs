@@ -92,7 +92,7 @@ pub(super) fn constants(targets: &[Tensor], evaluate: Evaluator) -> Result<Optio
         return Ok(None);
     };
     let fold = |(node, value): (&Tensor, Array)| {
-        node.site().clone().enter(|| {
+        node.shared_site().enter(|| {
             Tensor::new(Constant(Arc::new(value)), [], node.ty().clone(), Requirements::default())
         })
     };

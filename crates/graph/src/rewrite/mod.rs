@@ -130,7 +130,7 @@ pub fn restore_outputs(original: &Graph, rewritten: &Graph) -> Vec<Tensor> {
                 new.inputs().into(),
                 old.ty().clone(),
                 demands.clone(),
-                new.site().clone(),
+                new.shared_site(),
             ),
         };
         restored.with_by_name(old.is_by_name())

@@ -61,7 +61,7 @@ pub fn gather_regions(
     let mut replacements = NodeMap::default();
     for members in &regions {
         let outputs: Vec<_> = members.iter().filter(|node| exported.contains(&node.id())).collect();
-        let results = members[0].site().clone().enter(|| enclose(members, &outputs))?;
+        let results = members[0].shared_site().enter(|| enclose(members, &outputs))?;
         replacements.extend(outputs.iter().map(|output| output.id()).zip(results));
     }
     substitute(graph, &replacements)
@@ -90,7 +90,7 @@ fn enclose(members: &[Tensor], outputs: &[&Tensor]) -> Result<Vec<Tensor>> {
             inputs.collect(),
             node.ty().clone(),
             Vec::new(),
-            node.site().clone(),
+            node.shared_site(),
         );
         inside.insert(node.id(), new);
     }

@@ -37,7 +37,7 @@ impl Rules {
         demands: Vec<Demand>,
         site: Site,
     ) -> Result<Tensor> {
-        let node = Tensor::assemble(op, inputs, ty, demands, site);
+        let node = Tensor::assemble(op, inputs, ty, demands, site.into());
         let mut needs = Needs::default();
         let checked = self.derive(&node, &mut needs).and_then(|ty| needs.fit(&ty, node.ty()));
         checked

@@ -71,7 +71,7 @@ impl Chunking {
         let mut groups: Vec<(Vec<Cut>, Vec<usize>, Vec<Tensor>)> = Vec::new();
         for (number, (output, lowered)) in outputs.iter().zip(lowered.outputs()).enumerate() {
             let (cuts, chunk) =
-                output.site().clone().enter(|| chunk_of(output, lowered, whole, longest))?;
+                output.shared_site().enter(|| chunk_of(output, lowered, whole, longest))?;
             match groups.iter_mut().find(|(own, ..)| *own == cuts) {
                 Some((_, numbers, chunks)) => {
                     numbers.push(number);

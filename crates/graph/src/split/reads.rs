@@ -136,7 +136,7 @@ pub(super) fn narrow_inputs(graph: &Graph, inputs: &[Tensor]) -> Result<(Graph, 
         }
         for ((user, selection), spans) in users.into_iter().zip(&taken) {
             let read = &reads[first + distinct.iter().position(|own| own == spans).unwrap_or(0)];
-            replacements.insert(user.id(), user.site().clone().enter(|| read.select(selection))?);
+            replacements.insert(user.id(), user.shared_site().enter(|| read.select(selection))?);
         }
     }
     Ok((substitute(graph, &replacements)?, reads))

@@ -33,7 +33,7 @@ pub(super) fn run(graph: &Graph, guess: Guess, log: &mut Log) -> Result<Option<G
     for node in graph.nodes() {
         if let (Op::Scan(scan), Some(results)) = (node.op(), results.get(&node.id())) {
             let cut = || trusting_names(|| cut_scan(scan, node.inputs(), results, guess, log));
-            parts.extend(node.site().clone().enter(cut)?);
+            parts.extend(node.shared_site().enter(cut)?);
         }
     }
     (!parts.is_empty()).then(|| with_parts(graph, &parts)).transpose()
@@ -67,7 +67,7 @@ fn with_parts(graph: &Graph, parts: &Parts) -> Result<Graph> {
             && let Some((frame, part)) = parts.get(&source.id())
         {
             replacements
-                .insert(node.id(), node.site().clone().enter(|| frame.select(&selection, part))?);
+                .insert(node.id(), node.shared_site().enter(|| frame.select(&selection, part))?);
         }
     }
     substitute(graph, &replacements)

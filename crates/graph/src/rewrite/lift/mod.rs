@@ -180,7 +180,7 @@ impl Sweep<'_> {
             Err(reason) => Ok(self.lift_frame(node, &selections, log)?.ok_or(reason)),
             lifted => Ok(lifted),
         };
-        let lifted = match users[0].site().clone().enter(|| trusting_names(lift))? {
+        let lifted = match users[0].shared_site().enter(|| trusting_names(lift))? {
             Ok(lifted) => lifted,
             Err(reason) => return Ok(Err(reason)),
         };

@@ -223,7 +223,7 @@ pub(super) fn run(graph: &Graph, evaluate: Evaluator, log: &mut Log) -> Result<O
         if let Some(short) = Short::of(node).filter(|_| split.contains(&node.id())) {
             let columns = (0..short.length).map(|at| splitter.column(node, short, at));
             let columns =
-                node.site().clone().enter(|| trusting_names(|| columns.collect::<Result<_>>()))?;
+                node.shared_site().enter(|| trusting_names(|| columns.collect::<Result<_>>()))?;
             splitter.columns.insert(node.id(), columns);
             continue;
         }

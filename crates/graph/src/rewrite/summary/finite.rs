@@ -238,7 +238,7 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
         }
         in_doubt.extend((reads_doubt || truth.is_some()).then(|| node.id()));
         if let Some(truth) = truth {
-            new = node.site().clone().enter(|| full(node.ty().axes.clone(), truth, DType::Bool))?;
+            new = node.shared_site().enter(|| full(node.ty().axes.clone(), truth, DType::Bool))?;
             decided += 1;
         }
         if let Some([x]) = new

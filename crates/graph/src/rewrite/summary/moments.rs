@@ -323,7 +323,7 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
         factors: FxHashMap::default(),
     };
     for node in graph.nodes().iter().filter(|node| rows_of(node).is_some()) {
-        let value = node.site().clone().enter(|| trusting_names(|| analysis.value(node)))?;
+        let value = node.shared_site().enter(|| trusting_names(|| analysis.value(node)))?;
         analysis.values.extend(value.map(|value| (node.id(), value)));
     }
     let sinks: Vec<_> =
@@ -345,7 +345,7 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
     for rows in squared {
         let mut found = Vec::new();
         for &(sink, terms) in sinks.iter().filter(|(_, terms)| terms.size().is(rows as i64)) {
-            match sink.site().clone().enter(|| trusting_names(|| analysis.compress(sink, terms)))? {
+            match sink.shared_site().enter(|| trusting_names(|| analysis.compress(sink, terms)))? {
                 Some(compressed) => found.push((sink, compressed)),
                 None if has_squares(&analysis, terms) => {
                     found.clear();
