@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use dimwise_graph::Result;
 use dimwise_graph::ops::Key;
-use dimwise_kernels::{Level, Mover, Reducer, Strided, ramp, stream_key};
+use dimwise_kernels::{Level, Mover, Reducer, Strided, are_in_range, ramp, stream_key};
 
 use crate::context::Context;
 use crate::control::{Branching, Foreign, Looping};
 use crate::machine;
-use crate::memory::Memory;
+use crate::memory::{Memory, Region};
 use crate::nest::Nest;
 use crate::place::{Place, copy_elements, for_each_offset};
 use crate::pool::Pool;
@@ -33,6 +33,39 @@ pub(crate) enum Action {
     Looping(Box<Looping>),
     Branching(Box<Branching>),
     Foreign(Box<Foreign>),
+    Wrapping(Box<Wrapping>),
+}
+
+/// A loop that makes indices count from the start. Most do already, and are then read where they lie.
+pub(crate) struct Wrapping {
+    pub indices: Place,
+    pub length: Place,
+    /// The loop, and what it writes.
+    pub action: Action,
+    pub wrapped: Place,
+    /// The region that later actions read, which has no memory of its own.
+    pub view: usize,
+}
+
+impl Wrapping {
+    /// What `view` stands for in this call.
+    #[allow(unsafe_code)]
+    pub fn run(&self, context: &Context, memory: &mut Memory) -> Result<Region> {
+        let elements = |place: &Place| {
+            Some(memory.region(place.region?).elements(place.offset, place.count(), 8))
+        };
+        // Only an input or a constant is sure to stay as it is.
+        if let (Some(indices), Some(length)) = (elements(&self.indices), elements(&self.length))
+            && indices.is_read_only()
+            // SAFETY: `memory` is alive, and actions run one at a time.
+            && let [all, length] = [indices, length].map(|region| bytemuck::cast_slice(unsafe { region.read() }))
+            && are_in_range(context.level, all, length[0])
+        {
+            return Ok(indices);
+        }
+        let wrapped = elements(&self.wrapped).unwrap_or(Region::EMPTY);
+        self.action.run(context, memory).map(|()| wrapped)
+    }
 }
 
 impl Action {
@@ -48,6 +81,7 @@ impl Action {
             Action::Looping(looping) => looping.work(),
             Action::Branching(branching) => branching.work(),
             Action::Foreign(_) => Some(Foreign::COST),
+            Action::Wrapping(wrapping) => wrapping.action.work(),
         }
     }
 
@@ -80,12 +114,15 @@ impl Action {
             Action::Looping(looping) => looping.run(context, memory)?,
             Action::Branching(branching) => branching.run(context, memory)?,
             Action::Foreign(foreign) => foreign.run(memory)?,
+            Action::Wrapping(_) => {
+                unreachable!("it changes a region, which is for the frame to do")
+            }
         }
         Ok(())
     }
 }
 
-/// Up to this many bytes, a broadcast scalar or a contiguous array is written directly, as planning a copy would take longer.
+/// Up to this many bytes, to plan a copy takes longer than to fill or to copy whole.
 const MAX_UNPLANNED: usize = 1 << 16;
 
 fn copy(level: Level, source: &Place, target: usize, memory: &mut Memory) {

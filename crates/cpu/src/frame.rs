@@ -56,29 +56,26 @@ impl Stages {
         let inputs = inputs.iter().map(|input| schedule.values.find(input)).zip(layouts);
         let constants =
             constants(schedule).map(|(value, array)| (Some(value), Place::of(&array.view())));
-        let (mut places, mut regions) = (vec![None; schedule.values.nodes.len()], 0);
-        for (value, place) in inputs.chain(constants) {
-            if let Some(value) = value {
-                places[value] = Some(Place { region: place.region.map(|_| regions), ..place });
-            }
-            regions += 1;
-        }
-        let given = places.iter().flatten().map(|place| place.count().saturating_mul(place.width));
+        let leaves: Vec<_> = inputs.chain(constants).collect();
+        let used = leaves.iter().filter(|(value, _)| value.is_some());
+        let given = used.map(|(_, place)| place.count().saturating_mul(place.width));
         let given = given.fold(0, usize::saturating_add);
-        let mut planner = Planner::new(bindings.clone(), places.clone(), regions);
+        let mut planner = Planner::new(schedule, bindings, &leaves);
         let (mut first, mut is_lean) = (planner.next_segment(schedule)?, false);
         let scratch = first.bytes(false);
         if scratch >= LEAN_FROM.max(given.saturating_add(first.bytes(true)) / 16) {
-            let mut other = Planner::new(bindings, places, regions);
+            let mut other = Planner::new(schedule, planner.bindings.clone(), &leaves);
             let segment = other.next_segment(schedule.lean()?)?;
             if segment.bytes(false) < scratch - scratch / 4 {
                 (planner, first, is_lean) = (other, segment, true);
             }
         }
         let rest = matches!(first.ending, Ending::Measure(..)).then_some(planner);
-        let work = first.work();
-        let is_bounded =
-            rest.is_none() && first.actions.iter().all(|action| action.work().is_some());
+        let (mut work, mut is_bounded) = (0usize, rest.is_none());
+        for guess in first.actions.iter().map(Action::work) {
+            work = work.saturating_add(guess.unwrap_or(0));
+            is_bounded &= guess.is_some();
+        }
         static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
         Ok(Stages {
             serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
@@ -172,18 +169,24 @@ impl Frame {
                 }
             }
             self.ready_for = (!self.has_large && !stages.is_open()).then_some(stages.serial);
-            // SAFETY: a plan uses only the arguments, the schedule's constants and the slots that it
-            // has listed, and all of those are entered in `regions` and outlive this call.
-            let mut memory = unsafe { Memory::new(&self.regions) };
             for action in &segment.actions {
+                // SAFETY: a plan uses only the arguments, the schedule's constants and the slots that it
+                // has listed, and all of those are entered in `regions` and outlive this call.
+                let mut memory = unsafe { Memory::new(&self.regions) };
                 match action {
+                    Action::Wrapping(wrapping) => {
+                        let indices = wrapping.run(context, &mut memory)?;
+                        self.enter(wrapping.view, indices);
+                    }
                     // The most common by far, and so short that the way to it counts.
                     Action::Short(short) => short.run(&mut memory)?,
                     action => action.run(context, &mut memory)?,
                 }
             }
             let Ending::Measure(symbol, place) = &segment.ending else { return Ok(()) };
-            let value = memory.read_integer(place.region.unwrap_or_default(), place.offset);
+            // SAFETY: as above.
+            let value = unsafe { Memory::new(&self.regions) }
+                .read_integer(place.region.unwrap_or_default(), place.offset);
             let mut measured = stages.measured.borrow_mut();
             if measured.get(at) != Some(&value) {
                 let schedule = if stages.is_lean { schedule.lean()? } else { schedule };
@@ -201,6 +204,11 @@ impl Frame {
             }
             at += 1;
         }
+    }
+
+    fn enter(&mut self, number: usize, region: Region) {
+        self.regions.resize(self.regions.len().max(number + 1), Region::EMPTY);
+        self.regions[number] = region;
     }
 
     /// Whether the buffer of `slot` is still the one that its region stands for.

@@ -167,9 +167,15 @@ impl Values {
 
     /// Whether `value` is a scatter that may write into its target, which nothing else reads.
     pub fn is_in_place(&self, value: Value) -> bool {
-        let may_overwrite =
-            |target: Value| self.users[target] == 1 && self.roles[target] != Role::Whole;
+        let may_overwrite = |target: Value| {
+            self.users[target] == 1 && self.roles[target] != Role::Whole && !self.wraps(target)
+        };
         matches!(self.nodes[value].op(), Op::Scatter(_)) && may_overwrite(self.inputs[value][0])
+    }
+
+    /// Whether `value` is some indices, counted from the start. It may be [the very input](crate::action::Wrapping).
+    pub fn wraps(&self, value: Value) -> bool {
+        *self.nodes[value].op() == Op::Map(Map(ScalarOp::WrapIndex))
     }
 
     /// Whether `value` adds in place to what another scatter adds to, so neither need wait.

@@ -17,7 +17,7 @@ pub(crate) use indexed::{out_of_range, scatter};
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
-use crate::in_place::MIN_ROW_WITH_GAPS;
+use crate::in_place::{Destination, MIN_ROW_WITH_GAPS};
 use crate::memory::{Memory, Region};
 use crate::nest::{Nest, Split, Use};
 use crate::program::{Chain, Instruction, Program, Register, TILE_STRIDE};
@@ -93,7 +93,6 @@ struct Cursor {
     region: Option<Region>,
     offset: isize,
     stride: isize,
-
     pending: Pending,
 }
 
@@ -173,7 +172,6 @@ fn run_task(
             slots: storage.slice(tiled..bytes),
             registers,
             cursors,
-
             // SAFETY: only final results are streamed, which no instruction reads or writes again.
             fence: nest.streams.then(|| unsafe { Fence::new() }),
             len: nest.tile,
@@ -196,7 +194,6 @@ struct Machine<'a> {
     /// Where each register's tile is: in the storage, or in an operand that is contiguous.
     registers: &'a mut [Region],
     cursors: &'a mut [Cursor],
-
     fence: Option<Fence>,
     /// The length of the current tile, and its rows.
     len: usize,
@@ -248,7 +245,6 @@ impl Machine<'_> {
                 self.len = self.rows * nest.columns;
             }
             self.steps_left = ranges[innermost].end - 1 - counters[innermost];
-
             self.execute(&program.body)?;
             tiles = tiles.wrapping_add(1);
             if tiles == 0 {
@@ -310,20 +306,24 @@ impl Machine<'_> {
     unsafe fn execute(&mut self, instructions: &[Instruction]) -> Result<()> {
         for instruction in instructions {
             match instruction {
-                Instruction::Load { to, operand, mover, takes_scalar, takes_gaps } => {
-                    match self.cursors[*operand] {
-                        Cursor { region: Some(region), offset, stride: 1, .. } => {
-                            self.registers[to.number] = region.elements(offset, self.len, to.width)
+                Instruction::Load { to, operand, mover, takes } => {
+                    let Cursor { region, offset, stride, .. } = self.cursors[*operand];
+                    match (region, takes.span(stride, self.len)) {
+                        (Some(region), Some(count)) => {
+                            self.registers[to.number] = region.elements(offset, count, to.width)
                         }
-                        Cursor { region: Some(region), offset, stride: 0, .. } if *takes_scalar => {
-                            self.registers[to.number] = region.elements(offset, 1, to.width)
-                        }
-                        Cursor { region: Some(region), offset, stride: 2, .. } if *takes_gaps => {
-                            self.registers[to.number] =
-                                region.elements(offset, 2 * self.len - 1, to.width)
+                        (None, _) if takes.first && stride == 1 => {
+                            let first = self.own_bytes(to.number, to.width);
+                            first.write().copy_from_slice(&(offset as i64).to_ne_bytes());
+                            self.registers[to.number] = first;
                         }
                         _ => self.load(*to, *operand, 0, mover),
                     }
+                }
+                Instruction::Apply { to, arguments, stored_in: None, node, .. }
+                    if self.needs_no_wrapping(node, arguments) =>
+                {
+                    self.registers[to.number] = self.registers[arguments[0].number]
                 }
                 Instruction::Chain(chain) => self.run_chain(chain),
                 Instruction::Apply { to, kernel, arguments, stored_in, node } => {
@@ -407,13 +407,13 @@ impl Machine<'_> {
     /// Where a result goes: straight to the operand that stores it, if that is contiguous.
     #[inline(always)]
     fn destination(&self, to: Register, stored_in: Option<usize>) -> Region {
-        match stored_in.map(|operand| &self.cursors[operand]) {
-            None | Some(Cursor { stride: 0, .. }) if to.is_sum => {
-                self.own_bytes(to.number, to.width)
-            }
-            Some(cursor) if !to.is_sum && (cursor.stride == 1 || self.nest.tile == 1) => {
+        let cursor = stored_in.map(|operand| &self.cursors[operand]);
+        let stride = cursor.map(|cursor| if self.nest.tile == 1 { 1 } else { cursor.stride });
+        match (Destination::of(to, stride), cursor) {
+            (Destination::Operand, Some(cursor)) => {
                 cursor.memory().elements(cursor.offset, self.len, to.width)
             }
+            (Destination::Sum, _) => self.own_bytes(to.number, to.width),
             _ => self.own_tile(to.number, to.width),
         }
     }

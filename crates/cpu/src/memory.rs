@@ -110,6 +110,12 @@ impl Region {
         unsafe { self.slice(0..source.len).write().copy_from_slice(source.read()) }
     }
 
+    /// Whether these are bytes of an input or of a constant.
+    #[inline]
+    pub fn is_read_only(self) -> bool {
+        self.permission == Permission::Read
+    }
+
     #[inline]
     pub fn contains(self, address: *const u8) -> bool {
         address.addr().wrapping_sub(self.start.addr()) < self.len

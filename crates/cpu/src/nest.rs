@@ -4,7 +4,6 @@
 //! Each other axis is a level of the nest, and so are the tiles themselves.
 
 use dimwise_graph::Strides;
-
 use smallvec::SmallVec;
 
 use crate::in_place::{LONG_TILE, needs_no_registers};
@@ -29,9 +28,6 @@ const STREAMED_FROM: usize = 16 << 20;
 const MIN_STREAMED_TILE: usize = 16 * CACHE_LINE;
 /// The most elements between the tiles of a transposed operand that share a strip.
 const MAX_STRIP_STEP: usize = 4;
-
-/// The elements from which it pays to transpose those in between too.
-const WIDE_STRIPS_FROM: usize = 1 << 20;
 /// A steady fold takes up to this many terms one after another. More go in tiles of a fixed length,
 /// which every program has room for.
 const MAX_STEADY_CHAIN: usize = 32;
@@ -59,7 +55,6 @@ pub(crate) struct Operand {
     /// The stride within a tile.
     pub lane_stride: isize,
     pub uneven: Option<Uneven>,
-
     /// A bit for each level along which the offset stays the same.
     pub still_levels: u64,
 }
@@ -283,19 +278,20 @@ fn best_tile_axis(program: &Program, axes: &[Run]) -> Option<usize> {
         .min_by(|&a, &b| cost(&axes[a]).total_cmp(&cost(&axes[b])))
 }
 
+/// Whether a line with the stride `along` takes one element from each cache line of an operand, and the
+/// line that starts `down` elements on uses the same cache lines.
+pub(crate) fn is_crosswise(operand: &Operand, down: isize, along: isize) -> bool {
+    operand.region.is_some()
+        && (1..=MAX_STRIP_STEP).contains(&down.unsigned_abs())
+        && along.unsigned_abs() * operand.width >= CACHE_LINE
+}
+
 /// Where a tile takes one element from each cache line of an operand, moves the axis along those lines
 /// inside the tile's, so that the next tiles use the rest. Gives the tile axis's position.
 fn transpose_in_strips(axes: &mut [Run], tile_axis: usize, operands: &mut [Operand]) -> usize {
-    let count = axes.iter().fold(1usize, |count, axis| count.saturating_mul(axis.length));
-    let is_transposed = |operand: &Operand, down: isize, along: isize| {
-        operand.region.is_some()
-            && (1..=if count < WIDE_STRIPS_FROM { 1 } else { MAX_STRIP_STEP })
-                .contains(&down.unsigned_abs())
-            && along.unsigned_abs() * operand.width >= CACHE_LINE
-    };
     let crosses = |outer: &Run| {
         let mut strides = outer.strides.iter().zip(&axes[tile_axis].strides).zip(&*operands);
-        !outer.is_ordered && strides.any(|((&down, &along), x)| is_transposed(x, down, along))
+        !outer.is_ordered && strides.any(|((&down, &along), x)| is_crosswise(x, down, along))
     };
     let Some(outer) = axes[..tile_axis].iter().position(crosses) else { return tile_axis };
     axes[outer..=tile_axis].rotate_left(1);
@@ -306,7 +302,7 @@ fn transpose_in_strips(axes: &mut [Run], tile_axis: usize, operands: &mut [Opera
         for (at, operand) in operands.iter_mut().enumerate() {
             let (down, along) = (inner.strides[at], lanes.strides[at]);
             let is_loaded = operand.usage == Use::Read && operand.index_strides.is_empty();
-            if is_loaded && down > 0 && is_transposed(operand, down, along) {
+            if is_loaded && down > 0 && is_crosswise(operand, down, along) {
                 operand.uneven = Some(Uneven::Transposed { down: down as usize, along });
                 operand.lane_stride = UNEVEN;
             }

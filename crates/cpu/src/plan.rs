@@ -13,7 +13,7 @@ use dimwise_shape::Symbol;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use crate::action::Action;
+use crate::action::{Action, Wrapping};
 use crate::control::{Branching, Foreign, Looping};
 use crate::fusion::{Group, Sink, Value};
 use crate::nest::{Nest, Operand, Use};
@@ -55,10 +55,6 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
-    /// A guess at the time of those actions that allow one, in additions.
-    pub fn work(&self) -> usize {
-        self.actions.iter().filter_map(Action::work).fold(0, usize::saturating_add)
-    }
     /// The bytes of the slots that may become results, or else of the others.
     pub fn bytes(&self, escapes: bool) -> usize {
         let slots = self.slots.iter().filter(|slot| slot.escapes == escapes);
@@ -81,8 +77,19 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
-    /// Starts a plan in which some values have their places already, in the first `regions` regions.
-    pub fn new(bindings: Bindings, places: Vec<Option<Place>>, regions: usize) -> Planner {
+    /// Starts a plan whose first regions hold `leaves`: each a layout, and its value if that is used.
+    pub fn new(
+        schedule: &Schedule,
+        bindings: Bindings,
+        leaves: &[(Option<Value>, Place)],
+    ) -> Planner {
+        let mut places = vec![None; schedule.values.nodes.len()];
+        for (region, (value, place)) in leaves.iter().enumerate() {
+            if let Some(value) = *value {
+                places[value] =
+                    Some(Place { region: place.region.map(|_| region), ..place.clone() });
+            }
+        }
         let owned = vec![None; places.len()];
         Planner {
             bindings,
@@ -90,7 +97,7 @@ impl Planner {
             places,
             owned,
             free: BTreeSet::new(),
-            next_region: regions,
+            next_region: leaves.len(),
             escaping: FxHashMap::default(),
         }
     }
@@ -403,10 +410,39 @@ impl Pass<'_> {
                 self.temporary.push(scratch);
                 Short::of(program, &nest, scratch.region)
             });
-            self.actions
-                .push(short.map_or_else(|| Action::Loop(program.clone(), nest), Action::Short));
+            let action = match short {
+                Some(short) => Action::Short(short),
+                None => self.unless_needless(group, Action::Loop(program.clone(), nest)),
+            };
+            self.actions.push(action);
         }
         Ok(())
+    }
+
+    /// The action of `group`. If all that it does is wrap contiguous indices, it runs only where that
+    /// changes some.
+    fn unless_needless(&mut self, group: &Group, action: Action) -> Action {
+        let values = &self.schedule.values;
+        let (&[value], &[Sink::Store(stored)]) = (&group.members[..], &group.sinks[..]) else {
+            return action;
+        };
+        let (true, &[indices, length]) =
+            (stored == value && values.wraps(value), &values.inputs[value][..])
+        else {
+            return action;
+        };
+        let [indices, length, wrapped] = [indices, length, value].map(|x| self.place(x).clone());
+        if self.schedule.escapes[value]
+            || !indices.is_contiguous()
+            || length.count() > 1
+            || indices.count() < wrapped.count()
+        {
+            return action;
+        }
+        let view = self.state.next_region;
+        self.state.next_region += 1;
+        self.state.places[value] = Some(Place { region: Some(view), ..wrapped.clone() });
+        Action::Wrapping(Wrapping { indices, length, wrapped, action, view }.into())
     }
 
     /// The place of one operand of a loop, under the loop's axes.

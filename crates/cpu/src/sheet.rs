@@ -10,7 +10,7 @@ use dimwise_graph::{Lengths, Strides};
 use dimwise_kernels::Copier;
 
 use crate::in_place::{LONG_TILE, needs_no_registers};
-use crate::nest::{DISPATCH_COST, Operand, Run, STRIDED_COST, Use};
+use crate::nest::{DISPATCH_COST, Operand, Run, STRIDED_COST, Use, is_crosswise};
 use crate::place::for_each_offset;
 use crate::program::{Instruction, Program};
 
@@ -55,9 +55,10 @@ struct Course {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Way {
     Even(isize),
-    Copied,
-    /// Copied from across its cache lines, which takes many rows to pay.
-    Transposed,
+    /// To copy [across](is_crosswise) cache lines takes many rows to pay.
+    Copied {
+        is_crosswise: bool,
+    },
     Offsets,
     Picked {
         down: isize,
@@ -129,14 +130,14 @@ impl Sheet {
                     (Way::Offsets, 1.0)
                 }
                 // The copy lasts for as long as the offset does.
-                (Use::Read, 0, _) => (Way::Copied, 0.0),
-                (Use::Read, _, Some(0 | 1)) => (Way::Copied, 1.5 + per_row / 2.0),
-                (Use::Read, 1..=4, Some(along))
-                    if columns >= STRIP && along.unsigned_abs() >= STRIP =>
-                {
-                    (Way::Transposed, 1.0 + strided)
+                (Use::Read, 0, _) => (Way::Copied { is_crosswise: false }, 0.0),
+                (Use::Read, _, Some(0 | 1)) => {
+                    (Way::Copied { is_crosswise: false }, 1.5 + per_row / 2.0)
                 }
-                (Use::Read, ..) => (Way::Copied, 1.0 + strided),
+                (Use::Read, ..) => {
+                    let crosses = |along| columns >= STRIP && is_crosswise(operand, down, along);
+                    (Way::Copied { is_crosswise: along.is_some_and(crosses) }, 1.0 + strided)
+                }
                 (Use::Reduce(_), 1, Some(0)) => (Way::RowFolds { columns }, per_row),
                 (Use::Reduce(_), 0, Some(1)) => (Way::ColumnFolds, 0.0),
                 _ => return None,
@@ -156,8 +157,8 @@ impl Sheet {
             _ => most,
         };
         if rows >= STRIP / 2 {
-            cost -=
-                strided / 2.0 * ways.iter().filter(|&&way| way == Way::Transposed).count() as f64;
+            let crosswise = ways.iter().filter(|&&way| way == Way::Copied { is_crosswise: true });
+            cost -= strided / 2.0 * crosswise.count() as f64;
         }
         cost += (program.body.len() * DISPATCH_COST) as f64 / (rows * columns) as f64;
         Some(Sheet { axis, columns, rows, cost, ways })
@@ -176,7 +177,7 @@ impl Sheet {
             operand.lane_stride = if let Way::Even(stride) = *way { stride } else { UNEVEN };
             operand.uneven = match way {
                 Way::Even(_) => None,
-                Way::Copied | Way::Transposed => {
+                Way::Copied { .. } => {
                     Some(Uneven::Copied([self.rows, last_rows].map(copier).into()))
                 }
                 Way::Offsets => {

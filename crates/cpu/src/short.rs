@@ -10,6 +10,7 @@ use dimwise_kernels::{Mover, Picks, Reducer, Tiles, run_chain};
 use dimwise_scalar::DType;
 use smallvec::SmallVec;
 
+use crate::in_place::Destination;
 use crate::machine::{apply, out_of_range, scatter};
 use crate::memory::{Memory, Region};
 use crate::nest::{Nest, Operand};
@@ -84,7 +85,7 @@ enum Step {
 
 pub(crate) struct Short {
     program: Arc<Program>,
-    steps: Vec<Step>,
+    steps: Box<[Step]>,
     len: usize,
     slots: Span,
     pub work: usize,
@@ -112,16 +113,17 @@ impl Short {
             start: offset * width,
             end: (offset + count) * width,
         };
-        let own = |to: Register| {
+        let own = |to: Register, count: usize| {
             let start = to.number * register_bytes(nest);
-            Span { region: scratch, start, end: start + if to.is_sum { 1 } else { len } * to.width }
+            Span { region: scratch, start, end: start + count * to.width }
         };
-        let destination =
-            |to: Register, stored_in: Option<usize>| match (to.is_sum, stored_in.and_then(line)) {
-                (false, Some(line)) if line.stride == 1 => span(line, len, to.width),
-                (true, Some(line)) if line.stride != 0 => own(Register { is_sum: false, ..to }),
-                _ => own(to),
-            };
+        let destination = |to: Register, stored_in: Option<usize>| {
+            let line = stored_in.and_then(line);
+            match (Destination::of(to, line.map(|line| line.stride)), line) {
+                (Destination::Operand, Some(line)) => span(line, len, to.width),
+                (destination, _) => own(to, if destination == Destination::Sum { 1 } else { len }),
+            }
+        };
         let indexed = |operand: usize, index: Span| {
             let Operand { lane_stride: 0, index_strides, .. } = &nest.operands[operand] else {
                 return None;
@@ -136,25 +138,15 @@ impl Short {
         let prologue = program.prologue.iter().map(|load| (0, load));
         for (at, instruction) in prologue.chain(program.body.iter().enumerate()) {
             match *instruction {
-                Instruction::Load { to, operand, takes_scalar: true, .. }
-                    if line(operand)?.stride == 0 =>
-                {
-                    registers[to.number] = span(line(operand)?, 1, to.width)
-                }
-                Instruction::Load { to, operand, takes_gaps: true, .. }
-                    if line(operand)?.stride == 2 =>
-                {
-                    registers[to.number] = span(line(operand)?, 2 * len - 1, to.width)
-                }
-                Instruction::Load { to, operand, mover, .. } => {
+                Instruction::Load { to, operand, mover, takes } => {
                     let from = line(operand)?;
-                    registers[to.number] =
-                        if from.stride == 1 { span(from, len, to.width) } else { own(to) };
-                    steps.extend((from.stride != 1).then(|| Step::Load {
-                        from,
-                        to: own(to),
-                        mover,
-                    }));
+                    registers[to.number] = match takes.span(from.stride, len) {
+                        Some(count) => span(from, count, to.width),
+                        None => {
+                            steps.push(Step::Load { from, to: own(to, len), mover });
+                            own(to, len)
+                        }
+                    };
                 }
                 Instruction::Chain(ref chain) => {
                     let inputs = chain.inputs.iter().map(|input| registers[input.number]).collect();
@@ -218,7 +210,7 @@ impl Short {
         }
         let start = program.registers * register_bytes(nest);
         let slots = Span { region: scratch, start, end: start + program.slots * Tiles::SLOT };
-        Some(Short { program: program.clone(), steps, len, slots, work: nest.work })
+        Some(Short { program: program.clone(), steps: steps.into(), len, slots, work: nest.work })
     }
 
     pub fn run(&self, memory: &mut Memory) -> Result<()> {

@@ -16,6 +16,8 @@ const GROUP: usize = 8;
 /// The rows of an array with more bytes than this are asked for, so many rows ahead.
 const UNCACHED: usize = 1 << 20;
 const ROWS_AHEAD: usize = 32;
+/// The most offsets that are asked for ahead.
+const MAX_AHEAD: usize = 1024;
 
 /// The rows of an array that the rows of a tile come from or go to.
 #[derive(Clone, Copy)]
@@ -228,7 +230,7 @@ impl<'a> Picks<'a> {
     #[inline(always)]
     fn span<T>(self, offset: i64, array: &[T]) -> Option<Range<usize>> {
         let start = self.start(offset);
-        (start < array.len().saturating_sub(self.reach() - 1)).then(|| start..start + self.reach())
+        (start <= array.len().checked_sub(self.reach())?).then(|| start..start + self.reach())
     }
 
     #[inline(always)]
@@ -246,6 +248,23 @@ impl<'a> Picks<'a> {
         let is_outside = |&offset: &i64| self.start(offset).saturating_add(self.reach()) > len;
         Fault { lane: self.offsets.iter().position(is_outside).unwrap_or(0) * self.columns }
     }
+}
+
+/// Whether every one of `indices` is from 0 to `length - 1`.
+pub fn are_in_range(level: Level, indices: &[i64], length: i64) -> bool {
+    dispatch!(level, _ => {
+        let mut signs = 0;
+        for &index in indices {
+            signs |= index | !index.wrapping_sub(length);
+        }
+        signs >= 0
+    })
+}
+
+/// Asks for the offsets of the next tile, which are checked before it begins.
+#[inline(always)]
+fn ask_for_next_tile(offsets: &[i64; GROUP], tile: usize) {
+    prefetch_near(offsets, tile.min(MAX_AHEAD));
 }
 
 /// An offset as an index. A negative one is beyond any buffer.
@@ -266,9 +285,11 @@ fn gather_elements<T: Pod>(
         }
         Some(())
     };
-    let (offsets, last_offsets) = offsets[..tile.len()].as_chunks::<GROUP>();
+    let len = tile.len();
+    let (offsets, last_offsets) = offsets[..len].as_chunks::<GROUP>();
     let (groups, last) = tile.as_chunks_mut::<GROUP>();
     for (at, (offsets, group)) in offsets.iter().zip(groups).enumerate() {
+        ask_for_next_tile(offsets, len);
         // Where each tile picks from a row of its own, the next row is wanted next.
         if size_of_val(src) > UNCACHED {
             read_ahead(src, position((GROUP * at) as i64));
@@ -297,6 +318,7 @@ fn update_elements<T: Pod>(
     let (groups, last) = tile.as_chunks::<GROUP>();
     for (offsets, group) in offsets.iter().zip(groups) {
         read_ahead(group, 0);
+        ask_for_next_tile(offsets, tile.len());
         update(offsets, group)?;
     }
     update(last_offsets, last)

@@ -38,7 +38,7 @@ mod windows;
 pub use chain::{Link, Term, Tiles, dot_factors, run_chain};
 pub use copy::{Copier, Strided, copy_strided};
 pub use halt::{Halt, Stop};
-pub use indexed::Picks;
+pub use indexed::{Picks, are_in_range};
 pub use lanes::{arg_extreme, argsort, cumulate, nonzero, recur, search_sorted, sort};
 pub use level::Level;
 pub use linalg::{

@@ -247,6 +247,96 @@ pub(crate) fn look_up_doubles<S: Simd>(table: &[f64; 16], places: S::u8s) -> S::
     S::f64s::from_fn(simd, |lane| table[places[lane] as usize % 16]).to_bytes()
 }
 
+/// `words` with the middle two lanes of each four swapped.
+#[inline(always)]
+pub(crate) fn crossed<S: Simd>(words: S::u32s) -> S::u32s {
+    let numbers = byte_numbers(words.token());
+    words.swizzle_dyn((numbers & !12) | (numbers & 4) << 1 | (numbers & 8) >> 1)
+}
+
+/// The high halves of the products of `words` and `factor`, [`crossed`].
+#[inline(always)]
+pub(crate) fn high_products<S: Simd>(words: S::u32s, factor: u32) -> S::u32s {
+    let simd = words.token();
+    #[cfg(target_arch = "x86_64")]
+    {
+        use bytemuck::{bytes_of, cast, pod_read_unaligned as read};
+        macro_rules! products {
+            ($times:ident, $shuffle:ident, $join:ident) => {{
+                let (even, factor) = (words.to_bytes(), S::u32s::splat(simd, factor).to_bytes());
+                let (even, factor) = (read(even.as_slice()), read(factor.as_slice()));
+                // SAFETY: the token proves the level of these instructions.
+                let high = unsafe {
+                    let odd = $shuffle::<0xf5>(even);
+                    $join::<0xdd>(cast($times(even, factor)), cast($times(odd, factor)))
+                };
+                return Bytes::from_bytes(S::u8s::from_slice(simd, bytes_of(&high)));
+            }};
+        }
+        if simd.level().as_avx512().is_some() {
+            products!(_mm512_mul_epu32, _mm512_shuffle_epi32, _mm512_shuffle_ps);
+        } else if simd.level().as_avx2().is_some() {
+            products!(_mm256_mul_epu32, _mm256_shuffle_epi32, _mm256_shuffle_ps);
+        }
+    }
+    crossed::<S>(S::u32s::from_fn(simd, |lane| {
+        ((u64::from(words[lane]) * u64::from(factor)) >> 32) as u32
+    }))
+}
+
+/// The lanes of `values` that are `chosen`, and then the others in reverse.
+#[inline(always)]
+pub(crate) fn partition_lanes<S: Simd, T: Element>(
+    values: T::Register<S>,
+    chosen: <T::Register<S> as SimdBase<S>>::Mask,
+) -> T::Register<S> {
+    #[cfg(target_arch = "x86_64")]
+    if size_of::<T>() >= 4 && T::Register::<S>::LEN <= 8 && register_bytes::<S>() >= 32 {
+        use bytemuck::{bytes_of, cast, pod_read_unaligned as read};
+        let (simd, bytes) = (values.token(), values.to_bytes());
+        let orders: &[_] = match T::Register::<S>::LEN {
+            8 => const { &partitions::<256>() },
+            _ => const { &partitions::<16>() },
+        };
+        let order = cast([orders[chosen.to_bitmask() as usize % orders.len()], [0; 8]]);
+        // SAFETY: registers of these sizes prove AVX-512 and AVX2.
+        return Bytes::from_bytes(unsafe {
+            if register_bytes::<S>() == LINE {
+                let moved =
+                    _mm512_permutexvar_epi64(_mm512_cvtepu8_epi64(order), read(bytes.as_slice()));
+                S::u8s::from_slice(simd, bytes_of(&moved))
+            } else {
+                let moved = _mm256_permutevar8x32_epi32(
+                    read(bytes.as_slice()),
+                    _mm256_cvtepu8_epi32(order),
+                );
+                S::u8s::from_slice(simd, bytes_of(&moved))
+            }
+        });
+    }
+    values.compress_merge(chosen, values.compress(!chosen).reverse())
+}
+
+/// For each mask of lanes, where [`partition_lanes`] takes each eighth of a register from.
+#[cfg(target_arch = "x86_64")]
+const fn partitions<const MASKS: usize>() -> [[u8; 8]; MASKS] {
+    let (mut orders, mut mask, eighths) = ([[0; 8]; MASKS], 0, 8 / MASKS.ilog2() as usize);
+    while mask < MASKS {
+        let (mut from, mut low, mut high) = (0, 0, 8);
+        while from < 8 {
+            let is_chosen = mask >> (from / eighths) & 1 == 1;
+            let to = if is_chosen { low } else { high - eighths };
+            orders[mask][to + from % eighths] = from as u8;
+            from += 1;
+            if from % eighths == 0 {
+                (low, high) = if is_chosen { (low + eighths, high) } else { (low, to) };
+            }
+        }
+        mask += 1;
+    }
+    orders
+}
+
 /// Asks for the cache line of `bytes[at]`. Any `at` is harmless.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
@@ -290,11 +380,18 @@ impl Fence {
         Fence(PhantomData)
     }
 
+    /// Whether `to` is `count` aligned registers.
+    #[inline(always)]
+    pub(crate) fn suits<S: Simd>(to: &[u8], count: usize) -> bool {
+        let size = register_bytes::<S>();
+        to.len() == count * size && to.as_ptr().addr().is_multiple_of(size)
+    }
+
     /// Writes as much of `value` as `to` has room for, past the caches if that is one aligned register.
     #[inline(always)]
     pub(crate) fn stream<S: Simd>(&self, value: S::u8s, to: &mut [u8]) {
         #[cfg(target_arch = "x86_64")]
-        if to.len() == register_bytes::<S>() && to.as_ptr().addr().is_multiple_of(to.len()) {
+        if Fence::suits::<S>(to, 1) {
             use bytemuck::pod_read_unaligned as read;
             let (from, to) = (value.as_slice(), to.as_mut_ptr());
             // SAFETY: `to` is one aligned register of the level that `value` proves, and whoever made

@@ -1,9 +1,10 @@
 //! Gathers and scatters.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use dimwise_graph::{Error, Result};
-use dimwise_kernels::{Fault, Level, Mover, Picks, Runs, Spacing, add_scaled, ramp};
-use dimwise_scalar::DType;
+use dimwise_graph::ops::{Map, Op};
+use dimwise_graph::{Error, Result, Tensor};
+use dimwise_kernels::{Fault, Level, Mover, Picks, Runs, Spacing, add_scaled, are_in_range, ramp};
+use dimwise_scalar::{DType, ScalarOp};
 
 use super::{Cursor, Machine};
 use crate::nest::Operand;
@@ -66,6 +67,19 @@ impl Machine<'_> {
             return Ok(());
         }
         scatter(level, self.picks(operand, indices), adds, from.width, tile, target)
+    }
+
+    /// Whether `node` would only copy a tile of indices out of an input.
+    #[inline]
+    pub(super) unsafe fn needs_no_wrapping(&self, node: &Tensor, arguments: &[Register]) -> bool {
+        let (&[indices, lengths], Op::Map(Map(ScalarOp::WrapIndex))) = (arguments, node.op())
+        else {
+            return false;
+        };
+        let (tile, length) = (self.read(indices), cast_slice(self.read(lengths))[0]);
+        lengths.is_uniform
+            && self.registers[indices.number].is_read_only()
+            && are_in_range(self.program.level, cast_slice(tile), length)
     }
 
     unsafe fn index_tile<'t>(&self, index: &IndexTile) -> &'t [i64] {

@@ -60,8 +60,8 @@ impl Machine<'_> {
         };
     }
 
-    /// The current tile of a transposed operand. The tiles that start at the next elements are copied
-    /// with it, as far as the innermost level goes on.
+    /// The current tile of a transposed operand. The next tiles are copied with it,
+    /// as far as the innermost level goes on.
     unsafe fn load_transposed(
         &mut self,
         operand: usize,
@@ -72,16 +72,19 @@ impl Machine<'_> {
         let (source, width) = (self.cursors[operand].memory(), self.nest.operands[operand].width);
         let pending = &mut self.cursors[operand].pending;
         let (strip, bytes) = (self.storage.skip(pending.tile * TILE_STRIDE), self.len * width);
-        if offset.wrapping_sub(pending.offset) as usize >= pending.count || pending.len != self.len
-        {
-            let count = STRIP.min(self.steps_left * down + 1);
+        let ahead = offset.wrapping_sub(pending.offset) as usize;
+        if ahead >= pending.count * down || !ahead.is_multiple_of(down) || pending.len != self.len {
+            let count = STRIP.min(self.steps_left + 1);
             *pending = Pending { count, len: self.len, offset, ..*pending };
-            let view =
-                Strided { bytes: source.read(), offset: offset as usize, strides: &[1, along] };
+            let view = Strided {
+                bytes: source.read(),
+                offset: offset as usize,
+                strides: &[down as isize, along],
+            };
             let out = strip.slice(0..count * bytes).write();
             copy_strided(self.program.level, width, &[count, self.len], view, out, false);
         }
-        strip.elements(offset - pending.offset, 1, bytes)
+        strip.elements((offset - pending.offset) / down as isize, 1, bytes)
     }
 
     /// Writes the offset of each element of the current tile.

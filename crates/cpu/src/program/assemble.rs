@@ -14,6 +14,7 @@ use super::{
     TILE_BYTES,
 };
 use crate::fusion::{Group, Sink, Value, Values};
+use crate::in_place::Takes;
 
 /// About the most bytes in the rows of a matrix that one tile reads, and may read again.
 const MATRIX_TILE_BYTES: usize = 1 << 17;
@@ -125,8 +126,7 @@ impl Assembler<'_> {
         if !self.held.contains_key(&value) {
             let (operand, mover) = self.new_operand(Access::Load(value), value);
             let to = self.new_register(value, Some(operand));
-            let load =
-                Instruction::Load { to, operand, mover, takes_scalar: false, takes_gaps: false };
+            let load = Instruction::Load { to, operand, mover, takes: Takes::default() };
             if to.is_uniform && self.program.prologue.len() < MAX_PINNED {
                 self.program.prologue.push(load);
             } else {

@@ -196,8 +196,8 @@ impl Joiner {
         let chain = Chain {
             dtype: self.dtype,
             links: Vec::new(),
-            inputs: SmallVec::new(),
-            outputs: SmallVec::new(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
             slots: 0,
             is_final: steps.iter().all(|step| step.sum.is_none()),
         };

@@ -16,6 +16,7 @@ use dimwise_scalar::DType;
 use smallvec::{SmallVec, smallvec};
 
 use crate::fusion::{Group, Sink, Value, Values};
+use crate::in_place::Takes;
 
 /// The most bytes in a register. They are halved for a program with more than each of these numbers of
 /// registers, so that all stay in the first-level cache.
@@ -59,15 +60,15 @@ pub(crate) struct IndexTile {
     pub operand: Option<usize>,
 }
 
-pub(crate) type IndexTiles = SmallVec<[IndexTile; 2]>;
+pub(crate) type IndexTiles = SmallVec<[IndexTile; 1]>;
 
 /// Float arithmetic that runs in vector registers.
 pub(crate) struct Chain {
     pub dtype: DType,
     pub links: Vec<Link>,
-    pub inputs: SmallVec<[Register; 4]>,
+    pub inputs: Vec<Register>,
     /// Each with the operand that it is bound for. It goes straight there if it can.
-    pub outputs: SmallVec<[(Register, Option<usize>); 2]>,
+    pub outputs: Vec<(Register, Option<usize>)>,
     pub slots: usize,
     /// Whether each output is only stored.
     pub is_final: bool,
@@ -90,14 +91,11 @@ type BoundedRuns = (Runs, [i64; 2]);
 #[repr(u8)]
 pub(crate) enum Instruction {
     Chain(Chain),
-    /// With `takes_scalar`, an element that stays the same along the tile is not repeated. With
-    /// `takes_gaps`, every other element is not copied out.
     Load {
         to: Register,
         operand: usize,
         mover: Mover,
-        takes_scalar: bool,
-        takes_gaps: bool,
+        takes: Takes,
     },
     Gather {
         to: Register,
@@ -225,10 +223,11 @@ impl Program {
         program.skip_needless_copies();
         program.find_pure_indices();
         program.share_registers();
-        let scalars = program
-            .prologue
-            .iter()
-            .filter(|load| matches!(load, Instruction::Load { takes_scalar: true, .. }));
+        program.prologue.shrink_to_fit();
+        program.body.shrink_to_fit();
+        let scalars = program.prologue.iter().filter(|load| {
+            matches!(load, Instruction::Load { takes: Takes { scalar: true, .. }, .. })
+        });
         let tiles = program.registers - scalars.count();
         program.tile >>= CROWDED.into_iter().filter(|&most| tiles > most).count();
         Ok(program)

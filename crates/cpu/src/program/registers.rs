@@ -1,15 +1,22 @@
 //! Passes that give a program fewer registers, and less to put in them.
 
+use dimwise_graph::ops::Op;
 use dimwise_kernels::{Link, Term};
 
 use super::{Chain, Instruction, Program};
 
 impl Program {
-    /// Marks the loads that only chains read, which can take more than contiguous tiles.
+    /// Marks the loads that only chains or only samplers read, which can take more than contiguous tiles.
     pub(super) fn skip_needless_copies(&mut self) {
         let (mut needs_tile, mut is_factor) =
             (vec![false; self.registers], vec![false; self.registers]);
+        let mut needs_each = vec![false; self.registers];
         for instruction in &mut self.body {
+            let counts_up = matches!(instruction, Instruction::Apply { node, arguments, .. }
+                if matches!(node.op(), Op::Sample(_)) && arguments[0].is_uniform);
+            for (at, read) in instruction.registers().0.iter().enumerate() {
+                needs_each[read.number] |= !(counts_up && at == 1);
+            }
             let Instruction::Chain(Chain { links, inputs, .. }) = instruction else {
                 instruction.registers().0.iter().for_each(|read| needs_tile[read.number] = true);
                 continue;
@@ -24,9 +31,10 @@ impl Program {
             }
         }
         for instruction in self.prologue.iter_mut().chain(&mut self.body) {
-            if let Instruction::Load { to, takes_scalar, takes_gaps, .. } = instruction {
-                *takes_scalar = !needs_tile[to.number];
-                *takes_gaps = *takes_scalar && !is_factor[to.number];
+            if let Instruction::Load { to, takes, .. } = instruction {
+                takes.first = !needs_each[to.number];
+                takes.scalar = !needs_tile[to.number];
+                takes.gaps = takes.scalar && !is_factor[to.number];
             }
         }
     }

@@ -12,6 +12,8 @@ pub(super) const MOST: usize = 16;
 pub(super) struct Panel<'a> {
     pub(super) src: &'a [u8],
     pub(super) width: usize,
+    /// The bytes from row to row in the source. Only elements that are words may have gaps.
+    pub(super) pitch: usize,
     /// Where each row starts in the output, `shift` bytes before these columns.
     pub(super) row_places: &'a [usize],
     pub(super) shift: usize,
@@ -47,7 +49,7 @@ impl Panel<'_> {
         let furthest = self.column_places[..columns].iter().fold(0, |a, &b| a.max(b));
         for (band, row_places) in self.row_places.chunks(lanes).enumerate() {
             let later = self.row_places.get((band + 1) * lanes..).unwrap_or(&[]);
-            let (down, mut next) = (band * lanes * width, 0);
+            let (down, mut next) = (band * lanes * self.pitch, 0);
             while next < columns {
                 // Right to left, what runs past a row is overwritten afterwards.
                 let column = if dense { (columns - 1 - next) / lanes * lanes } else { next };
@@ -56,6 +58,13 @@ impl Panel<'_> {
                 for group in 0..count.div_ceil(words).clamp(1, PACK) {
                     let places = &self.column_places[column + group * words..][..words];
                     let mut registers = load_each(simd, &src[down..], places, furthest, ahead);
+                    if PACK == 1 && !ODD && self.pitch > width {
+                        let rest = src.get(down + size..).unwrap_or_default();
+                        let later = load_each(simd, rest, places, furthest, ahead);
+                        for i in 0..words {
+                            registers[i] = unzip::<S, W, 2>([registers[i], later[i]], 2)[0];
+                        }
+                    }
                     for register in &mut registers[..if ODD { words } else { 0 }] {
                         *register = register.swizzle_dyn(spread);
                     }
@@ -125,7 +134,7 @@ pub(super) fn load_each<S: Simd>(
     if src.len() < size || furthest > src.len() - size {
         let mut short = registers;
         for (register, &place) in short.iter_mut().zip(places) {
-            *register = load(simd, &src[place..]);
+            *register = load(simd, src.get(place..).unwrap_or_default());
         }
         return short;
     }

@@ -19,6 +19,8 @@ const ROWS: usize = 1024;
 
 pub(super) struct Transpose {
     width: usize,
+    /// The bytes from row to row in the source: those of one element, or of two.
+    pitch: usize,
     outer: Axes,
     /// Innermost first, as are the columns.
     rows: Axes,
@@ -40,10 +42,13 @@ impl Transpose {
         }
         let mut outer = layout.axes.clone();
         let (mut rows, mut columns) = (Axes::new(), Axes::new());
+        let has_gaps =
+            matches!(width, 4 | 8) && outer.iter().all(|axis| axis.from != width as isize);
+        let pitch = if has_gaps { 2 * width } else { width };
         // Grow the shorter side by the axis that continues it, while either has one.
         loop {
             let (high, wide) = (count(&rows) * width, count(&columns) * width);
-            let row = outer.iter().position(|axis| axis.from == high as isize);
+            let row = outer.iter().position(|axis| axis.from == (count(&rows) * pitch) as isize);
             let column = outer.iter().position(|axis| axis.to == wide);
             match (row, column) {
                 (Some(i), None) => rows.push(outer.remove(i)),
@@ -64,6 +69,7 @@ impl Transpose {
         let (high, wide) = (count(&rows), count(&columns));
         let fits = |channels, pixels| {
             width.is_power_of_two()
+                && !has_gaps
                 && level.shuffles_bytes()
                 && channels <= words
                 && pixels >= lanes
@@ -80,7 +86,15 @@ impl Transpose {
         if let Some(plan) = &channels {
             cost = (5 * words) as f32 / (plan.channels * lanes * width) as f32;
         }
-        (!rows.is_empty()).then_some(Transpose { width, outer, rows, columns, channels, cost })
+        (!rows.is_empty()).then_some(Transpose {
+            width,
+            pitch,
+            outer,
+            rows,
+            columns,
+            channels,
+            cost,
+        })
     }
 
     pub(super) fn copy(&self, job: Job, out: &mut [u8]) {
@@ -133,11 +147,12 @@ impl Transpose {
                 while column < columns {
                     let len = if column < lead { lead } else { sweep.min(columns - column) };
                     let (used, rest) = column_places.split_at_mut(len);
-                    places(&self.columns, |axis| axis.from, column, from + row * width, used);
+                    places(&self.columns, |axis| axis.from, column, from + row * self.pitch, used);
                     rest[..len.next_multiple_of(LINE) - len].fill(used[0]);
                     let panel = Panel {
                         src: job.src,
                         width,
+                        pitch: self.pitch,
                         row_places,
                         shift: column * width,
                         column_places: &column_places,

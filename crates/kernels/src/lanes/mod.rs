@@ -1,6 +1,7 @@
 //! Kernels that work along whole rows.
 
 mod extreme;
+mod network;
 mod quicksort;
 mod recurrence;
 mod scan;

@@ -9,14 +9,9 @@ use crate::level::dispatch;
 use crate::reduce::{Max, Min, fold};
 use crate::{Level, Stop};
 
-#[inline(always)]
-fn precedes<T: Element>(a: T, b: T) -> bool {
-    (a < b) | (b.is_nan() & !a.is_nan())
-}
-
-/// An element that maps to an unsigned key of the same order.
+/// An element that maps to a key of the same order. Keys are signed, since AVX2 compares no others.
 trait Keyed: Element {
-    type Key: Element + Ord + Into<u64>;
+    type Key: Element + Ord + Into<i64>;
     fn key(self) -> Self::Key;
     fn from_key(key: Self::Key) -> Self;
 }
@@ -27,13 +22,13 @@ macro_rules! integer_keys {
             type Key = $key;
 
             #[inline(always)]
-            fn key(self) -> $key { (self as $key).wrapping_sub(Self::MIN as $key) }
+            fn key(self) -> $key { (self as $key).wrapping_sub(Self::MIN as $key) ^ $key::MIN }
             #[inline(always)]
-            fn from_key(key: $key) -> Self { key.wrapping_add(Self::MIN as $key) as Self }
+            fn from_key(key: $key) -> Self { (key ^ $key::MIN).wrapping_add(Self::MIN as $key) as Self }
         }
     )*};
 }
-integer_keys!(i8 u32 u8 u32 i16 u32 u16 u32 i32 u32 u32 u32 i64 u64 u64 u64);
+integer_keys!(i8 i32 u8 i32 i16 i32 u16 i32 i32 i32 u32 i32 i64 i64 u64 i64);
 
 macro_rules! float_keys {
     ($($type:ident $key:ident)*) => {$(
@@ -42,20 +37,18 @@ macro_rules! float_keys {
 
             #[inline(always)]
             fn key(self) -> $key {
-                let bits = if self.is_nan() { Self::NAN.abs() } else { self }.to_bits();
-                let sign = !($key::MAX >> 1);
-                if bits & sign == 0 { bits | sign } else { !bits }
+                let bits = if self.is_nan() { Self::NAN.abs() } else { self }.to_bits().cast_signed();
+                if bits < 0 { bits ^ $key::MAX } else { bits }
             }
 
             #[inline(always)]
             fn from_key(key: $key) -> Self {
-                let sign = !($key::MAX >> 1);
-                Self::from_bits(if key & sign == 0 { !key } else { key ^ sign })
+                Self::from_bits(if key < 0 { key ^ $key::MAX } else { key }.cast_unsigned())
             }
         }
     )*};
 }
-float_keys!(f32 u32 f64 u64);
+float_keys!(f32 i32 f64 i64);
 
 /// Sorts each row of `len` elements.
 pub fn sort(level: Level, dtype: DType, len: usize, rows: &[u8], out: &mut [u8]) {
@@ -77,7 +70,11 @@ fn sort_rows<T: Keyed>(level: Level, len: usize, rows: &[T], out: &mut [T]) {
         dispatch!(level, _ => for (key, x) in keys.iter_mut().zip(rows) {
             *key = x.key();
         });
-        keys.chunks_mut(len).for_each(|row| quicksort(level, row));
+        // To load a register that overlaps the last one stored would stall, so short rows take turns.
+        let turns = level.register_bytes().div_ceil(len * size_of::<T::Key>()) + 1;
+        for turn in 0..turns {
+            keys.chunks_mut(len).skip(turn).step_by(turns).for_each(|row| quicksort(level, row));
+        }
         dispatch!(level, _ => if in_place {
             for x in out {
                 *x = T::from_key(bytemuck::cast(*x));
@@ -93,11 +90,10 @@ fn sort_rows<T: Keyed>(level: Level, len: usize, rows: &[T], out: &mut [T]) {
 /// Writes the positions that sort each row of `len` elements. Equal elements keep their order.
 pub fn argsort(level: Level, dtype: DType, len: usize, rows: &[u8], out: &mut [i64]) {
     assert_eq!(rows.len(), out.len() * dtype.bytes(), "the output is not of the input's size");
-    let out: &mut [u64] = bytemuck::cast_slice_mut(out);
     typed!(any dtype, T => for (row, out) in cast::<T>(rows).chunks(len.max(1)).zip(out.chunks_mut(len.max(1))) {
         Stop::checkpoint();
         // Adding zero makes the two zeros of floats one.
-        let key = |x: T| Into::<u64>::into(x.plus(T::ZERO).key());
+        let key = |x: T| Into::<i64>::into(x.plus(T::ZERO).key());
         out.iter_mut().zip(row).for_each(|(out, &x)| *out = key(x));
         rank(level, out, &|position| key(row[position as usize]));
     });
@@ -107,17 +103,17 @@ pub fn argsort(level: Level, dtype: DType, len: usize, rows: &[u8], out: &mut [i
 ///
 /// Each position is packed under the leading bits of its key, which makes a plain sort stable.
 /// Where those bits tie and others were cut off, `key_at` settles the order.
-fn rank(level: Level, keys: &mut [u64], key_at: &dyn Fn(u64) -> u64) {
+fn rank(level: Level, keys: &mut [i64], key_at: &dyn Fn(i64) -> i64) {
     let position_bits = (keys.len() as u64 - 1).checked_ilog2().map_or(0, |bit| bit + 1);
-    let (least, greatest) = (fold::<u64, Min>(level, keys), fold::<u64, Max>(level, keys));
-    let cut = position_bits.saturating_sub((greatest - least).leading_zeros());
+    let (least, greatest) = (fold::<i64, Min>(level, keys), fold::<i64, Max>(level, keys));
+    let cut = position_bits.saturating_sub(greatest.abs_diff(least).leading_zeros());
     for (key, position) in keys.iter_mut().zip(0..) {
-        *key = (*key - least) >> cut << position_bits | position;
+        *key = (key.abs_diff(least) >> cut << position_bits | position).cast_signed() ^ i64::MIN;
     }
     quicksort(level, keys);
     let mask = (1 << position_bits) - 1;
     if cut > 0 {
-        for tied in keys.chunk_by_mut(|a, b| a ^ b <= mask).filter(|tied| tied.len() > 1) {
+        for tied in keys.chunk_by_mut(|a, b| a | mask == b | mask).filter(|tied| tied.len() > 1) {
             tied.sort_unstable_by_key(|&packed| (key_at(packed & mask), packed));
         }
     }
@@ -127,15 +123,17 @@ fn rank(level: Level, keys: &mut [u64], key_at: &dyn Fn(u64) -> u64) {
 /// Writes where each of `values` would go in `sorted`: before its equals, or after them if `right`.
 pub fn search_sorted(dtype: DType, sorted: &[u8], values: &[u8], right: bool, out: &mut [i64]) {
     typed!(any dtype, T => if right {
-        bisect::<T>(cast(sorted), cast(values), out, |element, value| !precedes(value, element));
+        bisect::<T>(cast(sorted), cast(values), out, |element, value| element <= value);
     } else {
-        bisect::<T>(cast(sorted), cast(values), out, precedes);
+        bisect::<T>(cast(sorted), cast(values), out, |element, value| element < value);
     });
 }
 
 /// Runs a group of branch-free searches in step, so that their cache misses overlap.
 fn bisect<T: Element>(sorted: &[T], values: &[T], out: &mut [i64], passes: impl Fn(T, T) -> bool) {
     const GROUP: usize = 32;
+    // A NaN passes every number, and other NaNs if a value passes its equals.
+    let place_of_nan = || sorted.partition_point(|x| !x.is_nan() || passes(T::ZERO, T::ZERO));
     for (values, out) in values.chunks(GROUP).zip(out.chunks_mut(GROUP)) {
         Stop::checkpoint();
         out.fill(0);
@@ -147,6 +145,9 @@ fn bisect<T: Element>(sorted: &[T], values: &[T], out: &mut [i64], passes: impl 
                 *low += std::hint::select_unpredictable(passed, half as i64, 0);
             }
             span -= half;
+        }
+        for (place, _) in out.iter_mut().zip(values).filter(|(_, value)| value.is_nan()) {
+            *place = place_of_nan() as i64;
         }
     }
 }

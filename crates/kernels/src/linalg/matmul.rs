@@ -194,7 +194,11 @@ fn by_packed_blocks(level: Level, dtype: DType, k: usize, a: Matrix, b: Matrix, 
 fn along_rows(level: Level, dtype: DType, shape: [usize; 4], a: Matrix, b: Matrix, out: &mut [u8]) {
     let [batch, m, k, n] = shape;
     let (mut left, mut right) = (Vec::new(), Vec::new());
-    let a = with_contiguous_rows(level, dtype.bytes(), [batch, m, k], a, &mut left);
+    // The elements of `a` are read one by one, so short rows may as well have gaps.
+    let a = match (k, a.column_stride) {
+        (5..=SMALL, 0..) => a,
+        _ => with_contiguous_rows(level, dtype.bytes(), [batch, m, k], a, &mut left),
+    };
     let b = with_contiguous_rows(level, dtype.bytes(), [batch, k, n], b, &mut right);
     in_ring!(dtype, T, R => by_rows::<T, R>(level, shape, a, b, cast_mut(out)));
 }

@@ -8,7 +8,7 @@ use super::Matrix;
 use crate::Level;
 use crate::element::{Element, step};
 use crate::level::dispatch;
-use crate::simd::{LINE, load, register_at, store};
+use crate::simd::{LINE, byte_numbers, load, register_at, store};
 
 /// What a product multiplies and adds with.
 pub(super) trait Ring<T: Element> {
@@ -62,8 +62,8 @@ impl Ring<u8> for Logic {
     }
 }
 
-/// Makes each row of the result as a sum of the rows of `b`, in order. The rows of both `a` and
-/// `b` are contiguous.
+/// Makes each row of the result as a sum of the rows of `b`, in order. The rows of `b` are contiguous,
+/// and those of `a` do not run backwards.
 pub(super) fn by_rows<T: Element, R: Ring<T>>(
     level: Level,
     [batch, m, k, n]: [usize; 4],
@@ -72,7 +72,11 @@ pub(super) fn by_rows<T: Element, R: Ring<T>>(
     out: &mut [T],
 ) {
     let (left, right) = (a.elements::<T>(), b.elements::<T>());
-    if T::FLOAT && (2..=4).contains(&k) && n * size_of::<T>() <= level.register_bytes() {
+    if T::FLOAT
+        && (2..=4).contains(&k)
+        && a.column_stride == 1
+        && n * size_of::<T>() <= level.register_bytes()
+    {
         return dispatch!(level, simd => match k {
             2 => by_held_rows::<_, T, 2>(simd, [batch, m, n], a, b, out),
             3 => by_held_rows::<_, T, 3>(simd, [batch, m, n], a, b, out),
@@ -81,7 +85,7 @@ pub(super) fn by_rows<T: Element, R: Ring<T>>(
     }
     dispatch!(level, simd => for i in 0..batch {
         let (a, b) = (a.starting_at(i, 0, 0), b.starting_at(i, 0, 0));
-        let product = Product { left, right, a, b, n };
+        let product = Product { left, right, a, b, n, gap: a.column_stride.unsigned_abs() };
         product.write::<_, R>(simd, m, k, &mut out[i * m * n..][..m * n]);
     });
 }
@@ -122,6 +126,8 @@ struct Product<'a, T> {
     a: Matrix<'a>,
     b: Matrix<'a>,
     n: usize,
+    /// The distance between the elements of a row of `a`.
+    gap: usize,
 }
 
 impl<T: Element> Product<'_, T> {
@@ -132,13 +138,13 @@ impl<T: Element> Product<'_, T> {
 
         if n <= lanes {
             for eight in 0..m / 8 {
-                self.add::<S, R, 8, 1>(simd, [8 * eight, 0], 0..k, out);
+                self.write_narrow::<S, R, 8>(simd, 8 * eight, k, out);
             }
             if m % 8 >= 4 {
-                self.add::<S, R, 4, 1>(simd, [m - m % 8, 0], 0..k, out);
+                self.write_narrow::<S, R, 4>(simd, m - m % 8, k, out);
             }
             for row in m - m % 4..m {
-                self.add::<S, R, 1, 1>(simd, [row, 0], 0..k, out);
+                self.write_narrow::<S, R, 1>(simd, row, k, out);
             }
             return;
         }
@@ -174,7 +180,47 @@ impl<T: Element> Product<'_, T> {
         }
     }
 
-    /// Adds `terms` to a block of the result that is `ROWS` high and `WIDE` registers wide.
+    /// The stretches of `ROWS` rows of `a`, from `row` on, that hold `terms`. There is at least one.
+    #[inline(always)]
+    fn weights<const ROWS: usize>(&self, row: usize, terms: &Range<usize>) -> [&[T]; ROWS] {
+        let mut rows = [self.left; ROWS];
+        for (i, weights) in rows.iter_mut().enumerate() {
+            let start = step(self.a.offset, row + i, self.a.row_stride);
+            *weights =
+                &self.left[start + terms.start * self.gap..][..(terms.len() - 1) * self.gap + 1];
+        }
+        rows
+    }
+
+    /// Writes `ROWS` rows of the result, each of which fits a register.
+    #[inline(always)]
+    fn write_narrow<S: Simd, R: Ring<T>, const ROWS: usize>(
+        &self,
+        simd: S,
+        row: usize,
+        k: usize,
+        out: &mut [T],
+    ) {
+        let (weights, mut sums) =
+            (self.weights::<ROWS>(row, &(0..k)), [T::Register::<S>::splat(simd, T::ZERO); ROWS]);
+        for term in 0..k {
+            let right = load(simd, &self.right[step(self.b.offset, term, self.b.row_stride)..]);
+            for i in 0..ROWS {
+                sums[i] = R::multiply_add::<S>(
+                    SimdBase::splat(simd, weights[i][term * self.gap]),
+                    right,
+                    sums[i],
+                );
+            }
+        }
+        // What spills into later rows is overwritten in turn.
+        for (i, sum) in sums.into_iter().enumerate() {
+            store(sum, &mut out[(row + i) * self.n..]);
+        }
+    }
+
+    /// Adds `terms` to a block of the result that is `ROWS` high and `WIDE` registers wide. Rows are
+    /// longer than a register.
     #[inline(always)]
     fn add<S: Simd, R: Ring<T>, const ROWS: usize, const WIDE: usize>(
         &self,
@@ -184,45 +230,47 @@ impl<T: Element> Product<'_, T> {
         out: &mut [T],
     ) {
         let (n, lanes) = (self.n, T::Register::<S>::LEN);
-        let zero = T::Register::<S>::splat(simd, T::ZERO);
-        // Registers past the end of the row repeat its last, which keeps the loops free of tests.
-        let last = (n - 1) / lanes * lanes;
+        // A register that would pass the end of its row overlaps those before it instead.
+        let last = n.checked_sub(lanes).expect("a row holds a register");
         let columns: [usize; WIDE] = std::array::from_fn(|j| last.min(column + j * lanes));
-        let mut sums = [[zero; WIDE]; ROWS];
-        let mut lefts = [self.left; ROWS];
-        for (i, left) in lefts.iter_mut().enumerate() {
-            let start = step(self.a.offset, row + i, self.a.row_stride);
-            *left = &self.left[start + terms.start..][..terms.len()];
+        let (weights, out) = (self.weights::<ROWS>(row, &terms), &mut out[row * n..][..ROWS * n]);
+        macro_rules! at {
+            ($row:expr, $j:expr) => {
+                T::Register::<S>::from_slice(simd, &$row[columns[$j]..][..lanes])
+            };
         }
-        // Loads and stores of part of a register are loops over memory, so they get arrays of their own.
+        let mut sums = [[T::Register::<S>::splat(simd, T::ZERO); WIDE]; ROWS];
         if terms.start > 0 {
-            let mut earlier = sums;
-            for (at, sum) in earlier.as_flattened_mut().iter_mut().enumerate() {
-                *sum = load(simd, &out[(row + at / WIDE) * n..][columns[at % WIDE]..n]);
+            for i in 0..ROWS * WIDE {
+                sums[i / WIDE][i % WIDE] = at!(out[i / WIDE * n..][..n], i % WIDE);
             }
-            sums = earlier;
         }
         let mut start = step(self.b.offset, terms.start, self.b.row_stride);
         for term in 0..terms.len() {
+            let right = &self.right[start..][..n];
             for j in 0..WIDE {
-                let right = load(simd, &self.right[start + columns[j]..]);
-                for (sums, left) in sums.iter_mut().zip(&lefts) {
-                    sums[j] =
-                        R::multiply_add::<S>(SimdBase::splat(simd, left[term]), right, sums[j]);
+                for i in 0..ROWS {
+                    sums[i][j] = R::multiply_add::<S>(
+                        SimdBase::splat(simd, weights[i][term * self.gap]),
+                        at!(right, j),
+                        sums[i][j],
+                    );
                 }
             }
             start = step(start, 1, self.b.row_stride);
         }
-        let mut finished = [[zero; WIDE]; ROWS];
-        for at in 0..ROWS * WIDE {
-            finished[at / WIDE][at % WIDE] = sums[at / WIDE][at % WIDE];
-        }
-        for (i, sums) in finished.iter().enumerate() {
-            for (&sum, column) in sums.iter().zip(&columns) {
-                // With one block a row, what spills into later rows is overwritten in turn.
-                let end =
-                    if WIDE == 1 || n <= WIDE * lanes { out.len() } else { (row + i + 1) * n };
-                store(sum, &mut out[(row + i) * n + column..end]);
+        // The lanes that belong to the block before have had these terms already.
+        let is_done =
+            byte_numbers(simd).simd_lt((column.saturating_sub(last) * size_of::<T>()) as u8);
+        for i in 0..ROWS {
+            let row = &mut out[i * n..][..n];
+            if column > last {
+                let merged = is_done.select(at!(row, 0).to_bytes(), sums[i][0].to_bytes());
+                T::Register::<S>::from_bytes(merged).store_slice(&mut row[last..]);
+                continue;
+            }
+            for j in 0..WIDE {
+                sums[i][j].store_slice(&mut row[columns[j]..][..lanes]);
             }
         }
     }

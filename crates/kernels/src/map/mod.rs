@@ -54,7 +54,7 @@ impl Kernel {
     }
 
     /// The variates of `sampler`, from `uint64` keys, `int64` positions and its parameters. They
-    /// are the same at every level.
+    /// are the same at every level. A lone position stands for all that count up from it, under one key.
     pub fn sample(level: Level, sampler: Sampler) -> Kernel {
         Kernel { level, function: crate::random::function(sampler) }
     }

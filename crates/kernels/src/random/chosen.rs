@@ -1,8 +1,11 @@
 //! Some of a chunk's lanes, packed together so that whole registers work on them.
 
+use fearless_simd::prelude::*;
+
 use super::lanes::CHUNK;
 use crate::Level;
 use crate::level::dispatch;
+use crate::simd::{byte_numbers, register_bytes};
 
 /// The numbers of some lanes, in order.
 pub(super) struct Chosen {
@@ -14,18 +17,26 @@ impl Chosen {
     /// The lanes whose value `is_wanted`.
     #[inline(always)]
     pub fn of(level: Level, values: &[f64], is_wanted: impl Fn(f64) -> bool) -> Chosen {
-        let mut chosen = Chosen { lanes: [0; CHUNK], count: 0 };
-        dispatch!(level, _ => for (group, values) in values.chunks(64).enumerate() {
-            let mut wanted = 0u64;
-            for (lane, &value) in values.iter().enumerate() {
-                wanted |= u64::from(is_wanted(value)) << lane;
+        let (mut chosen, mut flags) = (Chosen { lanes: [0; CHUNK], count: 0 }, [0; CHUNK]);
+        dispatch!(level, simd => {
+            for (flag, &value) in flags.iter_mut().zip(values) {
+                *flag = u8::from(is_wanted(value));
             }
-            while wanted != 0 {
-                chosen.lanes[chosen.count % CHUNK] = (group * 64) as u8 + wanted.trailing_zeros() as u8;
-                (chosen.count, wanted) = (chosen.count + 1, wanted & (wanted - 1));
-            }
+            chosen.take(simd, &flags, values.len());
         });
         chosen
+    }
+
+    /// Adds the lanes below `len` whose flag is set.
+    #[inline(always)]
+    fn take<S: Simd>(&mut self, simd: S, flags: &[u8; CHUNK], len: usize) {
+        let size = register_bytes::<S>();
+        for first in (0..len).step_by(size) {
+            let wanted = S::u8s::from_slice(simd, &flags[first..][..size]).simd_ne(0);
+            let numbers = (byte_numbers(simd) + first as u8).compress(wanted);
+            numbers.store_slice(&mut self.lanes[self.count..][..size]);
+            self.count += wanted.to_bitmask().count_ones() as usize;
+        }
     }
 
     /// The length of what is gathered. Whole registers are quicker than a remainder.
@@ -33,11 +44,16 @@ impl Chosen {
         self.count.next_multiple_of(8)
     }
 
+    /// The numbers of these lanes, and of others that pad them out.
+    pub fn lanes(&self) -> impl Iterator<Item = usize> {
+        self.lanes[..self.padded()].iter().map(|&lane| lane.into())
+    }
+
     /// These lanes of `all`, copied to `room`. Other lanes pad them out.
     #[inline]
     pub fn gather<'r, T: Copy>(&self, all: &[T], room: &'r mut [T; CHUNK]) -> &'r [T] {
         let (room, last) = (&mut room[..self.padded()], all.len() - 1);
-        room.iter_mut().zip(&self.lanes).for_each(|(to, &lane)| *to = all[last.min(lane.into())]);
+        room.iter_mut().zip(self.lanes()).for_each(|(to, lane)| *to = all[last.min(lane)]);
         room
     }
 

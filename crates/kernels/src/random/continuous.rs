@@ -6,7 +6,7 @@ use fearless_simd::Simd;
 
 use super::chosen::Chosen;
 use super::lanes::{CHUNK, Lanes};
-use super::rejection::{Method, Reals, accepted, each_register, load};
+use super::rejection::{Method, ROOM, Reals, Room, accepted, each_register, load};
 use crate::level::dispatch;
 use crate::math::exponential::exp;
 use crate::math::logarithm::log_of_ordinary;
@@ -59,17 +59,27 @@ pub(super) fn gamma(lanes: &Lanes, shape: &[f64], as_log: bool, out: &mut [f64])
         let value = if as_log { raised.unless(raised.is_ordinary(), log_of_ordinary(raised)) } else { raised };
         value.only_if(shape.ge(0.0))
     }));
-    // A variate of shape a is one of shape a + 1, times a uniform to the power 1 / a.
-    let mut small = Chosen::of(level, shape, |shape| shape < 1.0);
-    if small.count == 0 {
-        return;
+    let small = Chosen::of(level, shape, |shape| shape < 1.0);
+    if small.count > 0 {
+        ROOM.with_borrow_mut(|room| lower(room, lanes, small, shape, as_log, out));
     }
-    let ([uniform, values, shapes], mut places) = (&mut [[0.0; CHUNK]; 3], [[0; CHUNK]; 2]);
-    let (uniform, lowered) = (&mut uniform[..small.padded()], &mut raised[..small.padded()]);
-    let lanes = if small.count == out.len() { *lanes } else { lanes.among(&small, &mut places) };
-    lanes.uniform(0, &mut uniform[..lanes.keys.len()]);
+}
+
+/// A variate of shape a is one of shape a + 1, times a uniform to the power 1 / a.
+fn lower(
+    room: &mut Room,
+    lanes: &Lanes,
+    mut small: Chosen,
+    shape: &[f64],
+    as_log: bool,
+    out: &mut [f64],
+) {
+    let Room { places, random: [uniform, _], parameters: [values, shapes, ..], results, .. } = room;
+    let (uniform, lowered) = (&mut uniform[..small.padded()], &mut results[..small.padded()]);
+    let lanes = if small.count == out.len() { *lanes } else { lanes.among(&small, places) };
+    lanes.uniform(0, &mut uniform[..lanes.len]);
     let columns = [&*uniform, small.gather(out, values), small.gather(shape, shapes)];
-    dispatch!(level, simd => each_register(lowered, #[inline(always)] |at| {
+    dispatch!(lanes.level, simd => each_register(lowered, #[inline(always)] |at| {
         let [u, value, shape] = load(simd, columns, at);
         let power = log_of_ordinary(u) / shape.abs();
         if as_log { value + power } else { value * exp(power) }

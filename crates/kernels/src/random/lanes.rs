@@ -1,7 +1,9 @@
 //! Random bits and uniform numbers for a chunk of lanes.
 
+use fearless_simd::Simd;
+
 use super::chosen::Chosen;
-use super::philox::block;
+use super::philox::{GROUP, block, fill_blocks};
 use crate::Level;
 use crate::level::dispatch;
 
@@ -12,11 +14,12 @@ pub(super) const CHUNK: usize = 256;
 #[derive(Clone, Copy)]
 pub(super) struct Lanes<'a> {
     pub level: Level,
+    pub len: usize,
+    /// Those of the first lanes.
     pub keys: &'a [u64],
     pub positions: &'a [u64],
-    /// From this lane on, positions count up from an even one under one key, so that each block
-    /// serves two lanes.
-    pub run_start: usize,
+    /// The key of the others, and the even position that they count up from. Each block serves two.
+    pub run: [u64; 2],
 }
 
 /// A number in `(0, 1]` from 63 of `bits`, so that its logarithm reaches -44.
@@ -48,28 +51,62 @@ fn is_one_run(level: Level, keys: &[u64], positions: &[u64]) -> bool {
 
 impl<'a> Lanes<'a> {
     pub fn new(level: Level, keys: &'a [u64], positions: &'a [u64]) -> Lanes<'a> {
-        let is_run = keys.len() > 8 && is_one_run(level, keys, positions);
-        let run_start = if is_run { (positions[0] & 1) as usize } else { keys.len() };
-        Lanes { level, keys, positions, run_start }
+        if keys.len() > 8 && is_one_run(level, keys, positions) {
+            return Lanes::counting(level, &keys[0], &positions[0], keys.len());
+        }
+        Lanes { level, len: keys.len(), keys, positions, run: [0; 2] }
+    }
+
+    /// Lanes under one key, whose positions count up from `first` without wrapping.
+    pub fn counting(level: Level, key: &'a u64, first: &'a u64, len: usize) -> Lanes<'a> {
+        // A lone lane is quicker without a run.
+        let odd = if len == 1 { 1 } else { (first & 1) as usize };
+        let [keys, positions] = [key, first].map(|word| &std::slice::from_ref(word)[..odd]);
+        Lanes { level, len, keys, positions, run: [*key, first.wrapping_add(odd as u64)] }
+    }
+
+    /// The key and the position of a lane.
+    #[inline(always)]
+    fn place(&self, lane: usize) -> [u64; 2] {
+        match lane.checked_sub(self.keys.len()) {
+            Some(later) => [self.run[0], self.run[1].wrapping_add(later as u64)],
+            None => [self.keys[lane], self.positions[lane]],
+        }
+    }
+
+    /// Shows `visit` each part of the run's share of `out`, with the halves of the blocks that serve it.
+    #[inline(always)]
+    pub fn along_run<S: Simd, T>(
+        &self,
+        simd: S,
+        round: u64,
+        out: &mut [T],
+        mut visit: impl FnMut(&mut [[u64; GROUP]; 2], &mut [T]),
+    ) {
+        let ([key, first], mut halves) = (self.run, [[0; GROUP]; 2]);
+        for (group, out) in out[self.keys.len()..].chunks_mut(2 * GROUP).enumerate() {
+            let counter = [(first >> 1) + (group * GROUP) as u64, round];
+            fill_blocks(simd, key, counter, out.len().div_ceil(2), &mut halves);
+            visit(&mut halves, out);
+        }
     }
 
     /// 64 bits for each lane.
     #[inline(never)]
     pub fn bits(&self, round: u64, out: &mut [u64]) {
-        let Lanes { level, keys, positions, run_start } = *self;
-        let (loose, run) = out.split_at_mut(run_start);
-        let (pairs, last) = run.as_chunks_mut::<2>();
-        dispatch!(level, _ => {
-            for ((out, &key), &position) in loose.iter_mut().zip(keys).zip(positions) {
-                *out = word(key, position, round);
-            }
-            let (key, first) = (keys[0], positions.get(run_start).map_or(0, |at| at >> 1));
-            for (index, pair) in pairs.iter_mut().enumerate() {
-                *pair = block(key, [first + index as u64, round]);
-            }
+        dispatch!(self.level, _ => for ((out, &key), &position) in out.iter_mut().zip(self.keys).zip(self.positions) {
+            *out = word(key, position, round);
         });
-        if let [last] = last {
-            *last = word(keys[0], positions[positions.len() - 1], round);
+        if self.keys.len() < self.len {
+            dispatch!(self.level, simd => self.along_run(simd, round, out, #[inline(always)] |[even, odd], out| {
+                let (pairs, last) = out.as_chunks_mut::<2>();
+                if let [last] = last {
+                    *last = even[pairs.len()];
+                }
+                for ((pair, &even), &odd) in pairs.iter_mut().zip(&*even).zip(&*odd) {
+                    *pair = [even, odd];
+                }
+            }));
         }
     }
 
@@ -90,9 +127,11 @@ impl<'a> Lanes<'a> {
         chosen: &Chosen,
         [keys, positions]: &'r mut [[u64; CHUNK]; 2],
     ) -> Lanes<'r> {
-        let (keys, positions) =
-            (chosen.gather(self.keys, keys), chosen.gather(self.positions, positions));
-        Lanes { level: self.level, keys, positions, run_start: keys.len() }
+        let len = chosen.padded();
+        for ((key, position), lane) in keys.iter_mut().zip(&mut *positions).zip(chosen.lanes()) {
+            [*key, *position] = self.place(lane);
+        }
+        Lanes { len, keys: &keys[..len], positions: &positions[..len], ..*self }
     }
 
     /// An integer from 0 to `most` for each lane, without bias (Lemire, 2019).
@@ -104,8 +143,8 @@ impl<'a> Lanes<'a> {
             // Fewer than half of all words are refused.
             while (product as u64) < count && (product as u64) < count.wrapping_neg() % count {
                 round += 1;
-                let bits = word(self.keys[lane], self.positions[lane], round);
-                product = u128::from(bits) * u128::from(count);
+                let [key, position] = self.place(lane);
+                product = u128::from(word(key, position, round)) * u128::from(count);
             }
             *out = (product >> 64) as u64;
         }

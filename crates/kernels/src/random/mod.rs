@@ -25,6 +25,7 @@ pub use sequences::{Share, partition, shuffle};
 
 use crate::element::{cast, cast_mut};
 use crate::map::Function;
+use crate::simd::{LINE, prefetch_near};
 
 /// The [`Function`] that runs `$body` on each chunk, with its lanes, parameters and output.
 macro_rules! chunked {
@@ -35,13 +36,27 @@ macro_rules! chunked {
             };
             for (number, $out) in cast_mut(out).chunks_mut(CHUNK).enumerate() {
                 let span = number * CHUNK..number * CHUNK + $out.len();
-                $(let $parameter = &cast($parameter)[span.clone()];)*
-                let $lanes = &Lanes::new(level, &cast(keys)[span.clone()], &cast(positions)[span]);
+                $(let $parameter = &cast($parameter)[span.clone()];
+                ask_for_next($parameter);)*
+                let (keys, positions, first) = (cast::<u64>(keys), cast::<u64>(positions), &mut 0);
+                let $lanes = &if let ([key, ..], [start]) = (keys, positions) {
+                    *first = start + span.start as u64;
+                    Lanes::counting(level, key, first, span.len())
+                } else {
+                    Lanes::new(level, &keys[span.clone()], &positions[span])
+                };
                 $body;
             }
             Ok(())
         }
     };
+}
+
+/// Asks for the memory after a chunk, which then arrives while that is drawn.
+fn ask_for_next<T>(chunk: &[T]) {
+    (chunk.len()..2 * chunk.len())
+        .step_by(LINE / size_of::<T>())
+        .for_each(|at| prefetch_near(chunk, at));
 }
 
 /// The code of `sampler`.

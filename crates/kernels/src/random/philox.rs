@@ -1,29 +1,136 @@
 //! The counter-based generator behind every draw.
 
-/// The Philox4x32-10 block of `counter` under `key` (Salmon, Moraes, Dror and Shaw, 2011).
-///
-/// Words sit in the low halves of `u64`s, so that a vectorised product needs no shuffle. The high
-/// halves are ignored on the way in and mean nothing on the way out.
+use std::ops::BitXor;
+
+use fearless_simd::prelude::*;
+
+use crate::simd::{crossed, high_products};
+
+/// Words of 32 bits, one for each of some blocks.
+trait Words: Copy + BitXor<Output = Self> {
+    /// The high and the low halves of the products with `factor`.
+    fn times(self, factor: u32) -> [Self; 2];
+}
+
+/// One word in the low half, so that a vectorised product needs no shuffle. The high half is ignored
+/// on the way in and means nothing on the way out.
+impl Words for u64 {
+    #[inline(always)]
+    fn times(self, factor: u32) -> [u64; 2] {
+        let product = (self & 0xffff_ffff) * u64::from(factor);
+        [product >> 32, product]
+    }
+}
+
+/// The high halves come out [`crossed`]. So each round crosses all four words, as long as the even
+/// words start crossed against the odd ones.
+impl<S: Simd> Words for Register<S> {
+    #[inline(always)]
+    fn times(self, factor: u32) -> [Self; 2] {
+        [Register(high_products::<S>(self.0, factor)), Register(self.0 * factor)]
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Register<S: Simd>(S::u32s);
+
+impl<S: Simd> BitXor for Register<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitxor(self, other: Self) -> Self {
+        Register(self.0 ^ other.0)
+    }
+}
+
+/// The Philox4x32-10 blocks of `counters` under `key` (Salmon, Moraes, Dror and Shaw, 2011). A round
+/// is one chain of dependent steps, and those of the other counters fill its gaps.
 #[inline(always)]
-fn philox(mut counter: [u64; 4], mut key: [u64; 2]) -> [u64; 4] {
+fn philox<W: Words, const N: usize>(
+    mut counters: [[W; 4]; N],
+    mut key: [u64; 2],
+    spread: impl Fn(u64) -> W,
+) -> [[W; 4]; N] {
     for _ in 0..10 {
-        let first = (counter[0] & 0xffff_ffff) * 0xd251_1f53;
-        let second = (counter[2] & 0xffff_ffff) * 0xcd9e_8d57;
-        counter = [
-            (second >> 32) ^ counter[1] ^ key[0],
-            second,
-            (first >> 32) ^ counter[3] ^ key[1],
-            first,
-        ];
+        for counter in &mut counters {
+            let (first, second) = (counter[0].times(0xd251_1f53), counter[2].times(0xcd9e_8d57));
+            *counter = [
+                counter[1] ^ spread(key[0]) ^ second[0],
+                second[1],
+                counter[3] ^ spread(key[1]) ^ first[0],
+                first[1],
+            ];
+        }
         key = [key[0].wrapping_add(0x9e37_79b9), key[1].wrapping_add(0xbb67_ae85)];
     }
-    counter
+    counters
+}
+
+/// The blocks that [`fill_blocks`] makes together, at most.
+pub(super) const GROUP: usize = 64;
+
+/// Fills `halves` with the halves of the [`block`]s from `counter` on, for at least `count` of them.
+#[inline(always)]
+pub(super) fn fill_blocks<S: Simd>(
+    simd: S,
+    key: u64,
+    counter: [u64; 2],
+    count: usize,
+    halves: &mut [[u64; GROUP]; 2],
+) {
+    let (lanes, mut done) = (S::u32s::LEN, 0);
+    while done < count.min(GROUP) {
+        let counter = [counter[0].wrapping_add(done as u64), counter[1]];
+        if count - done > lanes {
+            fill_registers::<S, 4>(simd, key, counter, done, halves);
+            done += 4 * lanes;
+        } else {
+            return fill_registers::<S, 1>(simd, key, counter, done, halves);
+        }
+    }
+}
+
+#[inline(always)]
+fn fill_registers<S: Simd, const N: usize>(
+    simd: S,
+    key: u64,
+    [low, high]: [u64; 2],
+    start: usize,
+    halves: &mut [[u64; GROUP]; 2],
+) {
+    let lanes = S::u32s::LEN;
+    let (zero, numbers) = (S::u32s::splat(simd, 0), S::u32s::from_fn(simd, |lane| lane as u32));
+    let mut counters = [[Register::<S>(zero); 4]; N];
+    for (at, counter) in counters.iter_mut().enumerate() {
+        let first = numbers + (at * lanes) as u32 + low as u32;
+        let carry = first.simd_lt(low as u32).select(zero + 1, zero);
+        *counter = [
+            Register(first),
+            Register(crossed::<S>(carry) + (low >> 32) as u32),
+            Register(zero + high as u32),
+            Register(zero + (high >> 32) as u32),
+        ];
+    }
+    let blocks = philox(
+        counters,
+        [key, key >> 32],
+        #[inline(always)]
+        |word| Register(zero + word as u32),
+    );
+    for (at, block) in blocks.iter().enumerate() {
+        for (half, out) in halves.iter_mut().enumerate() {
+            let (front, back) = block[2 * half].0.interleave(crossed::<S>(block[2 * half + 1].0));
+            let out: &mut [u32] = bytemuck::cast_slice_mut(&mut out[start + at * lanes..][..lanes]);
+            front.store_slice(&mut out[..lanes]);
+            back.store_slice(&mut out[lanes..]);
+        }
+    }
 }
 
 /// The 128 bits of Philox for a counter and key of 64-bit words, low words first.
 #[inline(always)]
 pub(super) fn block(key: u64, [low, high]: [u64; 2]) -> [u64; 2] {
-    let words = philox([low, low >> 32, high, high >> 32], [key, key >> 32]);
+    let [words] = philox([[low, low >> 32, high, high >> 32]], [key, key >> 32], |word| word);
     [(words[0] & 0xffff_ffff) | words[1] << 32, (words[2] & 0xffff_ffff) | words[3] << 32]
 }
 
@@ -42,12 +149,15 @@ pub fn stream_key(seed: u64, generator: &str, stream: u64) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use super::philox;
+    use super::{GROUP, block, fill_blocks, philox};
+    use crate::Level;
+    use crate::level::dispatch;
 
     /// The known answers that Random123 publishes.
     #[test]
     fn philox_gives_the_published_blocks() {
-        let low_halves = |counter, key| philox(counter, key).map(|word| word as u32);
+        let low_halves =
+            |counter, key| philox([counter], key, |word: u64| word)[0].map(|word| word as u32);
         assert_eq!(low_halves([0; 4], [0; 2]), [0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8]);
         assert_eq!(
             low_halves([0xffffffff; 4], [0xffffffff; 2]),
@@ -57,5 +167,21 @@ mod tests {
             low_halves([0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344], [0xa4093822, 0x299f31d0]),
             [0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1]
         );
+    }
+
+    #[test]
+    fn registers_carry_into_the_second_word() {
+        let (key, round) = (0x1234_5678_9abc_def0, 5 << 32 | 7);
+        for level in Level::available() {
+            for (first, count) in
+                (0..70).map(|before| ((3 << 32) - before, 1 + before as usize % GROUP))
+            {
+                let mut halves = [[0; GROUP]; 2];
+                dispatch!(level, simd => fill_blocks(simd, key, [first, round], count, &mut halves));
+                for at in 0..count {
+                    assert_eq!(halves.map(|half| half[at]), block(key, [first + at as u64, round]));
+                }
+            }
+        }
     }
 }

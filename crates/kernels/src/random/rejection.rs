@@ -37,17 +37,17 @@ pub(super) trait Method<const N: usize> {
 }
 
 /// Room for the first attempt's random numbers, and for all that the lanes that are packed need.
-struct Room {
+pub(super) struct Room {
     first: [[f64; CHUNK]; 2],
-    places: [[u64; CHUNK]; 2],
-    random: [[f64; CHUNK]; 2],
-    parameters: [[f64; CHUNK]; MAX_PARAMETERS],
-    results: [f64; CHUNK],
+    pub places: [[u64; CHUNK]; 2],
+    pub random: [[f64; CHUNK]; 2],
+    pub parameters: [[f64; CHUNK]; MAX_PARAMETERS],
+    pub results: [f64; CHUNK],
 }
 
 thread_local! {
     // To clear it for each chunk would take a tenth of the time.
-    static ROOM: RefCell<Box<Room>> = RefCell::new(Box::new(Room {
+    pub(super) static ROOM: RefCell<Box<Room>> = RefCell::new(Box::new(Room {
         first: [[0.0; CHUNK]; _],
         places: [[0; CHUNK]; _],
         random: [[0.0; CHUNK]; _],
@@ -116,7 +116,7 @@ fn draw<'r, M: Method<N>, const N: usize>(
     number: u64,
     room: &'r mut [[f64; CHUNK]; 2],
 ) -> [&'r [f64]; 2] {
-    let [first, second] = room.each_mut().map(|room| &mut room[..lanes.keys.len()]);
+    let [first, second] = room.each_mut().map(|room| &mut room[..lanes.len]);
     if M::STARTS_NORMAL {
         lanes.normal(2 * number + 1, first);
     } else {

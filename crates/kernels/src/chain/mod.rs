@@ -4,6 +4,8 @@
 //! works on it. So only the values that are needed again touch memory, and choosing the next link
 //! is paid for once a block.
 
+mod single;
+
 use std::ops::Range;
 
 use dimwise_scalar::DType;
@@ -140,6 +142,9 @@ fn run<T: Float>(level: Level, links: &[Link], tiles: &mut Tiles) {
                 fold_rows::<T, Sum, 2>(level, [cast(a), cast(b)], a.len() / size_of_val(sums), sums)
             }
         };
+    }
+    if single::run::<T>(level, links, tiles) {
+        return;
     }
     // Only whole cache lines can be streamed.
     let first = match (tiles.fence, &*tiles.outputs) {
@@ -383,9 +388,7 @@ fn block<S: Simd, T: Float, const N: usize, const AHEAD: bool>(
                 let (block, width) =
                     (&mut outputs[usize::from(output)][at..][..size], register_bytes::<S>());
                 match fence {
-                    Some(fence)
-                        if size == N * width && block.as_ptr().addr().is_multiple_of(width) =>
-                    {
+                    Some(fence) if Fence::suits::<S>(block, N) => {
                         for i in 0..N {
                             fence.stream::<S>(acc[i].to_bytes(), &mut block[i * width..][..width]);
                         }
