@@ -55,14 +55,17 @@ impl Function {
         sizes: &[(&str, i64)],
     ) -> Result<Call<'a>> {
         let (workspace, home) = self.workspaces.take();
-        let mut call = Call { function: self, arguments, workspace, home, interrupt: None };
-        let plans = &mut call.workspace.get_or_insert_with(|| self.new_workspace()).plans;
-        if !matches!(&plans[..], [plan, ..] if plan.fits(arguments, sizes)) {
-            self.put_plan_first(plans, arguments, sizes)?;
+        let mut workspace = workspace.unwrap_or_else(|| self.new_workspace());
+        if !matches!(&workspace.plans[..], [plan, ..] if plan.fits(arguments, sizes))
+            && let Err(error) = self.put_plan_first(&mut workspace.plans, arguments, sizes)
+        {
+            self.workspaces.put_back(workspace, home);
+            return Err(error);
         }
-        Ok(call)
+        Ok(Call { function: self, arguments, workspace: Some(workspace), home, interrupt: None })
     }
 
+    #[inline(never)]
     fn put_plan_first(
         &self,
         plans: &mut Vec<Plan>,
@@ -138,10 +141,14 @@ impl Layout {
 }
 
 impl Plan {
-    #[inline]
+    #[inline(always)]
     fn fits(&self, arguments: &[ArrayView], sizes: &[(&str, i64)]) -> bool {
+        for (layout, view) in self.layouts.iter().zip(arguments) {
+            if !layout.fits(view) {
+                return false;
+            }
+        }
         self.layouts.len() == arguments.len()
-            && self.layouts.iter().zip(arguments).all(|(layout, view)| layout.fits(view))
             && (self.sizes.is_empty() && sizes.is_empty()
                 || self
                     .sizes
@@ -155,7 +162,7 @@ impl Plan {
 pub struct Call<'a> {
     function: &'a Function,
     arguments: &'a [ArrayView<'a>],
-    /// Its first plan is this call's. `None` only while the call is made or dropped.
+    /// Its first plan is this call's. `None` only while the call is dropped.
     workspace: Option<Box<Workspace>>,
     home: Home<'a, Workspace>,
     interrupt: Option<Interrupt>,
@@ -185,15 +192,34 @@ impl<'a> Call<'a> {
     /// next call with these shapes allocates nothing.
     #[inline(always)]
     pub fn compute(mut self, seed: Option<u64>) -> Result<Results<'a>> {
-        let Call { function, arguments, interrupt, .. } = self;
+        Ok(self.attempt(seed)?.map_or(Results(self), |careful| *careful))
+    }
+
+    /// As [`Call::compute`] and then [`Results::for_each`], which is quicker for a tiny function.
+    #[inline(always)]
+    pub fn for_each<E: From<Error>>(
+        &mut self,
+        seed: Option<u64>,
+        visit: impl FnMut(Held) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let mut careful = self.attempt(seed)?;
+        let call = careful.as_mut().map_or(self, |results| &mut results.0);
+        call.workspace.get_or_insert_default().visit_results(visit)
+    }
+
+    /// Runs the plan. If its results do not count, gives those of the careful function.
+    #[inline(always)]
+    fn attempt(&mut self, seed: Option<u64>) -> Result<Option<Box<Results<'a>>>> {
+        let Call { function, arguments, interrupt, .. } = *self;
         let workspace = self.workspace.get_or_insert_default();
         workspace.run(function, arguments, seed, interrupt)?;
         match &function.careful {
             Some(careful) if !workspace.has_finite_results() => {
                 let sizes = &workspace.plans[0].sizes;
                 Call::compute_carefully(function, careful, (arguments, sizes), seed, interrupt)
+                    .map(Some)
             }
-            _ => Ok(Results(self)),
+            _ => Ok(None),
         }
     }
 
@@ -204,7 +230,7 @@ impl<'a> Call<'a> {
         (arguments, sizes): (&'a [ArrayView<'a>], &[(String, i64)]),
         seed: Option<u64>,
         interrupt: Option<Interrupt>,
-    ) -> Result<Results<'a>> {
+    ) -> Result<Box<Results<'a>>> {
         let Function { contract, outputs, optimize, schedule, .. } = function;
         let options = Options { optimize: *optimize, level: schedule.level };
         // Nothing is locked while it compiles, which a forked child would wait on for ever.
@@ -218,7 +244,7 @@ impl<'a> Call<'a> {
         let sizes: Vec<_> = sizes.iter().map(|(name, value)| (name.as_str(), *value)).collect();
         let mut call = careful.prepare(arguments, &sizes)?;
         call.interrupt = interrupt;
-        call.compute(seed)
+        call.compute(seed).map(Box::new)
     }
 }
 

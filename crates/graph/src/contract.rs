@@ -50,6 +50,7 @@ impl Contract {
     }
 
     /// The inputs, in order.
+    #[inline]
     pub fn inputs(&self) -> &[Tensor] {
         &self.inputs
     }

@@ -190,7 +190,7 @@ fn copy_to_numpy<'py>(
 ///
 /// # Safety
 /// Any `data` must hold all the elements, and outlive the array.
-#[inline]
+#[inline(always)]
 unsafe fn new_array<'py>(
     py: Python<'py>,
     dtype: DType,

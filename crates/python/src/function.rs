@@ -1,6 +1,8 @@
 //! `dw.Function`: calls to compiled graphs.
 
-use dimwise::{ArrayView, Call, DType, Error, Function, Level, Optimize, Options, Results, Tensor};
+use dimwise::{
+    ArrayView, Call, DType, Error, Function, Held, Level, Optimize, Options, Results, Tensor,
+};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
 use smallvec::SmallVec;
@@ -221,8 +223,16 @@ impl PyFunction {
                 *view = ArrayView::new(&[], number)?;
             }
         }
-        let computed = run_call(py, self.function.prepare(&views, sizes)?, seed)?;
-        computed.for_each(|result| result_to_numpy(py, result).map(|array| results.push(array)))?;
+        let mut call = self.function.prepare(&views, sizes)?.interruptible(check_signals);
+        if call.is_long() {
+            run_call(py, call, seed)?.for_each(|result| keep(py, result, results))?
+        } else {
+            call.for_each(
+                seed,
+                #[inline(always)]
+                |result| keep(py, result, results),
+            )?
+        }
         Ok(true)
     }
 
@@ -247,16 +257,17 @@ impl PyFunction {
     }
 }
 
-/// Runs a call. A long one lets other threads run meanwhile, and Ctrl-C stops it.
 #[inline(always)]
-pub fn run_call<'a>(py: Python, call: Call<'a>, seed: Option<u64>) -> dimwise::Result<Results<'a>> {
-    let call = call.interruptible(check_signals);
-    if call.is_long() { run_detached(py, call, seed) } else { call.compute(seed) }
+fn keep<'py>(py: Python<'py>, result: Held, results: &mut Values<'py>) -> Outcome<()> {
+    results.push(result_to_numpy(py, result)?);
+    Ok(())
 }
 
+/// Runs a call. A long one lets other threads run meanwhile, and Ctrl-C stops it.
 #[inline(never)]
-fn run_detached<'a>(py: Python, call: Call<'a>, seed: Option<u64>) -> dimwise::Result<Results<'a>> {
-    py.detach(|| call.compute(seed))
+pub fn run_call<'a>(py: Python, call: Call<'a>, seed: Option<u64>) -> dimwise::Result<Results<'a>> {
+    let call = call.interruptible(check_signals);
+    if call.is_long() { py.detach(|| call.compute(seed)) } else { call.compute(seed) }
 }
 
 pub fn as_seed(value: &Object) -> Outcome<u64> {

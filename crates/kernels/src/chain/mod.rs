@@ -29,6 +29,8 @@ pub enum Term {
 
 /// One step of a chain. All but [`Link::Shrink`] round as the ops on their own would.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// A tag of its own is quicker to dispatch on than one hidden in a field.
+#[repr(u8)]
 pub enum Link {
     /// `acc = term`.
     Load(Term),
