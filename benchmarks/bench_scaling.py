@@ -61,7 +61,8 @@ def seconds(form, nodes, with_gradient, values):
     if with_gradient:
         outputs.append(dw.grad(outputs[0], inputs[0]))
     built = time.perf_counter()
-    value = dw.function(inputs, outputs)(*values)[0]
+    function = dw.function(inputs, outputs)
+    value = function(*values)[0]
     return built - start, time.perf_counter() - built, value
 
 

@@ -3,6 +3,8 @@
 Elements are small whole numbers, so that sums are exact in any order.
 """
 
+import itertools
+
 import dimwise as dw
 import numpy as np
 import pytest
@@ -104,6 +106,60 @@ def test_matrices_and_stacks(dtype, level):
     ]
     check(of_matrix, [(a, b), (a,), (b,), (a, b)], matrices, level)
     check(of_stack, [(a, b, c)], [[whole(shape)] for shape in STACKS], level)
+
+
+def of_vectors(m, x, y):
+    """Each is a loop of one op."""
+    return [x + y, x - y, x * y, x / y, 2 - x, x / 4, 3 / y, x[::-1] - y]
+
+
+def of_products(m, x, y, square):
+    return [x @ square, m.einsum("bi,ij,bj->b", x, square, y), x.T @ y, x.T + y.T[::-1]]
+
+
+@pytest.mark.parametrize("level", dw.simd_levels())
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_operands_that_lie_differently(dtype, level):
+    rng = np.random.default_rng(2)
+
+    def compare(build, shapes, cases):
+        inputs = [dw.tensor(f"x{at}", shape, dtype) for at, shape in enumerate(shapes)]
+        functions = [dw.function(inputs, output, simd=level) for output in build(dw, *inputs)]
+        for case in cases:
+            arrays = [rng.choice([-4, -1, 2, 8], shape).astype(dtype) for shape in case]
+            expected = build(np, *arrays)
+            for first, rest in itertools.product(LAYOUTS, repeat=2):
+                given = [LAYOUTS[first](arrays[0]), *map(LAYOUTS[rest], arrays[1:])]
+                for at, (function, wanted) in enumerate(zip(functions, expected, strict=True)):
+                    assert np.array_equal(function(*given), wanted), (at, first, rest, case)
+
+    compare(of_vectors, [(a,), (a,)], [[n, n] for n in [1, 15, 16, 17, 32, 33, 257, 40_001]])
+    sizes = [(1, 1), (7, 3), (33, 10), (1000, 13), (67, 37), (130, 70)]
+    compare(of_products, [(a, b), (a, b), (b, b)], [[(m, n), (m, n), (n, n)] for m, n in sizes])
+
+
+@pytest.mark.parametrize("count", [5, 3000, 70_001])
+def test_one_odd_index_among_many(count):
+    """Indices that count from the start are read where they lie, which each call decides anew."""
+    x, index = dw.tensor("x", (a,)), dw.tensor("index", (b,), "int64")
+    picked, summed = x[index], x.at[index].add(1.0)
+    functions = [dw.function([x, index], y) for y in [[picked], [summed], [picked, summed]]]
+    values, plain = np.arange(100.0), np.random.default_rng(3).integers(0, 100, count)
+    for at, odd in itertools.product(
+        [0, count // 2, count - 1], [99, -1, 100, -100, -101, 2**63 - 1, 0]
+    ):
+        indices = plain.copy()
+        indices[at] = odd
+        given = indices.copy()
+        if -100 <= odd < 100:
+            wanted = [values[indices], added(np, values, indices, 1.0)] * 2
+            results = [result for function in functions for result in function(values, given)]
+            assert all(map(np.array_equal, results, wanted))
+        else:
+            for function in functions:
+                with pytest.raises(IndexError, match=f"index {odd} is out of range"):
+                    function(values, given)
+        assert np.array_equal(given, indices)
 
 
 @pytest.mark.parametrize("shape", [(50, 2), (50, 5), (5, 50), (30, 2500), (2500, 30)])

@@ -11,9 +11,9 @@ use smallvec::SmallVec;
 use crate::Tensor;
 use crate::measure::measured_by;
 
-/// A table keyed by [`Tensor::id`]. Its owner keeps the nodes alive.
+/// A table keyed by [`Tensor::id`].
 pub type NodeMap<T> = HashMap<usize, T, BuildHasherDefault<IdHasher>>;
-/// A set of [`Tensor::id`]s. Its owner keeps the nodes alive.
+/// A set of [`Tensor::id`]s.
 pub type NodeSet = HashSet<usize, BuildHasherDefault<IdHasher>>;
 
 /// The places of a node's inputs in some list.
@@ -24,7 +24,7 @@ const BATCH: usize = 64;
 /// About the most nodes that stay in a core's own cache.
 const CACHED_NODES: usize = 1024;
 
-/// Hashes the address of a node. Nodes that lie together in memory are mostly used together, so they
+/// Hashes the id of a node. Nodes that were made together are mostly used together, so they
 /// get neighbouring buckets. In a large graph, that saves a cache miss for each look-up.
 #[derive(Default)]
 pub struct IdHasher(u64);
@@ -37,8 +37,8 @@ impl Hasher for IdHasher {
     #[inline]
     fn write_usize(&mut self, id: usize) {
         // Low bits choose the bucket, and the top seven tell neighbours apart.
-        let (page, place) = (id >> 12, (id >> 8 & 15) as u64);
-        self.0 = FxBuildHasher.hash_one(page).wrapping_add(place).wrapping_add(place << 57);
+        let (run, place) = (id / 32, (id % 32) as u64);
+        self.0 = FxBuildHasher.hash_one(run).wrapping_add(place).wrapping_add(place << 57);
     }
 
     #[inline]
@@ -55,8 +55,8 @@ pub struct Graph {
     nodes: Arc<Vec<Tensor>>,
     /// In a body, the fresh symbols that are measured outside it.
     outer: Vec<Symbol>,
-    /// The walk does not look into the nodes that were born before this.
-    since: u64,
+    /// The walk does not look into the nodes whose id is below this.
+    since: usize,
 }
 
 impl Graph {
@@ -70,9 +70,9 @@ impl Graph {
         Graph { outputs, measures, nodes: Arc::default(), outer: Vec::new(), since: 0 }.walk()
     }
 
-    /// The graph of `outputs`, in which a node that was born before `birth` is a leaf.
-    pub(crate) fn since(outputs: &[Tensor], birth: u64) -> Graph {
-        Graph { outputs: outputs.to_vec(), since: birth, ..Graph::new(&[]) }.walk()
+    /// The graph of `outputs`, in which a node that was made before `id` was given out is a leaf.
+    pub(crate) fn since(outputs: &[Tensor], id: usize) -> Graph {
+        Graph { outputs: outputs.to_vec(), since: id, ..Graph::new(&[]) }.walk()
     }
 
     /// The graph of the `nodes` at these `outputs`, where `edges` has the places of each node's inputs,
@@ -122,7 +122,7 @@ impl Graph {
                 nodes.push(node);
             } else if seen.insert(node.id()) {
                 stack.push((node.clone(), true));
-                if node.birth() < graph.since {
+                if node.id() < graph.since {
                     continue;
                 }
                 let open = node.inputs().iter().rev().filter(|input| !seen.contains(&input.id()));
@@ -184,12 +184,21 @@ impl Graph {
         &self.nodes
     }
 
+    /// A table with room for every node.
+    pub(crate) fn table<T>(&self) -> NodeMap<T> {
+        NodeMap::with_capacity_and_hasher(self.nodes.len(), Default::default())
+    }
+
     /// As [`Graph::nodes`], for a loop that does much with each. A large graph is not in the cache, and
     /// this lets the waits for many nodes overlap.
     pub fn fetched(&self) -> impl DoubleEndedIterator<Item = &Tensor> {
         let is_large = self.nodes.len() > CACHED_NODES;
-        let fetch =
-            move |batch: &&[Tensor]| batch.iter().filter(|_| is_large).for_each(Tensor::fetch);
+        let fetch = move |batch: &&[Tensor]| {
+            if is_large {
+                batch.iter().for_each(Tensor::fetch);
+                batch.iter().flat_map(Tensor::inputs).for_each(Tensor::fetch);
+            }
+        };
         self.nodes.chunks(BATCH).inspect(fetch).flatten()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use dimwise_scalar::DType;
@@ -68,8 +68,6 @@ pub(crate) type Inputs = SmallVec<[Tensor; 2]>;
 struct Node {
     is_random: bool,
     has_measured_size: bool,
-    /// Greater for a node that was made later.
-    birth: u64,
     inputs: Inputs,
     op: Op,
     ty: Type,
@@ -97,7 +95,9 @@ impl Node {
 #[derive(Clone)]
 pub struct Tensor {
     node: Arc<Node>,
-    by_name: bool,
+    /// Twice the node's id, plus one if the tensor broadcasts by name. So a table of nodes can be
+    /// searched without a look at any.
+    stamp: usize,
 }
 
 impl Tensor {
@@ -137,16 +137,15 @@ impl Tensor {
         site: SharedSite,
     ) -> Tensor {
         // Operands are lined up by now, so within the graph everything goes by position.
-        let by_name =
-            inputs.iter_mut().fold(false, |any, input| any | std::mem::take(&mut input.by_name));
+        let by_name = inputs.iter().any(Tensor::is_by_name);
+        inputs.iter_mut().for_each(|input| input.stamp &= !1);
         let is_random = matches!(op, Op::Key(_)) || inputs.iter().any(Tensor::is_random);
-        let (birth, serial, demands) = (next_birth(), OnceLock::new(), demands.into());
+        let (serial, demands) = (OnceLock::new(), demands.into());
         let mut has_measured_size = false;
-        let mut node =
-            Node { op, inputs, ty, demands, site, is_random, has_measured_size, birth, serial };
+        let mut node = Node { op, inputs, ty, demands, site, is_random, has_measured_size, serial };
         node.for_each_size(&mut |size| has_measured_size |= size.depends_on_data());
         node.has_measured_size = has_measured_size;
-        Tensor { node: Arc::new(node), by_name }
+        Tensor { node: Arc::new(node), stamp: 2 * next_id() + usize::from(by_name) }
     }
 
     /// The same op on other inputs of the same sizes, without its requirements.
@@ -161,6 +160,14 @@ impl Tensor {
             Vec::new(),
             self.shared_site(),
         )
+    }
+
+    /// As [`Tensor::with_inputs`]. Inputs that stay the same are not touched, so they need not be in the cache.
+    pub(crate) fn on<'a>(&self, inputs: impl Iterator<Item = &'a Tensor> + Clone) -> Tensor {
+        if self.inputs().iter().map(Tensor::id).eq(inputs.clone().map(Tensor::id)) {
+            return self.clone();
+        }
+        self.with_inputs(inputs.cloned().collect())
     }
 
     /// The same value under a type whose lengths are equal to its own, with more requirements.
@@ -254,10 +261,10 @@ impl Tensor {
         }
     }
 
-    /// Tells nodes apart, for as long as they live.
+    /// Tells nodes apart. It is greater for a node that was made later.
     #[inline]
     pub fn id(&self) -> usize {
-        Arc::as_ptr(&self.node).addr()
+        self.stamp / 2
     }
 
     /// The same tensor, broadcasting by name: an op with such an operand aligns all its operands
@@ -273,16 +280,12 @@ impl Tensor {
 
     /// Whether this tensor broadcasts by name.
     pub fn is_by_name(&self) -> bool {
-        self.by_name
+        self.stamp & 1 == 1
     }
 
     pub(crate) fn with_by_name(mut self, by_name: bool) -> Tensor {
-        self.by_name = by_name;
+        self.stamp = self.stamp & !1 | usize::from(by_name);
         self
-    }
-
-    pub(crate) fn birth(&self) -> u64 {
-        self.node.birth
     }
 
     pub(crate) fn serial(&self) -> &OnceLock<u32> {
@@ -301,11 +304,10 @@ impl Tensor {
 
     /// Reads a little of each cache line of the node.
     pub(crate) fn fetch(&self) {
-        let Node { birth, op, ty, demands, .. } = &*self.node;
+        let Node { op, ty, demands, .. } = &*self.node;
         let count = Arc::strong_count(&self.node);
         std::hint::black_box((
             count,
-            *birth,
             std::mem::discriminant(op),
             ty.dtype,
             ty.axes.len(),
@@ -326,9 +328,11 @@ impl Drop for Node {
     }
 }
 
-/// A number above the birth of every node so far, and below that of every later one.
-pub(crate) fn next_birth() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
+/// An id for a node, a body or a generator. It is above all so far, and below all later ones.
+pub(crate) fn next_id() -> usize {
+    // No process lives long enough to use up 64 bits.
+    const _: () = assert!(usize::BITS >= 64);
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 

@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::measure::measured_by;
 use crate::ops::{Map, Op};
 use crate::replace::Rebuilder;
+use crate::tensor::next_id;
 use crate::{Demand, Graph, NodeMap, NodeSet, Tensor};
 
 /// The graph of a loop's step or of a branch. It reads its parameters and nothing else, and its
@@ -19,6 +20,7 @@ use crate::{Demand, Graph, NodeMap, NodeSet, Tensor};
 pub struct Body(Arc<Parts>);
 
 struct Parts {
+    id: usize,
     parameters: Vec<Tensor>,
     graph: Graph,
     demands: Vec<Demand>,
@@ -58,12 +60,20 @@ impl Body {
         let inner = graph.nodes().iter().flat_map(|node| node.op().bodies());
         let depth = 1 + inner.map(Body::depth).max().unwrap_or(0);
         let may_fail = graph.nodes().iter().any(Tensor::may_fail) || !graph.measures().is_empty();
-        Body(Arc::new(Parts { parameters, graph, demands, symbols, may_fail, depth }))
+        Body(Arc::new(Parts {
+            id: next_id(),
+            parameters,
+            graph,
+            demands,
+            symbols,
+            may_fail,
+            depth,
+        }))
     }
 
-    /// Tells bodies apart, for as long as they live.
+    /// Tells bodies apart, from each other and from nodes and generators.
     pub(crate) fn id(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
+        self.0.id
     }
 
     /// The inputs of the graph, in the order of the operands that they stand for.
@@ -168,7 +178,7 @@ impl Eq for Body {}
 
 impl Hash for Body {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        Arc::as_ptr(&self.0).hash(state);
+        self.id().hash(state);
     }
 }
 

@@ -6,7 +6,7 @@ use super::Body;
 use crate::ops::{Input, Op};
 use crate::random::fold_into_key;
 use crate::replace::Rebuilder;
-use crate::tensor::next_birth;
+use crate::tensor::next_id;
 use crate::{Error, Graph, NodeSet, Result, Selection, Site, Tensor};
 
 /// Bodies may lie this deep in one another. Each level multiplies the size of a derivative.
@@ -38,17 +38,17 @@ impl Argument {
 }
 
 /// The moment at which a closure starts to build. What it makes from then on belongs to its body.
-pub(super) struct Trace(u64);
+pub(super) struct Trace(usize);
 
 impl Trace {
     /// Runs `build` with the user's own lines as the sites of its nodes.
     pub fn run<T>(build: impl FnOnce() -> Result<T>) -> Result<(Trace, T)> {
-        Ok((Trace(next_birth()), Site::suspend(build)?))
+        Ok((Trace(next_id()), Site::suspend(build)?))
     }
 
     fn made(&self, node: &Tensor) -> bool {
         let maker = if matches!(node.op(), Op::Output(_)) { &node.inputs()[0] } else { node };
-        maker.birth() > self.0
+        maker.id() > self.0
     }
 
     /// `outputs` in terms of `parameters` and of one more for each tensor that they close over.

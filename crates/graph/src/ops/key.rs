@@ -6,6 +6,7 @@ use dimwise_scalar::DType;
 use dimwise_shape::Requirements;
 
 use super::Primitive;
+use crate::tensor::next_id;
 use crate::{Result, Signature, Tensor, Type};
 use crate::derive::{Backward, Pulled};
 use crate::vmap::Batch;
@@ -22,40 +23,49 @@ pub struct Key {
 
 /// Counts the streams of one generator, and tells it from others of its name, which would draw the
 /// same numbers.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Owner(Arc<AtomicU64>);
+#[derive(Clone, Debug)]
+pub(crate) struct Owner {
+    id: usize,
+    streams: Arc<AtomicU64>,
+}
+
+impl Default for Owner {
+    fn default() -> Owner {
+        Owner { id: next_id(), streams: Arc::default() }
+    }
+}
 
 impl Owner {
     /// The number of a stream that has not been taken yet.
     pub(crate) fn next_stream(&self) -> u64 {
-        self.0.fetch_add(1, Ordering::Relaxed)
+        self.streams.fetch_add(1, Ordering::Relaxed)
     }
 
     /// How many streams have been handed out.
     pub fn streams(&self) -> u64 {
-        self.0.load(Ordering::Relaxed)
+        self.streams.load(Ordering::Relaxed)
     }
 
     /// Sees to it that the first `streams` are not handed out again.
     pub fn skip(&self, streams: u64) {
-        self.0.fetch_max(streams, Ordering::Relaxed);
+        self.streams.fetch_max(streams, Ordering::Relaxed);
     }
 
-    /// Tells owners apart, for as long as they live.
+    /// Tells owners apart, from each other and from nodes and bodies.
     pub fn id(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
+        self.id
     }
 }
 
 impl PartialEq for Owner {
     fn eq(&self, other: &Owner) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        self.id == other.id
     }
 }
 
 impl Eq for Owner {}
 
-/// An address would make the order of tables differ from run to run.
+/// The id would make the order of tables depend on what else the process has built.
 impl Hash for Owner {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }

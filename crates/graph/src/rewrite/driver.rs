@@ -108,8 +108,6 @@ struct Rebuilder {
     results: Vec<Tensor>,
     /// Where the inputs of each result are, for as long as they are all results too.
     edges: Option<Vec<Edges>>,
-    /// The nodes that are neither in the graph nor results, so that no other takes over their ids.
-    passing: Vec<Tensor>,
     stack: Vec<Task>,
 }
 
@@ -124,10 +122,9 @@ impl Rebuilder {
     ) -> Result<Graph> {
         let count = graph.nodes().len();
         let mut rebuilder = Rebuilder {
-            done: NodeMap::with_capacity_and_hasher(count, Default::default()),
+            done: graph.table(),
             results: Vec::with_capacity(count),
             edges: Some(Vec::with_capacity(count)),
-            passing: Vec::new(),
             stack: Vec::new(),
         };
         for node in nodes {
@@ -142,31 +139,50 @@ impl Rebuilder {
         before: &impl Fn(&Tensor) -> Option<Tensor>,
         after: &mut impl FnMut(Tensor) -> Result<Outcome>,
     ) -> Result<()> {
-        self.stack.push(Task::Visit(node.clone()));
+        self.enter(node, before, after)?;
         while let Some(task) = self.stack.pop() {
             match task {
-                Task::Visit(node) if self.done.contains_key(&node.id()) => {}
-                Task::Visit(node) => match before(&node) {
-                    Some(other) => self.forward(&node, other),
-                    None => {
-                        self.stack.push(Task::Build(node.clone()));
-                        let inputs = node.inputs().iter().rev();
-                        let open = inputs.filter(|input| !self.done.contains_key(&input.id()));
-                        self.stack.extend(open.cloned().map(Task::Visit));
-                    }
-                },
-                Task::Build(node) => {
-                    let edges: Edges =
-                        node.inputs().iter().map(|input| self.done[&input.id()]).collect();
-                    let rebuilt = node
-                        .with_inputs(edges.iter().map(|&at| self.results[at].clone()).collect());
-                    match after(rebuilt)? {
-                        Outcome::Again(other) => self.forward(&node, other),
-                        Outcome::Done(new) => self.settle(&node, new, edges),
-                    }
-                }
+                Task::Visit(node) => self.enter(&node, before, after)?,
+                Task::Build(node) => self.build(&node, after)?,
                 Task::Forward(old, new) => _ = self.done.insert(old, self.done[&new]),
             }
+        }
+        Ok(())
+    }
+
+    fn enter(
+        &mut self,
+        node: &Tensor,
+        before: &impl Fn(&Tensor) -> Option<Tensor>,
+        after: &mut impl FnMut(Tensor) -> Result<Outcome>,
+    ) -> Result<()> {
+        if self.done.contains_key(&node.id()) {
+            return Ok(());
+        }
+        match before(node) {
+            Some(other) => self.forward(node, other),
+            None => self.build(node, after)?,
+        }
+        Ok(())
+    }
+
+    /// Rebuilds `node`, or puts that off until its inputs are done.
+    fn build(
+        &mut self,
+        node: &Tensor,
+        after: &mut impl FnMut(Tensor) -> Result<Outcome>,
+    ) -> Result<()> {
+        let place = |input: &Tensor| self.done.get(&input.id()).copied();
+        let Some(edges) = node.inputs().iter().map(place).collect::<Option<Edges>>() else {
+            self.stack.push(Task::Build(node.clone()));
+            let open =
+                node.inputs().iter().rev().filter(|input| !self.done.contains_key(&input.id()));
+            self.stack.extend(open.cloned().map(Task::Visit));
+            return Ok(());
+        };
+        match after(node.on(edges.iter().map(|&at| &self.results[at])))? {
+            Outcome::Again(other) => self.forward(node, other),
+            Outcome::Done(new) => self.settle(node, new, edges),
         }
         Ok(())
     }
@@ -190,8 +206,7 @@ impl Rebuilder {
     }
 
     fn forward(&mut self, node: &Tensor, other: Tensor) {
-        self.stack.extend([Task::Forward(node.id(), other.id()), Task::Visit(other.clone())]);
-        self.passing.push(other);
+        self.stack.extend([Task::Forward(node.id(), other.id()), Task::Visit(other)]);
     }
 
     fn finish(self, graph: &Graph) -> Graph {

@@ -24,7 +24,7 @@ pub fn gather_regions(
         let measures = symbols.iter().filter_map(|symbol| measured.get(symbol));
         node.inputs().iter().chain(measures).map(Tensor::id).collect::<SmallVec<[_; 4]>>()
     };
-    let (mut rounds, mut count) = (NodeMap::<(usize, bool)>::default(), 0);
+    let (mut rounds, mut count) = (graph.table::<(usize, bool)>(), 0);
     for node in graph.fetched() {
         let joins = !node.inputs().is_empty() && may_join(node);
         let after = |source: usize| {
@@ -36,7 +36,7 @@ pub fn gather_regions(
         count = count.max(if joins { round + 1 } else { 0 });
     }
     // Each member then moves to the last round that it can, so that no loop waits for it needlessly.
-    let (mut latest, mut regions) = (NodeMap::<usize>::default(), vec![Vec::new(); count]);
+    let (mut latest, mut regions) = (graph.table::<usize>(), vec![Vec::new(); count]);
     for node in graph.fetched().rev().filter(|_| count > 0) {
         let (round, joins) = rounds.entry(node.id()).or_default();
         if *joins {

@@ -101,7 +101,7 @@ impl Encoded {
         container::length(&self.text, &self.arrays)
     }
 
-    /// What tells its nodes from all others that are alive. See [`Shared`].
+    /// What tells its nodes from all others of this process. See [`Shared`].
     pub fn identities(&self) -> &[usize] {
         &self.identities
     }

@@ -22,10 +22,10 @@ pub(super) fn ensure(holds: bool, problem: &str) -> Result<()> {
 
 #[derive(Default)]
 pub(super) struct Rules {
-    /// What each node's rule could not prove. The node is kept, so that no other takes its id.
-    unproved: NodeMap<(Tensor, Vec<Condition>)>,
+    /// What each node's rule could not prove.
+    unproved: NodeMap<Vec<Condition>>,
     /// The types of the results of each node that has several.
-    results: NodeMap<(Tensor, Vec<Type>)>,
+    results: NodeMap<Vec<Type>>,
 }
 
 impl Rules {
@@ -43,7 +43,7 @@ impl Rules {
         checked
             .map_err(|error| Error::value(format!("{}: {}", node.op().name(), error.message())))?;
         if !needs.0.is_empty() {
-            self.unproved.insert(node.id(), (node.clone(), needs.0));
+            self.unproved.insert(node.id(), needs.0);
         }
         Ok(node)
     }
@@ -93,8 +93,8 @@ impl Rules {
     fn missing<'a>(&self, graph: &Graph, stated: impl Iterator<Item = &'a Demand>) -> Vec<Demand> {
         let mut known: FxHashSet<_> = stated.map(|x| x.requirement.condition.clone()).collect();
         let mut missing = Vec::new();
-        for (node, conditions) in graph.nodes().iter().filter_map(|x| self.unproved.get(&x.id())) {
-            for condition in conditions {
+        for node in graph.nodes() {
+            for condition in self.unproved.get(&node.id()).into_iter().flatten() {
                 let is_mirrored = matches!(condition, Condition::Equal(a, b)
                     if known.contains(&Condition::Equal(b.clone(), a.clone())));
                 if !is_mirrored && known.insert(condition.clone()) {
@@ -203,7 +203,7 @@ impl Rules {
             }
             (Op::Output(ops::Output(at)), [maker]) => {
                 let own = self.results.entry(maker.id());
-                let (_, types) = own.or_insert_with(|| (maker.clone(), maker.op().result_types()));
+                let types = own.or_insert_with(|| maker.op().result_types());
                 return types.get(at).cloned().ok_or_else(|| Error::value("no such result"));
             }
             (_, operands) => {

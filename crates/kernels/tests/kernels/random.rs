@@ -116,16 +116,20 @@ fn every_sampler_is_pure_for_any_parameters() {
             };
             columns.push((0..len).map(pick).collect());
         }
-        let run = |level, lanes: std::ops::Range<usize>| {
-            let args: Vec<&[u8]> = columns.iter().map(|c| cast_slice(&c[lanes.clone()])).collect();
+        let run = |level, lanes: std::ops::Range<usize>, positions: usize| {
+            let mut args: Vec<&[u8]> =
+                columns.iter().map(|c| cast_slice(&c[lanes.clone()])).collect();
+            args[1] = &args[1][..8 * positions];
             let mut out = vec![0u64; lanes.len()];
             Kernel::sample(level, sampler).run(&args, cast_slice_mut(&mut out)).unwrap();
             let is_nan = |bits| sampler.result() == DType::F64 && f64::from_bits(bits).is_nan();
             out.into_iter().map(|bits| (!is_nan(bits)).then_some(bits)).collect::<Vec<_>>()
         };
-        let alone: Vec<_> = (0..len).flat_map(|lane| run(Level::best(), lane..lane + 1)).collect();
+        let alone: Vec<_> =
+            (0..len).flat_map(|lane| run(Level::best(), lane..lane + 1, 1)).collect();
         for level in Level::available() {
-            assert_eq!(run(level, 0..len), alone, "{} at {}", sampler.name(), level.name());
+            assert_eq!(run(level, 0..len, len), alone, "{} at {}", sampler.name(), level.name());
+            assert_eq!(run(level, 0..len, 1), alone, "{} from a lone position", sampler.name());
         }
     }
 }

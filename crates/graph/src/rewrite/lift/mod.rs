@@ -71,8 +71,7 @@ fn sweep(graph: &Graph, guess: Guess, log: &mut Log) -> Result<Option<Graph>> {
     if sweep.replacements.is_empty() {
         return Ok(None);
     }
-    let replacements = sweep.replacements.iter().map(|(id, (_, new))| (*id, new.clone()));
-    substitute(graph, &replacements.collect()).map(Some)
+    substitute(graph, &sweep.replacements).map(Some)
 }
 
 struct Sweep<'a> {
@@ -82,8 +81,7 @@ struct Sweep<'a> {
     /// The distinct selections from each node that has not had its turn.
     selected_by: NodeMap<Vec<Tensor>>,
     known: FxHashMap<(Op, Vec<usize>, Vec<Size>), Tensor>,
-    /// The old node is held too, so that no other can take over its id.
-    replacements: NodeMap<(Tensor, Tensor)>,
+    replacements: NodeMap<Tensor>,
     spare_copies: usize,
 }
 
@@ -117,7 +115,7 @@ impl Sweep<'_> {
             match replacements.next().flatten() {
                 Some(new) => {
                     self.keep_new(&new);
-                    self.replacements.insert(user.id(), (user, new));
+                    self.replacements.insert(user.id(), new);
                 }
                 None => is_needed = true,
             }
@@ -148,7 +146,7 @@ impl Sweep<'_> {
                 match self.known.entry(key) {
                     Entry::Occupied(same) => {
                         if same.get().id() != node.id() {
-                            self.replacements.insert(node.id(), (node.clone(), same.get().clone()));
+                            self.replacements.insert(node.id(), same.get().clone());
                         }
                         continue;
                     }

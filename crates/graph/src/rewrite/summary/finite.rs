@@ -212,10 +212,10 @@ fn deduce(node: &Tensor, fact: Fact) -> Vec<(&Tensor, Fact)> {
 /// or be unsound.
 pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
     let facts = Facts::of(graph);
-    if graph.nodes().iter().any(|node| facts.is_contradicted(node)) {
+    if graph.fetched().any(|node| facts.is_contradicted(node)) {
         return Ok(None);
     }
-    let (mut rebuilt, mut guards) = (NodeMap::<Tensor>::default(), Vec::new());
+    let (mut rebuilt, mut guards) = (graph.table::<Tensor>(), Vec::new());
     let (mut decided, mut in_doubt) = (0, NodeSet::default());
     for node in graph.fetched() {
         // A wrong assumption about integers or booleans must not raise an error either.
@@ -223,8 +223,7 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
         if reads_doubt && has_effects(node) {
             return Ok(None);
         }
-        let mut new =
-            node.with_inputs(node.inputs().iter().map(|x| rebuilt[&x.id()].clone()).collect());
+        let mut new = node.on(node.inputs().iter().map(|x| &rebuilt[&x.id()]));
         let mut truth = facts.decide(node);
         if let (None, Some(&Fact::Is(assumed))) = (truth, facts.0.get(&node.id())) {
             if !facts.follows(node, assumed) {

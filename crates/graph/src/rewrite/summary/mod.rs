@@ -93,12 +93,13 @@ fn least_output(graph: &Graph) -> Option<&Tensor> {
 /// error depends on them.
 fn can_run_twice(graph: &Graph) -> bool {
     let mut from_floats = NodeSet::default();
-    graph.nodes().iter().all(|node| {
-        let is_from_floats =
-            node.dtype().is_float() || node.inputs().iter().any(|x| from_floats.contains(&x.id()));
-        from_floats.extend(is_from_floats.then(|| node.id()));
-        !(has_effects(node) && (is_from_floats || node.op().has_results()))
-    })
+    !graph.nodes().iter().any(has_effects)
+        || graph.fetched().all(|node| {
+            let is_from_floats = node.dtype().is_float()
+                || node.inputs().iter().any(|x| from_floats.contains(&x.id()));
+            from_floats.extend(is_from_floats.then(|| node.id()));
+            !(has_effects(node) && (is_from_floats || node.op().has_results()))
+        })
 }
 
 fn has_effects(node: &Tensor) -> bool {

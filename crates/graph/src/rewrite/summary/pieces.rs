@@ -31,12 +31,16 @@ fn slice_of(node: &Tensor) -> Option<(i64, i64)> {
 
 /// The graph with such sums joined, or `None` if it has none.
 pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
-    let mut users = NodeMap::<usize>::default();
+    let adds = |x: &Tensor| matches!(x.op(), Op::Scatter(Scatter { update: Update::Add, .. }));
+    let sums: Vec<_> = graph.nodes().iter().rev().filter(|node| adds(node)).collect();
+    if sums.is_empty() {
+        return Ok(None);
+    }
+    let mut users = graph.table::<usize>();
     let used = graph.nodes().iter().flat_map(Tensor::inputs).chain(graph.roots());
     used.for_each(|x| *users.entry(x.id()).or_default() += 1);
-    let adds = |x: &Tensor| matches!(x.op(), Op::Scatter(Scatter { update: Update::Add, .. }));
     let (mut inner, mut replacements) = (NodeSet::default(), NodeMap::default());
-    for last in graph.nodes().iter().rev().filter(|node| adds(node)) {
+    for last in sums {
         if inner.contains(&last.id()) {
             continue;
         }
