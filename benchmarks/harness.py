@@ -14,6 +14,8 @@ ROUNDS = 5
 SECONDS_PER_ROUND = 0.02
 # JAX's threads go on spinning after a call, on the one core that the next job needs.
 SECONDS_TO_SETTLE = 0.03
+# A pause, or another job, leaves the caches cold.
+SECONDS_TO_WARM = 0.002
 
 
 def best_times(
@@ -26,6 +28,7 @@ def best_times(
     for _ in range(rounds):
         for name, job in jobs.items():
             time.sleep(SECONDS_TO_SETTLE if is_spinning else 0)
+            timeit.timeit(job, number=int(calls[name] * SECONDS_TO_WARM / seconds))
             best[name] = min(best[name], timeit.timeit(job, number=calls[name]) / calls[name])
             is_spinning = "jax" in name.lower()
     return best
