@@ -7,7 +7,7 @@ use crate::Level;
 use crate::copy::shuffle::{load_strided, store_strided};
 use crate::element::{Element, cast, cast_mut, step, typed};
 use crate::level::dispatch;
-use crate::simd::{LINE, load_even, read_ahead, store};
+use crate::simd::{LINE, load_even, read_stream, store};
 
 /// Loads and stores of elements of one width.
 #[derive(Clone, Copy, Debug)]
@@ -100,7 +100,7 @@ fn load_alternate<S: Simd, T: Element>(simd: S, src: &[T], out: &mut [T]) {
     let whole = out.len().min(src.len() / 2) / lanes * lanes;
     for (pair, out) in src.chunks_exact(2 * lanes).zip(out[..whole].chunks_exact_mut(lanes)) {
         (0..size_of::<[T::Register<S>; 2]>().div_ceil(LINE))
-            .for_each(|line| read_ahead(pair, line * lanes));
+            .for_each(|line| read_stream::<S, T>(pair, line * lanes));
         load_even::<S, T>(simd, cast_slice(pair)).store_slice(out);
     }
     if whole < out.len() {

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use crate::Level;
 use crate::element::{Element, Float, cast, cast_mut, typed};
 use crate::level::dispatch;
-use crate::simd::{LINE, load, load_even, load_or, read_ahead, store};
+use crate::simd::{LINE, as_if_changed, load, load_even, load_or, read_ahead, read_stream, store};
 use crate::windows;
 
 /// A [`Reduction`] as a type, so that loops are compiled for it.
@@ -160,7 +160,8 @@ fn accumulate_lines<S: Simd, T: Element, F: Fold<T>>(simd: S, tile: &[T], acc: &
     let whole = acc.len() / lanes * lanes;
     for (acc, x) in acc.chunks_exact_mut(lanes).zip(tile.chunks_exact(lanes)) {
         read_ahead(x, 0);
-        combine(SimdBase::from_slice(simd, acc), SimdBase::from_slice(simd, x)).store_slice(acc);
+        let held = as_if_changed(SimdBase::from_slice(simd, acc));
+        combine(held, SimdBase::from_slice(simd, x)).store_slice(acc);
     }
     if whole < acc.len() {
         store(combine(load(simd, &acc[whole..]), load(simd, &tile[whole..])), &mut acc[whole..]);
@@ -224,7 +225,8 @@ fn fold_in_order<S: Simd, T: Element, F: Fold<T>, const K: usize, const GAP: usi
         }
         while at + block <= end {
             for tile in tiles {
-                (0..2 * GAP).for_each(|line| read_ahead(tile, at + line * LINE / size_of::<T>()));
+                (0..2 * GAP)
+                    .for_each(|line| read_stream::<S, T>(tile, at + line * LINE / size_of::<T>()));
             }
             take!(block);
             at += block;

@@ -120,6 +120,14 @@ where
     }
 }
 
+/// A value just `loaded`, some lanes of which are to be stored back. The compiler would store only the
+/// others, under a mask, which takes AMD's processors before Zen 4 some fifteen cycles.
+#[inline(always)]
+pub(crate) fn as_if_changed<V>(loaded: V) -> V {
+    std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+    loaded
+}
+
 /// All ones in the first `bytes / 4` lanes of 32 bits.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
@@ -366,6 +374,15 @@ pub(crate) fn prefetch_near<T>(elements: &[T], at: usize) {
 #[inline(always)]
 pub(crate) fn read_ahead<T>(elements: &[T], at: usize) {
     prefetch_near(elements, at.wrapping_add(AHEAD / size_of::<T>()));
+}
+
+/// As [`read_ahead`], for a loop that does little but read. Processors from before AVX-512 keep few
+/// misses in flight, and their own guesses make better use of those.
+#[inline(always)]
+pub(crate) fn read_stream<S: Simd, T>(elements: &[T], at: usize) {
+    if register_bytes::<S>() == LINE {
+        read_ahead(elements, at);
+    }
 }
 
 /// Permits stores that pass the caches by, and so need not first read what they overwrite. They are

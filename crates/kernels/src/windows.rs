@@ -6,9 +6,12 @@ use crate::Level;
 use crate::element::{Element, cast_mut};
 use crate::level::dispatch;
 use crate::reduce::{Fold, product};
-use crate::simd::{LINE, byte_numbers, load, read_ahead, register_at, register_bytes, store};
+use crate::simd::{
+    LINE, byte_numbers, load, read_ahead, read_stream, register_at, register_bytes, store,
+};
 
 /// A fold in each lane.
+#[derive(Clone, Copy)]
 struct Running<S: Simd, T: Element> {
     folded: T::Register<S>,
     /// A NaN in each lane that has met one, which a fold that selects can lose.
@@ -145,32 +148,59 @@ fn rows_to_lines<S: Simd, T: Element, F: Fold<T>, const K: usize>(
     pitch: usize,
     lines: &mut [T],
 ) {
+    match (LINE / register_bytes::<S>()).min(pitch.div_ceil(T::Register::<S>::LEN)) {
+        0 | 1 => rows_to_registers::<S, T, F, K, 1>(simd, factors, [rows, len], pitch, lines),
+        2 => rows_to_registers::<S, T, F, K, 2>(simd, factors, [rows, len], pitch, lines),
+        _ => rows_to_registers::<S, T, F, K, 4>(simd, factors, [rows, len], pitch, lines),
+    }
+}
+
+/// As [`rows_to_lines`], where `pitch` elements take `PARTS` registers.
+#[inline(always)]
+fn rows_to_registers<S: Simd, T: Element, F: Fold<T>, const K: usize, const PARTS: usize>(
+    simd: S,
+    factors: [&[T]; K],
+    [rows, len]: [usize; 2],
+    pitch: usize,
+    lines: &mut [T],
+) {
     let (line, lanes) = (LINE / size_of::<T>(), T::Register::<S>::LEN);
     let (identity, whole) = (T::Register::<S>::splat(simd, F::IDENTITY), (len - 1) / line * line);
+    // For each part of a row's last line, where it is loaded from and which bytes it has.
+    let mut ends = [(0, byte_numbers(simd).simd_lt(0)); PARTS];
+    for (part, end) in ends.iter_mut().enumerate() {
+        let rest = (len - whole).saturating_sub(part * lanes).min(lanes);
+        let start = if rest == 0 { 0 } else { whole + part * lanes };
+        *end = (start, byte_numbers(simd).simd_lt((rest * size_of::<T>()) as u8));
+    }
     let mut spare = [0; LINE];
-    for part in (0..pitch).step_by(lanes) {
-        let rest = (len - whole).saturating_sub(part).min(lanes);
-        let present = byte_numbers(simd).simd_lt((rest * size_of::<T>()) as u8);
-        let last = if rest == 0 { 0 } else { whole + part };
-        for row in 0..rows {
+    for row in 0..rows {
+        let mut accs = [Running::<S, T>::new(identity); PARTS];
+        factors.iter().for_each(|src| read_stream::<S, T>(src, row * len + whole));
+        for (acc, (start, present)) in accs.iter_mut().zip(ends) {
             let end = product!(K, factor => {
-                let (src, at) = (factors[factor], row * len + last);
-                read_ahead(src, at);
-                register_at::<S, T>(simd, bytemuck::cast_slice(src), at * size_of::<T>(), &mut spare)
+                let (src, at) = (bytemuck::cast_slice(factors[factor]), row * len + start);
+                register_at::<S, T>(simd, src, at * size_of::<T>(), &mut spare)
             });
-            let end = Bytes::from_bytes(present.select(end.to_bytes(), identity.to_bytes()));
-            let mut acc = Running::<S, T>::new(end);
-            if whole > 0 {
-                let mut rests = factors.map(|src| src[row * len..][..whole].chunks_exact(line));
-                for _ in 0..whole / line {
+            *acc = Running::new(Bytes::from_bytes(
+                present.select(end.to_bytes(), identity.to_bytes()),
+            ));
+        }
+        if whole > 0 {
+            let first = factors[0][row * len..][..whole].chunks_exact(line);
+            let last = factors[K - 1][row * len..][..whole].chunks_exact(line);
+            for (first, last) in first.zip(last) {
+                let pair = [first, last];
+                pair[..K].iter().for_each(|line| read_stream::<S, T>(line, 0));
+                for (part, acc) in accs.iter_mut().enumerate() {
                     acc.take::<F>(product!(K, factor => {
-                        let line = rests[factor].next().expect("the lines were counted");
-                        read_ahead(line, 0);
-                        T::Register::<S>::from_slice(simd, &line[part..part + lanes])
+                        T::Register::<S>::from_slice(simd, &pair[factor][part * lanes..][..lanes])
                     }));
                 }
             }
-            acc.finish::<F>().store_slice(&mut lines[row * pitch + part..][..lanes]);
+        }
+        for (part, acc) in accs.into_iter().enumerate() {
+            acc.finish::<F>().store_slice(&mut lines[row * pitch + part * lanes..][..lanes]);
         }
     }
 }

@@ -20,6 +20,8 @@ use crate::in_place::Takes;
 const MATRIX_TILE_BYTES: usize = 1 << 17;
 /// The most scalars that keep a register for the whole loop. Others are splatted for each tile.
 const MAX_PINNED: usize = 64;
+/// How far back a store looks for the instruction that can write in its stead. Checks may lie between.
+const MAX_BEFORE_STORE: usize = 16;
 
 pub(super) fn assemble(group: &Group, values: &Values, level: Level) -> Result<Program> {
     let program = Program {
@@ -293,13 +295,13 @@ impl Assembler<'_> {
                 accumulate(Reduction::Sum, false)
             }
             _ => {
-                if let Some(
-                    Instruction::Apply { to, stored_in, .. }
-                    | Instruction::Gather { to, stored_in, .. },
-                ) = self.program.body.last_mut()
-                    && to.number == from.number
-                {
-                    *stored_in = Some(operand);
+                for instruction in self.program.body.iter_mut().rev().take(MAX_BEFORE_STORE) {
+                    if let Instruction::Apply { to, stored_in, .. }
+                    | Instruction::Gather { to, stored_in, .. } = instruction
+                        && to.number == from.number
+                    {
+                        stored_in.get_or_insert(operand);
+                    }
                 }
                 Instruction::Store { from, operand, mover }
             }

@@ -120,9 +120,14 @@ pub fn dot_factors(links: &[Link]) -> Option<([u8; 2], u8)> {
     }
 }
 
-/// AVX-512 has 32 registers, and the others can spare 8.
-const fn block_bytes(register: usize) -> usize {
-    if register == LINE { 16 * LINE } else { 8 * register }
+/// The registers in a full block, by their bytes. They leave a few to work in, and fill whole pairs of
+/// cache lines, which sums go by.
+const fn block_registers(bytes: usize) -> usize {
+    match bytes {
+        64 => 16,
+        32 => 12,
+        _ => 8,
+    }
 }
 
 fn run<T: Float>(level: Level, links: &[Link], tiles: &mut Tiles) {
@@ -153,7 +158,8 @@ fn run<T: Float>(level: Level, links: &[Link], tiles: &mut Tiles) {
         (Some(_), [out, ..]) => tiles.len.min(out.as_ptr().addr().wrapping_neg() % LINE),
         _ => 0,
     };
-    let whole = first..first + ((tiles.len - first) & !(block_bytes(level.register_bytes()) - 1));
+    let left = tiles.len - first;
+    let whole = first..tiles.len - beyond_blocks(level, left);
     let rest = whole.end..tiles.len;
     if first > 0 {
         short_block::<T>(level, links, tiles, 0..first);
@@ -167,6 +173,17 @@ fn run<T: Float>(level: Level, links: &[Link], tiles: &mut Tiles) {
     }
     if !rest.is_empty() {
         short_block::<T>(level, links, tiles, rest);
+    }
+}
+
+/// What is left of `bytes` after all full blocks.
+#[inline(always)]
+fn beyond_blocks(level: Level, bytes: usize) -> usize {
+    // A constant divisor takes no division.
+    match level.register_bytes() {
+        64 => bytes % (64 * block_registers(64)),
+        32 => bytes % (32 * block_registers(32)),
+        _ => bytes % (16 * block_registers(16)),
     }
 }
 
@@ -193,12 +210,12 @@ fn whole_blocks<S: Simd, T: Float, const AHEAD: bool>(
     tiles: &mut Tiles,
     bytes: Range<usize>,
 ) {
-    let size = block_bytes(register_bytes::<S>());
+    let size = block_registers(register_bytes::<S>()) * register_bytes::<S>();
     for at in bytes.step_by(size) {
-        if register_bytes::<S>() == LINE {
-            block::<S, T, 16, AHEAD>(simd, links, tiles, at, size);
-        } else {
-            block::<S, T, 8, AHEAD>(simd, links, tiles, at, size);
+        match block_registers(register_bytes::<S>()) {
+            16 => block::<S, T, 16, AHEAD>(simd, links, tiles, at, size),
+            12 => block::<S, T, 12, AHEAD>(simd, links, tiles, at, size),
+            _ => block::<S, T, 8, AHEAD>(simd, links, tiles, at, size),
         }
     }
 }
@@ -258,7 +275,7 @@ fn block<S: Simd, T: Float, const N: usize, const AHEAD: bool>(
     at: usize,
     size: usize,
 ) {
-    if N > 8 && register_bytes::<S>() < LINE {
+    if N > block_registers(register_bytes::<S>()) {
         return;
     }
     let Tiles { len, inputs, outputs, slots, fence, .. } = tiles;

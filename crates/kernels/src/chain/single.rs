@@ -75,29 +75,28 @@ fn combine<S: Simd, T: Float, const A: usize, const B: usize>(
             (0..B * TURN / LINE).for_each(|line| read_ahead(b, line * LINE));
         }
         for at in (0..TURN / size).map(|register| register * size) {
-            let (a, b) = (register::<S, T, A>(simd, a, at), register::<S, T, B>(simd, b, at));
+            // With constant lengths, nothing is left of the code for short registers.
+            let a = register::<S, T, A>(simd, &a[A * at..][..(A * size).max(size_of::<T>())]);
+            let b = register::<S, T, B>(simd, &b[B * at..][..(B * size).max(size_of::<T>())]);
             op(a, b).to_bytes().store_slice(&mut out[at..at + size]);
         }
         (a, b, out) = (&a[A * TURN..], &b[B * TURN..], &mut out[TURN..]);
     }
     let mut at = 0;
     while at < out.len() {
-        let (a, b) = (register::<S, T, A>(simd, a, at), register::<S, T, B>(simd, b, at));
+        let (a, b) =
+            (register::<S, T, A>(simd, &a[A * at..]), register::<S, T, B>(simd, &b[B * at..]));
         store::<S, S::u8s>(op(a, b).to_bytes(), &mut out[at..]);
         at += size;
     }
 }
 
-/// What `operand` has for the register at byte `at` of the result.
+/// The first register's worth of `operand`.
 #[inline(always)]
-fn register<S: Simd, T: Float, const STRIDE: usize>(
-    simd: S,
-    operand: &[u8],
-    at: usize,
-) -> T::Floats<S> {
+fn register<S: Simd, T: Float, const STRIDE: usize>(simd: S, operand: &[u8]) -> T::Floats<S> {
     match STRIDE {
         0 => SimdBase::splat(simd, bytemuck::pod_read_unaligned::<T>(&operand[..size_of::<T>()])),
-        1 => Bytes::from_bytes(load::<S, S::u8s>(simd, &operand[at..])),
-        _ => Bytes::from_bytes(load_even::<S, T>(simd, &operand[2 * at..]).to_bytes()),
+        1 => Bytes::from_bytes(load::<S, S::u8s>(simd, operand)),
+        _ => Bytes::from_bytes(load_even::<S, T>(simd, operand).to_bytes()),
     }
 }

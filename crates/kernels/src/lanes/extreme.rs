@@ -7,7 +7,9 @@ use smallvec::{SmallVec, smallvec};
 use crate::element::{Element, cast, step, typed};
 use crate::level::dispatch;
 use crate::reduce::{Fold, Max, Min, fold};
-use crate::simd::{LINE, load, prefetch_near, read_ahead, register_at, register_bytes};
+use crate::simd::{
+    LINE, as_if_changed, load, prefetch_near, read_ahead, register_at, register_bytes,
+};
 use crate::{Level, Mover, Strided};
 
 /// The bytes that are searched at a time, along one row or across many.
@@ -72,12 +74,15 @@ fn search<T: Element, F: Fold<T>>(mut lines: Lines, len: usize, rows: Strided, o
     }
     // Short rows share cache lines, which must last from one column to the next.
     let count = if len > SHORT { BLOCK / 8 } else { (2 * BLOCK / 8 / len.max(4)) & !15 };
-    let mut best: SmallVec<[T; 32]> = smallvec![T::ZERO; count.min(out.len())];
+    let padded = |count: usize| count.next_multiple_of(LINE / size_of::<T>());
+    let mut room: SmallVec<[T; 64]> = smallvec![T::ZERO; 2 * padded(count.min(out.len()))];
     let is_dense = out.len() > count && len <= SHORT && (1..=2 * SHORT as isize).contains(&down);
     let share = if is_dense { (count * down as usize).div_ceil(len) } else { 0 };
     for (block, out) in out.chunks_mut(count).enumerate() {
-        let (first, best) = (step(rows.offset, block * count, down), &mut best[..out.len()]);
-        out.fill(0);
+        let first = step(rows.offset, block * count, down);
+        let (best, marks) = room[..2 * padded(out.len())].split_at_mut(padded(out.len()));
+        // A mark is a byte, which counts the columns since `marked`.
+        let mut marked = 0;
         for column in 0..len {
             // Each pass over this block asks for its share of the next.
             let later = step(first, count, down).wrapping_add(column * share);
@@ -86,8 +91,14 @@ fn search<T: Element, F: Fold<T>>(mut lines: Lines, len: usize, rows: Strided, o
             }
             let rivals = lines.read(step(first, column, along), down, out.len());
             match column {
-                0 => best.copy_from_slice(rivals),
-                _ => challenge::<T, F>(level, rivals, column as i64, best, out),
+                0 => best[..rivals.len()].copy_from_slice(rivals),
+                _ => dispatch!(level, simd => {
+                    challenge::<_, T, F>(simd, rivals, (column - marked) as u8, best, marks)
+                }),
+            }
+            if column - marked == u8::MAX.into() || column + 1 == len {
+                settle(marks, marked as i64, out);
+                marked = column;
             }
         }
     }
@@ -108,15 +119,10 @@ fn within_registers<S: Simd, T: Element, F: Fold<T>>(
     for out in out.chunks_mut(together) {
         read_ahead(rows.bytes, at);
         let mut best = register_at::<S, T>(simd, rows.bytes, at, &mut spare);
-        // Every byte of a lane holds its position.
         let mut positions = T::Register::<S>::splat(simd, T::ZERO);
         for column in 1..len {
             let rival = register_at::<S, T>(simd, rows.bytes, at + column * along, &mut spare);
-            let wins = (F::many::<S>(best, rival).simd_ne(best) | rival.simd_ne(rival))
-                & best.simd_eq(best);
-            best = wins.select(rival, best);
-            positions =
-                wins.select(Bytes::from_bytes(S::u8s::splat(simd, column as u8)), positions);
+            [best, positions] = contest::<S, T, F>([best, positions], rival, column as u8);
         }
         let positions = positions.to_bytes();
         for (row, out) in out.iter_mut().enumerate() {
@@ -126,20 +132,56 @@ fn within_registers<S: Simd, T: Element, F: Fold<T>>(
     }
 }
 
-/// Puts each of `rivals` that beats the best so far in its place, and notes `position` for it.
-fn challenge<T: Element, F: Fold<T>>(
-    level: Level,
+/// The best so far and its mark, once it has met `rival`. Every byte of a lane holds that lane's mark.
+#[inline(always)]
+fn contest<S: Simd, T: Element, F: Fold<T>>(
+    [best, marks]: [T::Register<S>; 2],
+    rival: T::Register<S>,
+    mark: u8,
+) -> [T::Register<S>; 2] {
+    let wins =
+        (F::many::<S>(best, rival).simd_ne(best) | rival.simd_ne(rival)) & best.simd_eq(best);
+    let mark = Bytes::from_bytes(S::u8s::splat(rival.token(), mark));
+    [wins.select(rival, best), wins.select(mark, marks)]
+}
+
+/// Puts each of `rivals` that beats the best so far in its place, with `mark` beside it. `best` and
+/// `marks` have room for whole registers.
+#[inline(always)]
+fn challenge<S: Simd, T: Element, F: Fold<T>>(
+    simd: S,
     rivals: &[T],
-    position: i64,
+    mark: u8,
     best: &mut [T],
-    positions: &mut [i64],
+    marks: &mut [T],
 ) {
-    dispatch!(level, _ => for ((best, held), &rival) in best.iter_mut().zip(positions).zip(rivals) {
-        let winner = F::one(*best, rival);
-        let wins = (winner != *best) & !best.is_nan();
-        *held ^= (*held ^ position) & -i64::from(wins);
-        *best = winner;
-    });
+    let lanes = T::Register::<S>::LEN;
+    let mut places = best.chunks_exact_mut(lanes).zip(marks.chunks_exact_mut(lanes));
+    macro_rules! meet {
+        ($rivals:expr, $best:ident, $marks:ident) => {
+            let held = as_if_changed([load(simd, $best), load(simd, $marks)]);
+            let [best, marks] = contest::<S, T, F>(held, load(simd, $rivals), mark);
+            best.store_slice($best);
+            marks.store_slice($marks);
+        };
+    }
+    let whole = rivals.chunks_exact(lanes);
+    let rest = whole.remainder();
+    for (rivals, (best, marks)) in whole.zip(&mut places) {
+        meet!(rivals, best, marks);
+    }
+    if let (false, Some((best, marks))) = (rest.is_empty(), places.next()) {
+        meet!(rest, best, marks);
+    }
+}
+
+/// Turns `marks` into `positions`, and clears them. They count from the column `marked`.
+fn settle<T: Element>(marks: &mut [T], marked: i64, positions: &mut [i64]) {
+    for (position, mark) in positions.iter_mut().zip(&*marks) {
+        let mark = i64::from(bytemuck::bytes_of(mark)[0]);
+        *position = if mark > 0 || marked == 0 { marked + mark } else { *position };
+    }
+    marks.fill(T::ZERO);
 }
 
 /// Reduces block by block, and searches only the block that won.

@@ -1,4 +1,4 @@
-//! A quicksort of integer keys that partitions whole registers, and ends in a [`network`].
+//! A quicksort that partitions whole registers, and ends in a [`network`].
 
 use fearless_simd::prelude::*;
 
@@ -11,14 +11,38 @@ use crate::simd::{load, load_or, partition_lanes};
 /// The registers that a partition reads between choices of side.
 const STRIDE: usize = 4;
 
-pub(super) fn quicksort<K: Element + Ord>(level: Level, keys: &mut [K]) {
+/// What can be sorted. Keys that compare equal must have the same bits, so none is NaN or `-0.0`.
+pub(super) trait Key: Element {
+    /// The least key that is greater.
+    fn successor(self) -> Self;
+}
+
+impl Key for i32 {
+    fn successor(self) -> i32 {
+        self + 1
+    }
+}
+
+impl Key for i64 {
+    fn successor(self) -> i64 {
+        self + 1
+    }
+}
+
+impl Key for f64 {
+    fn successor(self) -> f64 {
+        self.next_up()
+    }
+}
+
+pub(super) fn quicksort<K: Key>(level: Level, keys: &mut [K]) {
     if keys.len() > 1 {
         descend(level, keys, 2 * keys.len().ilog2());
     }
 }
 
 /// After `patience` partitions, the input is taken to be one that defeats the choice of pivot.
-fn descend<K: Element + Ord>(level: Level, mut keys: &mut [K], mut patience: u32) {
+fn descend<K: Key>(level: Level, mut keys: &mut [K], mut patience: u32) {
     let split = |keys: &mut [K], pivot| dispatch!(level, simd => Some(partition(simd, keys, pivot)), else None);
     while size_of_val(keys) > NETWORK * level.register_bytes() {
         if keys.len() > 1 << 12 {
@@ -26,7 +50,7 @@ fn descend<K: Element + Ord>(level: Level, mut keys: &mut [K], mut patience: u32
         }
         let pivot = choose_pivot(keys);
         let Some(lesser) = (patience > 0).then(|| split(keys, pivot)).flatten() else {
-            return keys.sort_unstable();
+            return sort_plainly(keys);
         };
         patience -= 1;
         if lesser > 0 {
@@ -37,16 +61,21 @@ fn descend<K: Element + Ord>(level: Level, mut keys: &mut [K], mut patience: u32
             return;
         } else {
             // The pivot is the least key, and all its copies are done with at once.
-            let equal = split(keys, pivot.plus(K::ONE)).unwrap_or(0);
+            let equal = split(keys, pivot.successor()).unwrap_or(0);
             keys = &mut keys[equal..];
         }
     }
-    dispatch!(level, simd => network(simd, keys), else keys.sort_unstable());
+    dispatch!(level, simd => network(simd, keys), else sort_plainly(keys));
+}
+
+fn sort_plainly<K: Key>(keys: &mut [K]) {
+    keys.sort_unstable_by(|a, b| a.partial_cmp(b).expect("no key is NaN"));
 }
 
 /// The median of three medians of three.
-fn choose_pivot<K: Ord + Copy>(keys: &[K]) -> K {
-    let median = |[a, b, c]: [K; 3]| a.min(b).max(a.max(b).min(c));
+fn choose_pivot<K: Key>(keys: &[K]) -> K {
+    let (min, max) = (|a, b| if a < b { a } else { b }, |a, b| if a > b { a } else { b });
+    let median = |[a, b, c]: [K; 3]| max(min(a, b), min(max(a, b), c));
     let gap = keys.len() / 9;
     median([0, 1, 2].map(|i| median([0, 3, 6].map(|j| keys[(i + j) * gap + gap / 2]))))
 }

@@ -2,7 +2,7 @@
 
 use dimwise_scalar::DType;
 
-use super::quicksort::quicksort;
+use super::quicksort::{Key, quicksort};
 use crate::element::{Element, cast, cast_mut, typed};
 use crate::halt::zeroed;
 use crate::level::dispatch;
@@ -11,7 +11,7 @@ use crate::{Level, Stop};
 
 /// An element that maps to a key of the same order. Keys are signed, since AVX2 compares no others.
 trait Keyed: Element {
-    type Key: Element + Ord + Into<i64>;
+    type Key: Key + Into<i64>;
     fn key(self) -> Self::Key;
     fn from_key(key: Self::Key) -> Self;
 }
@@ -43,7 +43,7 @@ macro_rules! float_keys {
 
             #[inline(always)]
             fn from_key(key: $key) -> Self {
-                Self::from_bits(if key < 0 { key ^ $key::MAX } else { key }.cast_unsigned())
+                Self::from_bits(key.cast_unsigned() ^ (key >> ($key::BITS - 1)).cast_unsigned() >> 1)
             }
         }
     )*};
@@ -65,16 +65,20 @@ fn sort_rows<T: Keyed>(level: Level, len: usize, rows: &[T], out: &mut [T]) {
     let mut scratch = zeroed::<T::Key>(if in_place { 0 } else { group.min(rows.len()) });
     for (rows, out) in rows.chunks(group).zip(out.chunks_mut(group)) {
         Stop::checkpoint();
+        // AVX2 takes the lesser of two doubles in one instruction, and of two such integers in two.
+        if T::FLOAT && size_of::<T>() == 8 {
+            let out = bytemuck::cast_slice_mut(out);
+            if copy_if_keys(level, bytemuck::cast_slice(rows), out) {
+                sort_keys(level, len, out);
+                continue;
+            }
+        }
         let keys =
             if in_place { bytemuck::cast_slice_mut(out) } else { &mut scratch[..rows.len()] };
         dispatch!(level, _ => for (key, x) in keys.iter_mut().zip(rows) {
             *key = x.key();
         });
-        // To load a register that overlaps the last one stored would stall, so short rows take turns.
-        let turns = level.register_bytes().div_ceil(len * size_of::<T::Key>()) + 1;
-        for turn in 0..turns {
-            keys.chunks_mut(len).skip(turn).step_by(turns).for_each(|row| quicksort(level, row));
-        }
+        sort_keys(level, len, keys);
         dispatch!(level, _ => if in_place {
             for x in out {
                 *x = T::from_key(bytemuck::cast(*x));
@@ -84,6 +88,26 @@ fn sort_rows<T: Keyed>(level: Level, len: usize, rows: &[T], out: &mut [T]) {
                 *x = T::from_key(key);
             }
         });
+    }
+}
+
+/// Copies `values`, and tells whether each is a [`Key`] as it stands.
+fn copy_if_keys(level: Level, values: &[f64], out: &mut [f64]) -> bool {
+    dispatch!(level, _ => {
+        let mut others = 0;
+        for (out, &x) in out.iter_mut().zip(values) {
+            *out = x;
+            others |= -i64::from(x.is_nan() | (x.to_bits() == (-0.0f64).to_bits()));
+        }
+        others == 0
+    })
+}
+
+fn sort_keys<K: Key>(level: Level, len: usize, keys: &mut [K]) {
+    // To load a register that overlaps the last one stored would stall, so short rows take turns.
+    let turns = level.register_bytes().div_ceil(len * size_of::<K>()) + 1;
+    for turn in 0..turns {
+        keys.chunks_mut(len).skip(turn).step_by(turns).for_each(|row| quicksort(level, row));
     }
 }
 

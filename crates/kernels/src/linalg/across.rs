@@ -4,6 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::Matrix;
 use crate::element::{Float, step};
+use crate::simd::as_if_changed;
 use crate::simd::{load, store};
 
 /// One element of each matrix of a group.
@@ -152,7 +153,8 @@ pub(super) fn swap_rows<S: Simd, T: Float>(
         number += T::ONE;
         let is_chosen = partner.simd_eq(number);
         for (own, other) in own.iter_mut().zip(other) {
-            (*own, *other) = (is_chosen.select(*other, *own), is_chosen.select(*own, *other));
+            let [a, b] = as_if_changed([*own, *other]);
+            (*own, *other) = (is_chosen.select(b, a), is_chosen.select(a, b));
         }
         later = rest;
     }

@@ -11,6 +11,7 @@ use crate::element::{Float, cast_mut, typed};
 use crate::halt::abandonable;
 use crate::level::dispatch;
 use crate::parallel::for_chunks;
+use crate::simd::as_if_changed;
 
 /// Up to this order, a register holds one element of several matrices.
 const SMALL: usize = 32;
@@ -96,7 +97,7 @@ fn factor_across<S: Simd, T: Float>(simd: S, n: usize, a: Matrix, out: &mut [T])
         }
         if !definite.all_true() {
             for entry in &mut matrix {
-                *entry = definite.select(*entry, nan);
+                *entry = definite.select(as_if_changed(*entry), nan);
             }
         }
         scatter::<S, T>(simd, &matrix, count, &mut out[first * n * n..]);

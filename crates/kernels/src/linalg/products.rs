@@ -150,8 +150,8 @@ impl<T: Element> Product<'_, T> {
         }
         // A wide `b` is taken a few rows at a time, so that the prefetcher can follow each.
         let depth = if n > 4 * lanes && k * n > 4096 { 16 } else { k };
-        // Only AVX-512 has the registers for the wider block.
-        let is_broad = T::FLOAT && lanes * size_of::<T>() == LINE && n > 2 * lanes;
+        // Only AVX-512 has the registers for a block that is four wide.
+        let has_room = lanes * size_of::<T>() == LINE;
         let mut row = 0;
         while row < m {
             // To do some rows again is faster than to do the last few one by one.
@@ -163,9 +163,13 @@ impl<T: Element> Product<'_, T> {
             while done < k {
                 let (terms, mut column) = (done..k.min(done + depth), 0);
                 while column < n {
-                    if rows == 4 && is_broad {
+                    let left = (n - column).div_ceil(lanes);
+                    if rows == 4 && T::FLOAT && has_room && n > 2 * lanes {
                         self.add::<S, R, 4, 4>(simd, [row, column], terms.clone(), out);
                         column += 4 * lanes;
+                    } else if rows == 4 && T::FLOAT && !has_room && (left == 3 || left > 4) {
+                        self.add::<S, R, 4, 3>(simd, [row, column], terms.clone(), out);
+                        column += 3 * lanes;
                     } else if rows == 4 {
                         self.add::<S, R, 4, 2>(simd, [row, column], terms.clone(), out);
                         column += 2 * lanes;

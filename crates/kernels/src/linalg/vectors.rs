@@ -9,7 +9,7 @@ use super::across::{Lanes, MAX_LANES, splat};
 use crate::Level;
 use crate::element::{Float, step};
 use crate::level::dispatch;
-use crate::simd::{LINE, load, read_ahead, register_at, store};
+use crate::simd::{LINE, load, read_stream, register_at, store};
 
 /// The longest rows for [`by_short_rows`].
 pub(super) const SHORT: usize = 48;
@@ -26,11 +26,11 @@ pub(super) fn by_tiny_dots<T: Float>(
     b: Matrix,
     out: &mut [T],
 ) -> bool {
-    dispatch!(level, _ => {
+    dispatch!(level, simd => {
         match k {
-            2 => tiny_dots::<T, 2>(m, a, b, out),
-            3 => tiny_dots::<T, 3>(m, a, b, out),
-            _ => tiny_dots::<T, 4>(m, a, b, out),
+            2 => tiny_dots::<_, T, 2>(simd, m, a, b, out),
+            3 => tiny_dots::<_, T, 3>(simd, m, a, b, out),
+            _ => tiny_dots::<_, T, 4>(simd, m, a, b, out),
         }
         true
     }, else false)
@@ -38,12 +38,18 @@ pub(super) fn by_tiny_dots<T: Float>(
 
 #[inline(always)]
 #[allow(unsafe_code)]
-fn tiny_dots<T: Float, const K: usize>(m: usize, a: Matrix, b: Matrix, out: &mut [T]) {
+fn tiny_dots<S: Simd, T: Float, const K: usize>(
+    _: S,
+    m: usize,
+    a: Matrix,
+    b: Matrix,
+    out: &mut [T],
+) {
     let batch = out.len() / m;
     let (left, right) =
         (a.checked_elements::<T>([batch, m, K]), b.checked_elements::<T>([batch, K, 1]));
     for (i, out) in out.chunks_exact_mut(m).enumerate() {
-        read_ahead(left, a.starting_at(i, 0, 0).offset);
+        read_stream::<S, T>(left, a.starting_at(i, 0, 0).offset);
         // SAFETY: every element of both batches was checked to be inside.
         let column: [T; K] = std::array::from_fn(|term| unsafe {
             *right.get_unchecked(b.starting_at(i, term, 0).offset)
