@@ -20,8 +20,6 @@ pub(crate) const DISPATCH_COST: usize = 60;
 pub(crate) const STRIDED_COST: usize = 5;
 const CACHE_LINE: usize = 64;
 const MAX_CHUNKS: usize = 128;
-/// The operands of a loop with this many elements are unlikely to be in the nearest caches.
-const LARGE_FROM: usize = 1 << 15;
 /// A result of this many bytes leaves the caches before it is read, so its stores may as well pass
 /// them by, if a tile has enough whole cache lines.
 const STREAMED_FROM: usize = 16 << 20;
@@ -195,7 +193,7 @@ impl Nest {
             });
         // What lies past a tile is of no use if the next one starts elsewhere.
         let is_transposed = |x: &Operand| matches!(x.uneven, Some(Uneven::Transposed { .. }));
-        let reads_ahead = count(shape) >= LARGE_FROM
+        let reads_ahead = count(shape) >= program.level.reads_ahead_from()
             && (tile_level.is_none() || !operands.iter().any(is_transposed));
         Nest {
             operands,

@@ -69,6 +69,12 @@ impl Level {
         }
     }
 
+    /// The elements in a loop from which it pays to ask for memory ahead. Narrower loads are slow
+    /// enough for the processor's own guesses, as long as the operands are in some cache.
+    pub fn reads_ahead_from(self) -> usize {
+        if self.register_bytes() == 64 { 1 << 15 } else { 1 << 19 }
+    }
+
     /// Whether any arrangement of a register's bytes takes few instructions.
     pub(crate) fn shuffles_bytes(self) -> bool {
         self.name() != "baseline"

@@ -22,6 +22,12 @@ pub(crate) const fn register_bytes<S: Simd>() -> usize {
     <S::u8s as SimdBase<S>>::LEN
 }
 
+/// Whether `S` has an instruction that multiplies and adds with one rounding.
+#[inline(always)]
+pub(crate) const fn has_fma<S: Simd>() -> bool {
+    register_bytes::<S>() > 16 || cfg!(target_arch = "aarch64")
+}
+
 /// The first register's worth of `from`, with zeros for what `from` lacks.
 #[inline(always)]
 pub(crate) fn load<S: Simd, V>(simd: S, from: &[V::Element]) -> V

@@ -4,8 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::Matrix;
 use crate::element::{Float, step};
-use crate::simd::as_if_changed;
-use crate::simd::{load, store};
+use crate::simd::{as_if_changed, load, store};
 
 /// One element of each matrix of a group.
 pub(super) type Lanes<S, T> = <T as Float>::Floats<S>;

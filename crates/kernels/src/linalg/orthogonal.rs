@@ -8,6 +8,7 @@ use fearless_simd::prelude::*;
 use super::Matrix;
 use super::across::{Lanes, gather, scatter, splat, swap_rows};
 use super::decompose::{Decomposition, Layout};
+use crate::simd::as_if_changed;
 
 type Register<S> = Lanes<S, f64>;
 
@@ -77,7 +78,8 @@ pub(super) fn decompose_across<S: Simd>(simd: S, layout: Layout, a: Matrix, out:
                     let value = square[j * k + j];
                     values[j] = value.abs() * scale;
                     for entry in left.iter_mut().skip(j * k).take(k) {
-                        *entry = value.simd_lt(0.0).select(-*entry, *entry);
+                        let held = as_if_changed(*entry);
+                        *entry = value.simd_lt(0.0).select(-held, held);
                     }
                 }
                 sort(simd, &mut values[..k], -1.0, [left, right]);
@@ -93,7 +95,7 @@ pub(super) fn decompose_across<S: Simd>(simd: S, layout: Layout, a: Matrix, out:
         }
         if !is_finite.all_true() {
             for entry in packed.iter_mut() {
-                *entry = is_finite.select(*entry, splat::<S, f64>(simd, f64::NAN));
+                *entry = is_finite.select(as_if_changed(*entry), splat::<S, f64>(simd, f64::NAN));
             }
         }
         scatter::<S, f64>(simd, packed, count, &mut out[first * size..]);

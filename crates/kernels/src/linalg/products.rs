@@ -8,7 +8,7 @@ use super::Matrix;
 use crate::Level;
 use crate::element::{Element, step};
 use crate::level::dispatch;
-use crate::simd::{LINE, byte_numbers, load, register_at, store};
+use crate::simd::{LINE, as_if_changed, byte_numbers, load, register_at, store};
 
 /// What a product multiplies and adds with.
 pub(super) trait Ring<T: Element> {
@@ -245,20 +245,20 @@ impl<T: Element> Product<'_, T> {
         }
         let mut sums = [[T::Register::<S>::splat(simd, T::ZERO); WIDE]; ROWS];
         if terms.start > 0 {
-            for i in 0..ROWS * WIDE {
-                sums[i / WIDE][i % WIDE] = at!(out[i / WIDE * n..][..n], i % WIDE);
+            for i in 0..ROWS {
+                for j in 0..WIDE {
+                    sums[i][j] = at!(out[i * n..][..n], j);
+                }
             }
         }
         let mut start = step(self.b.offset, terms.start, self.b.row_stride);
         for term in 0..terms.len() {
             let right = &self.right[start..][..n];
-            for j in 0..WIDE {
-                for i in 0..ROWS {
-                    sums[i][j] = R::multiply_add::<S>(
-                        SimdBase::splat(simd, weights[i][term * self.gap]),
-                        at!(right, j),
-                        sums[i][j],
-                    );
+            // With one weight at a time, a block of four by three fits sixteen registers.
+            for i in 0..ROWS {
+                let weight = SimdBase::splat(simd, weights[i][term * self.gap]);
+                for j in 0..WIDE {
+                    sums[i][j] = R::multiply_add::<S>(weight, at!(right, j), sums[i][j]);
                 }
             }
             start = step(start, 1, self.b.row_stride);
@@ -269,7 +269,8 @@ impl<T: Element> Product<'_, T> {
         for i in 0..ROWS {
             let row = &mut out[i * n..][..n];
             if column > last {
-                let merged = is_done.select(at!(row, 0).to_bytes(), sums[i][0].to_bytes());
+                let merged =
+                    is_done.select(as_if_changed(at!(row, 0)).to_bytes(), sums[i][0].to_bytes());
                 T::Register::<S>::from_bytes(merged).store_slice(&mut row[last..]);
                 continue;
             }

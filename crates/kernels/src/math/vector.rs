@@ -240,7 +240,22 @@ impl<S: Simd, T: Float> Vector<S, T> {
     #[inline(always)]
     pub(crate) fn fma(self, factor: impl Operand<S, T>, term: impl Operand<S, T>) -> Self {
         let (factor, term) = (factor.beside(self), term.beside(self));
+        if const { simd::has_fma::<S>() } {
+            self.fused(factor, term)
+        } else {
+            self.emulated_fma(factor, term)
+        }
+    }
+
+    #[inline(always)]
+    fn fused(self, factor: [T::Floats<S>; WIDTH], term: [T::Floats<S>; WIDTH]) -> Self {
         Vector(each!(i => self.0[i].mul_add_precise(factor[i], term[i])))
+    }
+
+    /// It takes hundreds of instructions, and a copy at each use would take minutes to compile.
+    #[inline(never)]
+    fn emulated_fma(self, factor: [T::Floats<S>; WIDTH], term: [T::Floats<S>; WIDTH]) -> Self {
+        self.fused(factor, term)
     }
 
     /// `self`, negated where the sign bit of `other` is set.

@@ -52,8 +52,14 @@ impl Chosen {
     /// These lanes of `all`, copied to `room`. Other lanes pad them out.
     #[inline]
     pub fn gather<'r, T: Copy>(&self, all: &[T], room: &'r mut [T; CHUNK]) -> &'r [T] {
-        let (room, last) = (&mut room[..self.padded()], all.len() - 1);
-        room.iter_mut().zip(self.lanes()).for_each(|(to, lane)| *to = all[last.min(lane)]);
+        let room = &mut room[..self.padded()];
+        // Eight at a turn spend less on counting.
+        for (to, lanes) in room.as_chunks_mut::<8>().0.iter_mut().zip(self.lanes.as_chunks::<8>().0)
+        {
+            for at in 0..8 {
+                to[at] = *all.get(usize::from(lanes[at])).unwrap_or(&all[0]);
+            }
+        }
         room
     }
 

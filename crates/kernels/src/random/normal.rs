@@ -2,7 +2,7 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use bytemuck::cast_slice;
+use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::Simd;
 
 use super::lanes::{Lanes, fraction};
@@ -24,12 +24,17 @@ impl Lanes<'_> {
     }
 }
 
-/// Turns the first halves of `count` blocks into floats in `(0, 1]`. With 63 bits, the tails reach past 9
-/// standard deviations.
+/// Turns the first halves of `count` blocks into squared radii. With 63 bits, the tails reach past 9
+/// standard deviations. Short loops keep more steps in flight than one long one would.
 #[inline(always)]
-fn make_radial([radial, _]: &mut [[u64; GROUP]; 2], count: usize) {
-    for bits in &mut radial[..count.next_multiple_of(8)] {
+fn make_radial<S: Simd>(simd: S, [radial, _]: &mut [[u64; GROUP]; 2], count: usize) {
+    let lanes = Vector::<S, f64>::LEN;
+    let radial = &mut radial[..count.next_multiple_of(lanes)];
+    for bits in &mut *radial {
         *bits = fraction(*bits).to_bits();
+    }
+    for fractions in cast_slice_mut::<_, f64>(radial).chunks_exact_mut(lanes) {
+        (log_of_ordinary(Vector::load(simd, fractions)) * -2.0).store(fractions);
     }
 }
 
@@ -40,10 +45,10 @@ fn points<S: Simd>(
     [radial, angular]: &[[u64; GROUP]; 2],
     start: usize,
 ) -> (Vector<S, f64>, Vector<S, f64>) {
-    let radial = Vector::load(simd, cast_slice(&radial[start..]));
+    let square = Vector::<S, f64>::load(simd, cast_slice(&radial[start..]));
     let bits = Vector::load(simd, cast_slice(&angular[start..]));
     // The top 52 bits place the point in a quarter of the circle, and the low two pick which.
-    let radius = (log_of_ordinary(radial) * -2.0).sqrt().times_sign(bits.bit_as_sign(1));
+    let radius = square.sqrt().times_sign(bits.bit_as_sign(1));
     let centred = (bits.shift_right(12).or_bits(1.0) - 1.5) + f64::EPSILON / 2.0;
     let (sin, cos) = sin_cos_near_zero(centred * FRAC_PI_2);
     let swap = bits.is_odd();
@@ -54,7 +59,7 @@ fn points<S: Simd>(
 #[inline(always)]
 fn draw_pairs<S: Simd>(simd: S, halves: &mut [[u64; GROUP]; 2], out: &mut [f64]) {
     let lanes = Vector::<S, f64>::LEN;
-    make_radial(halves, out.len().div_ceil(2));
+    make_radial(simd, halves, out.len().div_ceil(2));
     for (index, out) in out.chunks_mut(2 * lanes).enumerate() {
         let (even, odd) = points(simd, halves, index * lanes);
         let [low, high] = even.interleave(odd);
@@ -77,7 +82,7 @@ fn draw_anywhere(level: Level, keys: &[u64], positions: &[u64], round: u64, out:
             [halves[0][index], halves[1][index]] =
                 block(keys[index], [positions[index] >> 1, round]);
         }
-        make_radial(&mut halves, len);
+        make_radial(simd, &mut halves, len);
         for (index, out) in out.chunks_mut(lanes).enumerate() {
             let (even, odd) = points(simd, &halves, index * lanes);
             let position = Vector::load(simd, cast_slice(&positions[index * lanes..]));

@@ -43,15 +43,15 @@ impl<S: Simd> BitXor for Register<S> {
     }
 }
 
-/// The Philox4x32-10 blocks of `counters` under `key` (Salmon, Moraes, Dror and Shaw, 2011). A round
+/// The Philox4x32-10 blocks of `counters` under `keys` (Salmon, Moraes, Dror and Shaw, 2011). A round
 /// is one chain of dependent steps, and those of the other counters fill its gaps.
 #[inline(always)]
 fn philox<W: Words, const N: usize>(
     mut counters: [[W; 4]; N],
-    mut key: [u64; 2],
-    spread: impl Fn(u64) -> W,
+    keys: &RoundKeys,
+    spread: impl Fn(u32) -> W,
 ) -> [[W; 4]; N] {
-    for _ in 0..10 {
+    for key in keys {
         for counter in &mut counters {
             let (first, second) = (counter[0].times(0xd251_1f53), counter[2].times(0xcd9e_8d57));
             *counter = [
@@ -61,9 +61,21 @@ fn philox<W: Words, const N: usize>(
                 first[1],
             ];
         }
-        key = [key[0].wrapping_add(0x9e37_79b9), key[1].wrapping_add(0xbb67_ae85)];
     }
     counters
+}
+
+type RoundKeys = [[u32; 2]; 10];
+
+/// From memory, a word reaches every lane without the help of the vector units.
+#[inline(always)]
+fn round_keys(key: u64) -> RoundKeys {
+    let (mut keys, mut key) = ([[0; 2]; 10], [key as u32, (key >> 32) as u32]);
+    for own in &mut keys {
+        *own = key;
+        key = [key[0].wrapping_add(0x9e37_79b9), key[1].wrapping_add(0xbb67_ae85)];
+    }
+    keys
 }
 
 /// The blocks that [`fill_blocks`] makes together, at most.
@@ -78,14 +90,20 @@ pub(super) fn fill_blocks<S: Simd>(
     count: usize,
     halves: &mut [[u64; GROUP]; 2],
 ) {
-    let (lanes, mut done) = (S::u32s::LEN, 0);
+    let (lanes, keys, mut done) = (S::u32s::LEN, round_keys(key), 0);
+    // Left to itself, the compiler would work the keys out again in each round.
+    let keys = std::hint::black_box(&keys);
     while done < count.min(GROUP) {
         let counter = [counter[0].wrapping_add(done as u64), counter[1]];
-        if count - done > lanes {
-            fill_registers::<S, 4>(simd, key, counter, done, halves);
+        if count - done > lanes && lanes < 16 {
+            // More would not fit sixteen registers.
+            fill_registers::<S, 2>(simd, keys, counter, done, halves);
+            done += 2 * lanes;
+        } else if count - done > lanes {
+            fill_registers::<S, 4>(simd, keys, counter, done, halves);
             done += 4 * lanes;
         } else {
-            return fill_registers::<S, 1>(simd, key, counter, done, halves);
+            return fill_registers::<S, 1>(simd, keys, counter, done, halves);
         }
     }
 }
@@ -93,13 +111,15 @@ pub(super) fn fill_blocks<S: Simd>(
 #[inline(always)]
 fn fill_registers<S: Simd, const N: usize>(
     simd: S,
-    key: u64,
+    keys: &RoundKeys,
     [low, high]: [u64; 2],
     start: usize,
     halves: &mut [[u64; GROUP]; 2],
 ) {
     let lanes = S::u32s::LEN;
-    let (zero, numbers) = (S::u32s::splat(simd, 0), S::u32s::from_fn(simd, |lane| lane as u32));
+    // The even lanes have the first half of the blocks, so no word has far to go in the end.
+    let numbers = S::u32s::from_fn(simd, |lane| (lane / 2 + lane % 2 * lanes / 2) as u32);
+    let zero = S::u32s::splat(simd, 0);
     let mut counters = [[Register::<S>(zero); 4]; N];
     for (at, counter) in counters.iter_mut().enumerate() {
         let first = numbers + (at * lanes) as u32 + low as u32;
@@ -113,16 +133,17 @@ fn fill_registers<S: Simd, const N: usize>(
     }
     let blocks = philox(
         counters,
-        [key, key >> 32],
+        keys,
         #[inline(always)]
-        |word| Register(zero + word as u32),
+        |word| Register(zero + word),
     );
     for (at, block) in blocks.iter().enumerate() {
         for (half, out) in halves.iter_mut().enumerate() {
-            let (front, back) = block[2 * half].0.interleave(crossed::<S>(block[2 * half + 1].0));
-            let out: &mut [u32] = bytemuck::cast_slice_mut(&mut out[start + at * lanes..][..lanes]);
-            front.store_slice(&mut out[..lanes]);
-            back.store_slice(&mut out[lanes..]);
+            let low = S::u64s::from_bytes(block[2 * half].0.to_bytes());
+            let high = S::u64s::from_bytes(crossed::<S>(block[2 * half + 1].0).to_bytes());
+            let (front, back) = out[start + at * lanes..][..lanes].split_at_mut(lanes / 2);
+            ((low & 0xffff_ffff) | high << 32).store_slice(front);
+            (low >> 32 | (high & !0xffff_ffff)).store_slice(back);
         }
     }
 }
@@ -130,7 +151,7 @@ fn fill_registers<S: Simd, const N: usize>(
 /// The 128 bits of Philox for a counter and key of 64-bit words, low words first.
 #[inline(always)]
 pub(super) fn block(key: u64, [low, high]: [u64; 2]) -> [u64; 2] {
-    let [words] = philox([[low, low >> 32, high, high >> 32]], [key, key >> 32], |word| word);
+    let [words] = philox([[low, low >> 32, high, high >> 32]], &round_keys(key), u64::from);
     [(words[0] & 0xffff_ffff) | words[1] << 32, (words[2] & 0xffff_ffff) | words[3] << 32]
 }
 
@@ -149,22 +170,23 @@ pub fn stream_key(seed: u64, generator: &str, stream: u64) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use super::{GROUP, block, fill_blocks, philox};
+    use super::{GROUP, block, fill_blocks, philox, round_keys};
     use crate::Level;
     use crate::level::dispatch;
 
     /// The known answers that Random123 publishes.
     #[test]
     fn philox_gives_the_published_blocks() {
-        let low_halves =
-            |counter, key| philox([counter], key, |word: u64| word)[0].map(|word| word as u32);
-        assert_eq!(low_halves([0; 4], [0; 2]), [0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8]);
+        let low_halves = |counter, key| {
+            philox([counter], &round_keys(key), u64::from)[0].map(|word| word as u32)
+        };
+        assert_eq!(low_halves([0; 4], 0), [0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8]);
         assert_eq!(
-            low_halves([0xffffffff; 4], [0xffffffff; 2]),
+            low_halves([0xffffffff; 4], u64::MAX),
             [0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd]
         );
         assert_eq!(
-            low_halves([0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344], [0xa4093822, 0x299f31d0]),
+            low_halves([0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344], 0x299f31d0_a4093822),
             [0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1]
         );
     }
