@@ -36,16 +36,17 @@ fn beyond_linear<S: Simd, T: Float>(r: Pair<S, T>) -> Vector<S, T> {
     r.low.fma(r.high + curve, r.low) + curve
 }
 
-/// `exp(x)` for `x` up to the saturation.
+/// `exp(x)` as `(m, n)` for `m * 2^n`, for `x` up to the saturation.
 #[inline(always)]
-fn exp_bounded_above<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
+fn exp_unscaled<S: Simd, T: Float>(x: Vector<S, T>) -> (Vector<S, T>, Vector<S, T>) {
     let (n, r) = reduce(x.at_least(-saturation::<T>()));
-    exp_reduced(r.rounded()).scale(n)
+    (exp_reduced(r.rounded()), n)
 }
 
 #[inline(always)]
 pub(crate) fn exp<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
-    exp_bounded_above(x.at_most(saturation::<T>()))
+    let (m, n) = exp_unscaled(x.at_most(saturation::<T>()));
+    m.scale(n)
 }
 
 /// `exp(x)` as `(m, n)` for `m * 2^n`, with `m` good to a small part of its last bit.
@@ -129,7 +130,8 @@ pub(crate) fn tanh<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
 
 #[inline(always)]
 pub(crate) fn decay<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T> {
-    exp_bounded_above(-x.abs())
+    let (m, n) = exp_unscaled(-x.abs());
+    m.scale_down(n)
 }
 
 #[inline(always)]

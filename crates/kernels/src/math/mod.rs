@@ -98,7 +98,7 @@ pub(crate) use in_double;
 /// A float of either width that is made of this byte is NaN.
 pub(crate) const NAN_BYTE: u8 = 0xff;
 
-/// Runs `formula` over a tile, and tells whether any result is NaN.
+/// Runs `formula` over a tile, and tells whether a result may be NaN.
 #[inline(always)]
 pub(crate) fn apply<S: Simd, T: Float>(
     simd: S,
@@ -109,8 +109,7 @@ pub(crate) fn apply<S: Simd, T: Float>(
     let out = cast_mut::<T>(out);
     let len = out.len();
     let (x, y, z) = (&cast::<T>(x)[..len], &cast::<T>(y)[..len], &cast::<T>(z)[..len]);
-    let nothing = Vector::<S, T>::load(simd, &[]);
-    let (mut unfinished, mut start) = (nothing.ne(nothing), 0);
+    let (mut unfinished, mut start) = (false, 0);
     while start < len {
         for line in (start..start + Vector::<S, T>::LEN).step_by(LINE / size_of::<T>()) {
             read_ahead(x, line);
@@ -120,11 +119,11 @@ pub(crate) fn apply<S: Simd, T: Float>(
             Vector::load(simd, &y[start..]),
             Vector::load(simd, &z[start..]),
         ]);
-        unfinished = unfinished | result.ne(result);
+        unfinished |= result.may_hold_nan();
         result.store(&mut out[start..]);
         start += Vector::<S, T>::LEN;
     }
-    unfinished.any_true()
+    unfinished
 }
 
 /// Redoes with `scalar`, in `f64`, the lanes of `out` that are NaN.

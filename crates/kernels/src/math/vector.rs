@@ -306,13 +306,37 @@ impl<S: Simd, T: Float> Vector<S, T> {
     /// subnormal.
     #[inline(always)]
     pub(crate) fn scale(self, n: Self) -> Self {
-        match each!(i => simd::scale::<S, T>(self.0[i], n.0[i])) {
-            [Some(a), Some(b), Some(c), Some(d)] => Vector([a, b, c, d]),
-            _ => {
-                let (half, _) = n.nearest_multiple(0.5);
-                self * half.power_of_two() * (n - half).power_of_two()
-            }
+        if let Some(scaled) = self.scale_at_once(n) {
+            return scaled;
         }
+        // The low bits are the sum of two biased exponents, each of which is in range.
+        let both = n + (Self::WHOLE + 2.0 * Self::BIAS);
+        let first = both.shift_right(1).shift_left(Self::FRACTION_BITS);
+        self * first * both.shift_left(Self::FRACTION_BITS).sub_bits(first)
+    }
+
+    /// As [`Vector::scale`], for an `n` from 0 down to where the result has just vanished.
+    #[inline(always)]
+    pub(super) fn scale_down(self, n: Self) -> Self {
+        if let Some(scaled) = self.scale_at_once(n) {
+            return scaled;
+        }
+        const LIFT: f64 = 64.0;
+        let lifted = (n + (Self::WHOLE + Self::BIAS + LIFT)).shift_left(Self::FRACTION_BITS);
+        self * lifted * const { 1.0 / (1u128 << LIFT as u32) as f64 }
+    }
+
+    #[inline(always)]
+    fn scale_at_once(self, n: Self) -> Option<Self> {
+        let [a, b, c, d] = each!(i => simd::scale::<S, T>(self.0[i], n.0[i]));
+        Some(Vector([a?, b?, c?, d?]))
+    }
+
+    /// True if a lane is NaN, and seldom otherwise.
+    #[inline(always)]
+    pub(super) fn may_hold_nan(self) -> bool {
+        let sum = (self.0[0] + self.0[1]) + (self.0[2] + self.0[3]);
+        sum.simd_ne(sum).any_true()
     }
 
     /// The entry of `table` that the low four bits of each lane name. `T` is `f32`.
