@@ -162,7 +162,32 @@ def test_one_odd_index_among_many(count):
         assert np.array_equal(given, indices)
 
 
-@pytest.mark.parametrize("shape", [(50, 2), (50, 5), (5, 50), (30, 2500), (2500, 30)])
+def parts_of_sorts(m, x):
+    rows = m.sort(x, axis=1)
+    parts = [rows[:, :5], rows[:, -3:], rows[:, 2], rows[1, ::-7], rows[:, 9:9], rows[::-1]]
+    return [*parts, m.sort(x, axis=0)[1], m.median(x, axis=1), m.median(x)]
+
+
+@pytest.mark.parametrize("level", dw.simd_levels())
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int8"])
+def test_a_sort_orders_the_part_that_is_read(dtype, level):
+    rng = np.random.default_rng(4)
+    shapes = [(3, 10), (2, 301), (3, 5000), (700, 20)]
+    cases = [[rng.integers(-99, 99, shape).astype(dtype)] for shape in shapes]
+    check(parts_of_sorts, [(a, b)], cases, level)
+
+
+@pytest.mark.parametrize("odd", [1.0, -0.0, np.nan, np.inf, -np.inf, -5e-324])
+def test_a_sort_keeps_each_element(odd):
+    x = dw.tensor("x", (a,))
+    f, rng = dw.function([x], dw.sort(x)), np.random.default_rng(5)
+    for length in [7, 64, 3000]:
+        array = rng.choice([odd, odd, odd, 0.0, 2.5, -5e-324], length)
+        np.testing.assert_array_equal(f(array), np.sort(array))
+        assert sorted(f(array).view("int64")) == sorted(array.view("int64"))
+
+
+@pytest.mark.parametrize("shape", [(50, 2), (50, 5), (5, 50), (30, 2500), (2500, 30), (511, 9)])
 def test_the_first_nan_is_the_extreme(shape):
     rng = np.random.default_rng(1)
     array = np.where(rng.random(shape) < 1 / max(shape), np.nan, rng.normal(size=shape))

@@ -119,6 +119,8 @@ pub(crate) struct Values {
     pub is_lean: bool,
     numbers: NodeMap<Value>,
     pub users: Vec<usize>,
+    /// For each sort that only one selection reads, that selection.
+    pub sole_readers: FxHashMap<Value, Value>,
 }
 
 impl Values {
@@ -128,11 +130,17 @@ impl Values {
             let inputs: SmallVec<_> = node.inputs().iter().map(|x| numbers[&x.id()]).collect();
             (node.clone(), inputs, role(node))
         });
-        let (nodes, inputs, roles): (Vec<_>, Vec<_>, _) = parts.collect();
+        let (nodes, inputs, roles): (Vec<Tensor>, Vec<SmallVec<[Value; 3]>>, _) = parts.collect();
         let mut users = vec![0; nodes.len()];
         let roots = graph.roots().map(|root| &numbers[&root.id()]);
         inputs.iter().flatten().chain(roots).for_each(|&used| users[used] += 1);
-        Values { inputs, nodes, roles, is_steady, is_lean: false, numbers, users }
+        let sole_readers = inputs.iter().enumerate().filter_map(|(reader, sources)| {
+            let source = *sources.first().filter(|&&source| users[source] == 1)?;
+            matches!((nodes[reader].op(), nodes[source].op()), (Op::Select(_), Op::Sort(_)))
+                .then_some((source, reader))
+        });
+        let sole_readers = sole_readers.collect();
+        Values { inputs, nodes, roles, is_steady, is_lean: false, numbers, users, sole_readers }
     }
 
     pub fn number(&self, node: &Tensor) -> Value {

@@ -3,6 +3,7 @@
 //! Planning stops at each size that depends on data, and goes on once the actions so far have run.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use dimwise_graph::ops::{Op, Update};
@@ -279,11 +280,22 @@ impl Pass<'_> {
                     node: node.clone(),
                     operands,
                     result: self.place(value).clone(),
+                    wanted: self.part_read(value).unwrap_or(0..usize::MAX),
                     is_steady,
                 }));
             }
         }
         Ok(())
+    }
+
+    /// The positions along the last axis of a sort that its sole reader takes, if they are known yet.
+    fn part_read(&self, sort: Value) -> Option<Range<usize>> {
+        let (values, bindings) = (&self.schedule.values, &self.state.bindings);
+        let reader = &values.nodes[*values.sole_readers.get(&sort)?];
+        let Op::Select(select) = reader.op() else { return None };
+        let length = |axis: usize| bindings.get(reader.axes()[axis].size());
+        let [first, last] = select.0.coordinates.last()?.ends(length, |size| bindings.get(size))?;
+        Some(first.try_into().ok()?..last.checked_add(1)?.try_into().ok()?)
     }
 
     /// Plans a node with several results, and gives the values that pick them their places.

@@ -1,5 +1,7 @@
 //! Ops that work on whole arrays and not tile by tile.
 
+use std::ops::Range;
+
 use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use dimwise_graph::ops::{Categorize, Decomposition, Op, Solve};
 use dimwise_graph::{Buffer, Lengths, Strides, Tensor, contiguous_strides};
@@ -19,6 +21,8 @@ pub(crate) struct Routine {
     pub node: Tensor,
     pub operands: Vec<Place>,
     pub result: Place,
+    /// The part of each row of the result that is read. A sort leaves the rest out of order.
+    pub wanted: Range<usize>,
     /// Whether it must round in the [steady](crate::steady) way.
     pub is_steady: bool,
 }
@@ -86,7 +90,7 @@ impl Routine {
             Op::Sort(op) => {
                 self.share_rows(len, elements(), out, |rows, out| match op.gives_positions {
                     true => kernels::argsort(level, dtype, len, rows, cast_slice_mut(out)),
-                    false => kernels::sort(level, dtype, len, rows, out),
+                    false => kernels::sort(level, dtype, len, self.wanted.clone(), rows, out),
                 })
             }
             Op::ArgExtreme(op) => {

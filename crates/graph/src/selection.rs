@@ -30,6 +30,23 @@ impl Coordinate {
         Coordinate { start: start.into(), steps: SmallVec::new() }
     }
 
+    /// The least and the greatest position, given the lengths of a `result` that has elements and the
+    /// `value` of each size. It is `None` where those are, and with an index.
+    pub fn ends(
+        &self,
+        result: impl Fn(usize) -> Option<i64>,
+        value: impl Fn(&Size) -> Option<i64>,
+    ) -> Option<[i128; 2]> {
+        let mut ends = [i128::from(value(&self.start)?); 2];
+        for (variable, step) in &self.steps {
+            let Variable::Axis(axis) = *variable else { return None };
+            let span = (i128::from(result(axis)?) - 1) * i128::from(value(step)?);
+            let end = &mut ends[usize::from(span > 0)];
+            *end = end.saturating_add(span);
+        }
+        Some(ends)
+    }
+
     /// The position along `axis` of the result.
     pub fn along(axis: usize) -> Coordinate {
         Coordinate::stepping(Size::ZERO, axis, Size::ONE)
@@ -87,14 +104,8 @@ impl IndexMap {
         value: impl Fn(&Size) -> Option<i64>,
     ) -> Result<()> {
         let is_outside = |(at, coordinate): (usize, &Coordinate)| {
-            let mut ends = [i128::from(value(&coordinate.start)?); 2];
-            for (variable, step) in &coordinate.steps {
-                let Variable::Axis(axis) = *variable else { return None };
-                let span = i128::from(result(axis)? - 1) * i128::from(value(step)?);
-                let end = &mut ends[usize::from(span > 0)];
-                *end = end.saturating_add(span);
-            }
-            Some(ends[0] < 0 || ends[1] >= source(at)?.into())
+            let [least, greatest] = coordinate.ends(&result, &value)?;
+            Some(least < 0 || greatest >= source(at)?.into())
         };
         match self.coordinates.iter().enumerate().position(|pair| is_outside(pair) == Some(true)) {
             Some(axis) => Err(crate::Error::index(format!("a view reaches outside axis {axis}"))),

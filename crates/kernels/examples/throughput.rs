@@ -193,7 +193,7 @@ fn lanes(level: Level) {
             (Buffer::random(dtype, total, 0.0, high), Buffer::new(total * dtype.bytes()));
         let (rows, mut places) = (&*rows.bytes(), vec![0; total]);
         for len in [16, 1024, total] {
-            let sorting = time(total, || sort(level, dtype, len, rows, out.bytes()));
+            let sorting = time(total, || sort(level, dtype, len, 0..len, rows, out.bytes()));
             let ranking = time(total, || argsort(level, dtype, len, rows, &mut places));
             let best = time(total, || {
                 let rows = Strided { bytes: rows, offset: 0, strides: &[len as isize, 1] };

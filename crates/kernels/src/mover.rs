@@ -86,7 +86,7 @@ impl Mover {
 /// Copies one element at a time, from an offset and a stride.
 #[inline(always)]
 #[allow(unsafe_code)]
-pub(crate) fn load_each<T: Element>(src: &[T], line: (usize, isize), out: &mut [T]) {
+pub(crate) fn load_each<T: Copy>(src: &[T], line: (usize, isize), out: &mut [T]) {
     for_each_place(line, out.len(), src.len(), |lane, place| {
         // SAFETY: the lane and its place are within bounds.
         unsafe { *out.get_unchecked_mut(lane) = *src.get_unchecked(place) };

@@ -4,6 +4,7 @@ use super::Job;
 use super::layout::{Layout, Sheet, sheets};
 use crate::element::step;
 use crate::level::dispatch;
+use crate::mover::load_each;
 use crate::simd::{LINE, copy_ends, prefetch};
 
 /// A wider element is left to `memcpy`.
@@ -14,6 +15,8 @@ pub(super) fn copy(job: Job, layout: &Layout, out: &mut [u8]) {
     let ahead = if out.len() < 1 << 16 { 0 } else { layout.lookahead() };
     let src = (src, ahead);
     sheets(&layout.axes, job.start, 1, &mut |sheet| match width {
+        4 if is_long_and_even(&sheet, 4) => whole_lines::<4>(&sheet, src.0, out),
+        8 if is_long_and_even(&sheet, 8) => whole_lines::<8>(&sheet, src.0, out),
         1 => each(&sheet, 1, src, out, copy_ends::<1>),
         2 => each(&sheet, 2, src, out, copy_ends::<2>),
         3 => each(&sheet, 3, src, out, copy_ends::<2>),
@@ -27,6 +30,24 @@ pub(super) fn copy(job: Job, layout: &Layout, out: &mut [u8]) {
         ..=LONG => dispatch!(job.level, _ => each(&sheet, width, src, out, copy_lines)),
         _ => each(&sheet, width, src, out, |from, to| to.copy_from_slice(from)),
     });
+}
+
+fn is_long_and_even(sheet: &Sheet, width: isize) -> bool {
+    sheet.stretch.len() >= 8 && sheet.line.from % width == 0
+}
+
+/// For elements that are a whole number of widths apart. Bounds are checked once for each line.
+fn whole_lines<const WIDTH: usize>(sheet: &Sheet, src: &[u8], out: &mut [u8]) {
+    let (stride, first, len) = (sheet.line.from, sheet.stretch.start, sheet.stretch.len());
+    sheet.lines(
+        #[inline(always)]
+        |from, to| {
+            let from = step(from, first, stride);
+            let elements = src[from % WIDTH..].as_chunks::<WIDTH>().0;
+            let out = &mut out[to + first * WIDTH..].as_chunks_mut().0[..len];
+            load_each(elements, (from / WIDTH, stride / WIDTH as isize), out);
+        },
+    );
 }
 
 #[inline(always)]

@@ -74,13 +74,13 @@ fn search<T: Element, F: Fold<T>>(mut lines: Lines, len: usize, rows: Strided, o
     }
     // Short rows share cache lines, which must last from one column to the next.
     let count = if len > SHORT { BLOCK / 8 } else { (2 * BLOCK / 8 / len.max(4)) & !15 };
-    let padded = |count: usize| count.next_multiple_of(LINE / size_of::<T>());
-    let mut room: SmallVec<[T; 64]> = smallvec![T::ZERO; 2 * padded(count.min(out.len()))];
+    let padded = count.min(out.len()).next_multiple_of(LINE / size_of::<T>());
+    let mut room: SmallVec<[T; 64]> = smallvec![T::ZERO; 2 * padded];
+    let (best, marks) = room.split_at_mut(padded);
     let is_dense = out.len() > count && len <= SHORT && (1..=2 * SHORT as isize).contains(&down);
     let share = if is_dense { (count * down as usize).div_ceil(len) } else { 0 };
     for (block, out) in out.chunks_mut(count).enumerate() {
         let first = step(rows.offset, block * count, down);
-        let (best, marks) = room[..2 * padded(out.len())].split_at_mut(padded(out.len()));
         // A mark is a byte, which counts the columns since `marked`.
         let mut marked = 0;
         for column in 0..len {

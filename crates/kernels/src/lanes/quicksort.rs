@@ -1,5 +1,7 @@
 //! A quicksort that partitions whole registers, and ends in a [`network`].
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use super::network::{NETWORK, network};
@@ -35,14 +37,15 @@ impl Key for f64 {
     }
 }
 
-pub(super) fn quicksort<K: Key>(level: Level, keys: &mut [K]) {
+/// Gives the `wanted` places the keys that they would have if all were sorted.
+pub(super) fn quicksort<K: Key>(level: Level, keys: &mut [K], wanted: Range<usize>) {
     if keys.len() > 1 {
-        descend(level, keys, 2 * keys.len().ilog2());
+        descend(level, keys, wanted, 2 * keys.len().ilog2());
     }
 }
 
 /// After `patience` partitions, the input is taken to be one that defeats the choice of pivot.
-fn descend<K: Key>(level: Level, mut keys: &mut [K], mut patience: u32) {
+fn descend<K: Key>(level: Level, mut keys: &mut [K], mut wanted: Range<usize>, mut patience: u32) {
     let split = |keys: &mut [K], pivot| dispatch!(level, simd => Some(partition(simd, keys, pivot)), else None);
     while size_of_val(keys) > NETWORK * level.register_bytes() {
         if keys.len() > 1 << 12 {
@@ -53,17 +56,19 @@ fn descend<K: Key>(level: Level, mut keys: &mut [K], mut patience: u32) {
             return sort_plainly(keys);
         };
         patience -= 1;
-        if lesser > 0 {
-            let (low, high) = keys.split_at_mut(lesser);
-            descend(level, low, patience);
-            keys = high;
-        } else if pivot == K::GREATEST {
-            return;
-        } else {
+        let done = match lesser {
+            0 if pivot == K::GREATEST => return,
             // The pivot is the least key, and all its copies are done with at once.
-            let equal = split(keys, pivot.successor()).unwrap_or(0);
-            keys = &mut keys[equal..];
+            0 => split(keys, pivot.successor()).unwrap_or(0),
+            _ => lesser,
+        };
+        if wanted.start < lesser {
+            descend(level, &mut keys[..lesser], wanted.clone(), patience);
         }
+        if wanted.end <= done {
+            return;
+        }
+        (keys, wanted) = (&mut keys[done..], wanted.start.saturating_sub(done)..wanted.end - done);
     }
     dispatch!(level, simd => network(simd, keys), else sort_plainly(keys));
 }
@@ -128,7 +133,7 @@ fn place<S: Simd, K: Element>(
     count: usize,
     pivot: K,
     keys: &mut [K],
-    free: &mut std::ops::Range<usize>,
+    free: &mut Range<usize>,
 ) {
     let lanes = K::Register::<S>::LEN;
     let below = register.simd_lt(pivot);

@@ -1,5 +1,7 @@
 //! Sorting and searching in NumPy's order, where NaN comes last.
 
+use std::ops::Range;
+
 use dimwise_scalar::DType;
 
 use super::quicksort::{Key, quicksort};
@@ -50,15 +52,22 @@ macro_rules! float_keys {
 }
 float_keys!(f32 i32 f64 i64);
 
-/// Sorts each row of `len` elements.
-pub fn sort(level: Level, dtype: DType, len: usize, rows: &[u8], out: &mut [u8]) {
+/// Sorts each row of `len` elements, as far as it takes for the `wanted` places to get theirs.
+pub fn sort(
+    level: Level,
+    dtype: DType,
+    len: usize,
+    wanted: Range<usize>,
+    rows: &[u8],
+    out: &mut [u8],
+) {
     assert_eq!(rows.len(), out.len(), "the output is not of the input's size");
     if len > 0 {
-        typed!(any dtype, T => sort_rows::<T>(level, len, cast(rows), cast_mut(out)));
+        typed!(any dtype, T => sort_rows::<T>(level, len, wanted, cast(rows), cast_mut(out)));
     }
 }
 
-fn sort_rows<T: Keyed>(level: Level, len: usize, rows: &[T], out: &mut [T]) {
+fn sort_rows<T: Keyed>(level: Level, len: usize, wanted: Range<usize>, rows: &[T], out: &mut [T]) {
     // Keys as wide as their elements are sorted where the result goes.
     let in_place = size_of::<T>() == size_of::<T::Key>();
     let group = len * (2048 / len).max(1);
@@ -69,7 +78,7 @@ fn sort_rows<T: Keyed>(level: Level, len: usize, rows: &[T], out: &mut [T]) {
         if T::FLOAT && size_of::<T>() == 8 {
             let out = bytemuck::cast_slice_mut(out);
             if copy_if_keys(level, bytemuck::cast_slice(rows), out) {
-                sort_keys(level, len, out);
+                sort_keys(level, len, &wanted, out);
                 continue;
             }
         }
@@ -78,7 +87,7 @@ fn sort_rows<T: Keyed>(level: Level, len: usize, rows: &[T], out: &mut [T]) {
         dispatch!(level, _ => for (key, x) in keys.iter_mut().zip(rows) {
             *key = x.key();
         });
-        sort_keys(level, len, keys);
+        sort_keys(level, len, &wanted, keys);
         dispatch!(level, _ => if in_place {
             for x in out {
                 *x = T::from_key(bytemuck::cast(*x));
@@ -103,11 +112,14 @@ fn copy_if_keys(level: Level, values: &[f64], out: &mut [f64]) -> bool {
     })
 }
 
-fn sort_keys<K: Key>(level: Level, len: usize, keys: &mut [K]) {
+fn sort_keys<K: Key>(level: Level, len: usize, wanted: &Range<usize>, keys: &mut [K]) {
     // To load a register that overlaps the last one stored would stall, so short rows take turns.
     let turns = level.register_bytes().div_ceil(len * size_of::<K>()) + 1;
     for turn in 0..turns {
-        keys.chunks_mut(len).skip(turn).step_by(turns).for_each(|row| quicksort(level, row));
+        keys.chunks_mut(len)
+            .skip(turn)
+            .step_by(turns)
+            .for_each(|row| quicksort(level, row, wanted.clone()));
     }
 }
 
@@ -134,7 +146,7 @@ fn rank(level: Level, keys: &mut [i64], key_at: &dyn Fn(i64) -> i64) {
     for (key, position) in keys.iter_mut().zip(0..) {
         *key = (key.abs_diff(least) >> cut << position_bits | position).cast_signed() ^ i64::MIN;
     }
-    quicksort(level, keys);
+    quicksort(level, keys, 0..keys.len());
     let mask = (1 << position_bits) - 1;
     if cut > 0 {
         for tied in keys.chunk_by_mut(|a, b| a | mask == b | mask).filter(|tied| tied.len() > 1) {

@@ -66,7 +66,13 @@ proptest! {
         }
         for level in Level::available() {
             let (mut out, mut positions) = (Array::blank(dtype, 2 * len), vec![-1; 2 * len]);
-            sort(level, dtype, len, rows.bytes(), out.bytes_mut());
+            let start = seed as usize % len;
+            let wanted = start..len.min(start + 1 + (seed >> 32) as usize % 50);
+            sort(level, dtype, len, wanted.clone(), rows.bytes(), out.bytes_mut());
+            for (got, sorted) in ranks(&out).chunks(len).zip(sorted.chunks(len)) {
+                prop_assert!(got[wanted.clone()] == sorted[wanted.clone()], "part at {}", level.name());
+            }
+            sort(level, dtype, len, 0..len, rows.bytes(), out.bytes_mut());
             prop_assert!(ranks(&out) == sorted, "sort at {}", level.name());
             argsort(level, dtype, len, rows.bytes(), &mut positions);
             prop_assert!(positions == order, "argsort at {}", level.name());
@@ -120,7 +126,7 @@ arg_extreme(level, greatest, dtype, len, rows, &mut positions[..2]);
 
 #[test]
 fn empty_rows_are_accepted() {
-    sort(Level::best(), DType::F64, 0, &[], &mut []);
+    sort(Level::best(), DType::F64, 0, 0..0, &[], &mut []);
     argsort(Level::best(), DType::F64, 0, &[], &mut []);
     let mut out = [-1];
     search_sorted(DType::U8, &[], &[3], true, &mut out);
