@@ -89,7 +89,11 @@ def check(build, shapes, cases, level):
             given = [layout(array) for array in arrays]
             for results in [together(*given), [function(*given) for function in alone]]:
                 for at, (result, wanted) in enumerate(zip(results, expected, strict=True)):
-                    assert np.array_equal(result, wanted), (at, name, arrays[0].shape)
+                    assert np.array_equal(result, wanted, equal_nan=True), (
+                        at,
+                        name,
+                        arrays[0].shape,
+                    )
 
 
 @pytest.mark.parametrize("level", dw.simd_levels())
@@ -136,6 +140,32 @@ def test_operands_that_lie_differently(dtype, level):
     compare(of_vectors, [(a,), (a,)], [[n, n] for n in [1, 15, 16, 17, 32, 33, 257, 40_001]])
     sizes = [(1, 1), (7, 3), (33, 10), (1000, 13), (67, 37), (130, 70)]
     compare(of_products, [(a, b), (a, b), (b, b)], [[(m, n), (m, n), (n, n)] for m, n in sizes])
+
+
+def choices(m, x, y, mask):
+    product = x * y
+    return [
+        m.where(mask, x, y),
+        m.where(mask, product, y) + 1,
+        m.where(mask, 3, product) - product,
+        m.where(mask[0], product, product),
+        m.where(mask[:, 0, None], m.where(x > y, -x, np.nan), x / 4),
+        m.where(product < 0, 0, product).sum(1),
+        m.where(mask, x + product, y * y).sum(),
+        m.where(mask[0, 0], x, y) * 2,
+    ]
+
+
+@pytest.mark.parametrize("level", dw.simd_levels())
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_choices_among_arithmetic(dtype, level):
+    rng = np.random.default_rng(6)
+    shapes = [(1, n) for n in [*range(1, 20), 47, 48, 49, 97, 255]] + SHAPES
+    cases = [
+        [*rng.integers(-3, 4, (2, *shape)).astype(dtype), rng.random(shape) < 0.5]
+        for shape in shapes
+    ]
+    check(choices, [(a, b)] * 3, cases, level)
 
 
 @pytest.mark.parametrize("count", [5, 3000, 70_001])

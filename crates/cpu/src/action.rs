@@ -50,7 +50,7 @@ pub(crate) struct Wrapping {
 impl Wrapping {
     /// What `view` stands for in this call.
     #[allow(unsafe_code)]
-    pub fn run(&self, context: &Context, memory: &mut Memory) -> Result<Region> {
+    fn run(&self, context: &Context, memory: &mut Memory) -> Result<Region> {
         let elements = |place: &Place| {
             Some(memory.region(place.region?).elements(place.offset, place.count(), 8))
         };
@@ -64,7 +64,7 @@ impl Wrapping {
             return Ok(indices);
         }
         let wrapped = elements(&self.wrapped).unwrap_or(Region::EMPTY);
-        self.action.run(context, memory).map(|()| wrapped)
+        self.action.run(context, memory).map(|_| wrapped)
     }
 }
 
@@ -85,7 +85,8 @@ impl Action {
         }
     }
 
-    pub fn run(&self, context: &Context, memory: &mut Memory) -> Result<()> {
+    /// Gives the number and the memory of any region that is to stand for other memory from now on.
+    pub fn run(&self, context: &Context, memory: &mut Memory) -> Result<Option<(usize, Region)>> {
         let (level, seed) = (context.level, context.seed);
         let mut write = |region, bytes: [u8; 8]| {
             memory.lend([], region, |[], out| out[..8].copy_from_slice(&bytes))
@@ -114,11 +115,11 @@ impl Action {
             Action::Looping(looping) => looping.run(context, memory)?,
             Action::Branching(branching) => branching.run(context, memory)?,
             Action::Foreign(foreign) => foreign.run(memory)?,
-            Action::Wrapping(_) => {
-                unreachable!("it changes a region, which is for the frame to do")
+            Action::Wrapping(wrapping) => {
+                return Ok(Some((wrapping.view, wrapping.run(context, memory)?)));
             }
         }
-        Ok(())
+        Ok(None)
     }
 }
 

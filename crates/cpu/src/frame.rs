@@ -174,13 +174,13 @@ impl Frame {
                 // has listed, and all of those are entered in `regions` and outlive this call.
                 let mut memory = unsafe { Memory::new(&self.regions) };
                 match action {
-                    Action::Wrapping(wrapping) => {
-                        let indices = wrapping.run(context, &mut memory)?;
-                        self.enter(wrapping.view, indices);
-                    }
                     // The most common by far, and so short that the way to it counts.
                     Action::Short(short) => short.run(&mut memory)?,
-                    action => action.run(context, &mut memory)?,
+                    action => {
+                        if let Some((number, region)) = action.run(context, &mut memory)? {
+                            self.enter(number, region);
+                        }
+                    }
                 }
             }
             let Ending::Measure(symbol, place) = &segment.ending else { return Ok(()) };
@@ -218,10 +218,9 @@ impl Frame {
     }
 
     fn allocate(&mut self, Slot { region, bytes, escapes }: Slot) -> Result<()> {
-        let Frame { regions, buffers, has_large, .. } = self;
+        let Frame { buffers, has_large, .. } = self;
         *has_large |= bytes > MAX_KEPT_BYTES;
         if buffers.len() <= region {
-            regions.resize(regions.len().max(region + 1), Region::EMPTY);
             buffers.resize_with(region + 1, || None);
         }
         buffers[region].take_if(|buffer| buffer.len() < bytes || (escapes && buffer.len() > bytes));
@@ -229,7 +228,8 @@ impl Frame {
             Some(buffer) => buffer,
             empty => empty.insert(Buffer::new(bytes)?),
         };
-        regions[region] = Region::writing(&mut buffer[..bytes]);
+        let memory = Region::writing(&mut buffer[..bytes]);
+        self.enter(region, memory);
         Ok(())
     }
 

@@ -66,7 +66,10 @@ pub(crate) fn needs_no_registers(
     way: impl Fn(usize) -> Way,
 ) -> bool {
     let way = |at: usize| operands[at].region.map(|_| way(at));
-    let is_in_place = |to: Register, operand: Option<usize>| matches!(operand.and_then(way), Some(Way::Even(stride)) if Destination::of(to, Some(stride)) == Destination::Operand);
+    let is_in_place = |to: Register, operand: Option<usize>| match operand.and_then(way) {
+        Some(Way::Even(stride)) => Destination::of(to, Some(stride)) == Destination::Operand,
+        _ => false,
+    };
     let is_only_indexed = |at: usize| {
         matches!(way(at), Some(Way::Even(0) | Way::Picked { down: 0 }))
             && matches!(operands[at].index_strides[..], [(1..)])

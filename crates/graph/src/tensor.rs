@@ -163,7 +163,10 @@ impl Tensor {
     }
 
     /// As [`Tensor::with_inputs`]. Inputs that stay the same are not touched, so they need not be in the cache.
-    pub(crate) fn on<'a>(&self, inputs: impl Iterator<Item = &'a Tensor> + Clone) -> Tensor {
+    pub(crate) fn with_borrowed_inputs<'a>(
+        &self,
+        inputs: impl Iterator<Item = &'a Tensor> + Clone,
+    ) -> Tensor {
         if self.inputs().iter().map(Tensor::id).eq(inputs.clone().map(Tensor::id)) {
             return self.clone();
         }

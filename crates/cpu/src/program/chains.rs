@@ -10,8 +10,8 @@ use super::{Chain, Instruction, Register};
 /// All that a chain reads and writes is live at once, so a longer one would crowd the cache.
 const MAX_OPS: usize = 48;
 
-/// An op. An addition with three arguments adds the product of the last two to the first, and a test
-/// for equality gives a float.
+/// An op. An addition with three arguments adds the product of the last two to the first, a test
+/// for equality gives a float, and a `where` has its mask last.
 struct Step {
     op: ScalarOp,
     to: Register,
@@ -26,7 +26,8 @@ impl Step {
     fn taken(&self, held: Option<usize>) -> std::ops::Range<usize> {
         let is_held =
             |at: usize| self.arguments.get(at).map(|x| x.number) == held && held.is_some();
-        match (is_held(0), is_held(1) && self.arguments.len() == 2) {
+        let may_swap = self.arguments.len() == 2 || self.op == ScalarOp::Where;
+        match (is_held(0), is_held(1) && may_swap) {
             (true, true) if self.op == ScalarOp::Multiply => 0..2,
             (true, _) => 0..1,
             (false, true) => 1..2,
@@ -116,7 +117,9 @@ struct Joiner {
 
 impl Joiner {
     fn push(&mut self, mut instruction: Instruction) {
-        let op = arithmetic(&instruction).or_else(|| self.with_test(&mut instruction));
+        let op = arithmetic(&instruction)
+            .or_else(|| self.with_choice(&mut instruction))
+            .or_else(|| self.with_test(&mut instruction));
         if let (Some(op), Instruction::Apply { to, arguments, stored_in, node, .. }) =
             (op, &instruction)
         {
@@ -140,9 +143,7 @@ impl Joiner {
             step.sum = Some((*from, *operand));
         }
         let (read, written) = instruction.registers();
-        let needs_chain = read
-            .iter()
-            .any(|register| self.open.iter().any(|step| step.to.number == register.number));
+        let needs_chain = read.iter().any(|register| self.computes(register));
         let is_sink = written.is_empty();
         drop((read, written));
         if is_sink && !self.open.is_empty() {
@@ -152,6 +153,22 @@ impl Joiner {
             self.close();
         }
         self.done.push(instruction);
+    }
+
+    /// If `instruction` chooses by a tile of booleans, and would else end the chain, moves that tile last.
+    /// On its own, it is quicker as a kernel.
+    fn with_choice(&self, instruction: &mut Instruction) -> Option<ScalarOp> {
+        let Instruction::Apply { node, arguments, .. } = instruction else { return None };
+        let joins = *node.op() == Op::Map(Map(ScalarOp::Where))
+            && !arguments[0].is_uniform
+            && arguments.iter().any(|argument| self.computes(argument));
+        joins.then(|| arguments.rotate_left(1))?;
+        Some(ScalarOp::Where)
+    }
+
+    /// Whether `register` comes from the chain so far.
+    fn computes(&self, register: &Register) -> bool {
+        self.open.iter().any(|step| step.to.number == register.number)
     }
 
     /// If `instruction` only turns the last test for equality back into floats, gives it that test's
@@ -256,6 +273,11 @@ impl Linker {
         let other = if is_swapped { a } else { b };
         let link = match (step.op, is_swapped) {
             (ScalarOp::Negative, _) => Link::Negate,
+            (ScalarOp::Where, _) => Link::Choose {
+                other: self.term(arguments[usize::from(!is_swapped)]),
+                mask: self.input(arguments[2]),
+                keeps: !is_swapped,
+            },
             _ if is_square => Link::Square,
             (ScalarOp::Add, _) if arguments.len() == 3 => {
                 Link::AddProduct(self.term(arguments[1]), self.term(b))
@@ -294,12 +316,16 @@ impl Linker {
             self.slots[at].1 -= 1;
             return Term::Kept(at as u8);
         }
+        Term::Input(self.input(register))
+    }
+
+    fn input(&mut self, register: Register) -> u8 {
         let inputs = &mut self.chain.inputs;
         let at =
             inputs.iter().position(|input| input.number == register.number).unwrap_or_else(|| {
                 inputs.push(register);
                 inputs.len() - 1
             });
-        Term::Input(at as u8)
+        at as u8
     }
 }

@@ -5,6 +5,10 @@ use dimwise_kernels::{Link, Term};
 
 use super::{Chain, Instruction, Program};
 
+/// The first arguments of a sampler.
+const KEY: usize = 0;
+const POSITIONS: usize = 1;
+
 impl Program {
     /// Marks the loads that only chains or only samplers read, which can take more than contiguous tiles.
     pub(super) fn skip_needless_copies(&mut self) {
@@ -12,16 +16,19 @@ impl Program {
             (vec![false; self.registers], vec![false; self.registers]);
         let mut needs_each = vec![false; self.registers];
         for instruction in &mut self.body {
-            let counts_up = matches!(instruction, Instruction::Apply { node, arguments, .. }
-                if matches!(node.op(), Op::Sample(_)) && arguments[0].is_uniform);
+            let samples_under_one_key = matches!(instruction, Instruction::Apply { node, arguments, .. }
+                if matches!(node.op(), Op::Sample(_)) && arguments[KEY].is_uniform);
             for (at, read) in instruction.registers().0.iter().enumerate() {
-                needs_each[read.number] |= !(counts_up && at == 1);
+                needs_each[read.number] |= !(samples_under_one_key && at == POSITIONS);
             }
             let Instruction::Chain(Chain { links, inputs, .. }) = instruction else {
                 instruction.registers().0.iter().for_each(|read| needs_tile[read.number] = true);
                 continue;
             };
             for link in links {
+                if let Link::Choose { mask, .. } = *link {
+                    needs_tile[inputs[usize::from(mask)].number] = true;
+                }
                 let Link::AddProduct(first, second) = *link else { continue };
                 for term in [first, second] {
                     if let Term::Input(at) = term {

@@ -180,7 +180,7 @@ impl Rebuilder {
             self.stack.extend(open.cloned().map(Task::Visit));
             return Ok(());
         };
-        match after(node.on(edges.iter().map(|&at| &self.results[at])))? {
+        match after(node.with_borrowed_inputs(edges.iter().map(|&at| &self.results[at])))? {
             Outcome::Again(other) => self.forward(node, other),
             Outcome::Done(new) => self.settle(node, new, edges),
         }

@@ -53,6 +53,15 @@ pub enum Link {
     AddProduct(Term, Term),
     /// `acc = 1` where it equals the term, and 0 elsewhere.
     Match(Term),
+    /// `acc = other`, except where the mask is `keeps`.
+    Choose {
+        /// The number of an input that is a tile of booleans.
+        mask: u8,
+        /// The truth value for which `acc` stays.
+        keeps: bool,
+        /// What the other lanes get.
+        other: Term,
+    },
     /// `acc = acc * acc`.
     Square,
     /// `acc = -acc`.
@@ -76,7 +85,7 @@ pub struct Tiles<'a, 'b> {
     /// The bytes in a tile.
     pub len: usize,
     /// Each is a tile, or one element that stands in every lane, or a tile with an element to skip
-    /// between each two. Their lengths tell which.
+    /// between each two. Their lengths tell which. A mask is always a tile, of zeros and ones.
     pub inputs: &'a [&'b [u8]],
     /// Tiles and sums.
     pub outputs: &'a mut [&'b mut [u8]],
@@ -255,6 +264,37 @@ fn alternate<S: Simd, T: Float, const N: usize, const AHEAD: bool>(
     Bytes::from_bytes(load_even::<S, T>(simd, pairs).to_bytes())
 }
 
+/// For register number `i` of a block of `N`, the lanes of `kept` whose truth is `keeps`, and else of `other`.
+#[inline(always)]
+fn choose<S: Simd, T: Float, const N: usize>(
+    truths: &[u8],
+    i: usize,
+    keeps: bool,
+    [kept, other]: [T::Floats<S>; 2],
+) -> T::Floats<S> {
+    let (simd, lanes) = (kept.token(), T::Floats::<S>::LEN);
+    let (whole, last) = truths.split_at((N - 1) * lanes);
+    let padded;
+    let truths = match (i + 1 < N, last.get(..lanes)) {
+        (true, _) => &whole[i * lanes..][..lanes],
+        (false, Some(last)) => last,
+        (false, None) => {
+            padded = load::<S, S::u8s>(simd, last);
+            &padded.as_slice()[..lanes]
+        }
+    };
+    macro_rules! in_lanes {
+        ($words:ident) => {{
+            let stays = S::$words::from_fn(simd, |lane| truths[lane].into())
+                .simd_eq(S::$words::splat(simd, keeps.into()));
+            let (kept, other) =
+                (S::$words::from_bytes(kept.to_bytes()), S::$words::from_bytes(other.to_bytes()));
+            Bytes::from_bytes(stays.select(kept, other).to_bytes())
+        }};
+    }
+    if T::DOUBLE { in_lanes!(u64s) } else { in_lanes!(u32s) }
+}
+
 #[inline(always)]
 fn write<S: Simd, T: Float, const N: usize>(values: &[T::Floats<S>; N], block: &mut [u8]) {
     let (whole, last) = block.split_at_mut((N - 1) * register_bytes::<S>());
@@ -362,6 +402,11 @@ fn block<S: Simd, T: Float, const N: usize, const AHEAD: bool>(
             Link::Match(term) => {
                 let one = T::Floats::<S>::splat(simd, T::ONE);
                 update!(term, |i, x| acc[i].simd_eq(x).select(one, zero))
+            }
+            Link::Choose { mask, keeps, other } => {
+                let truths =
+                    &inputs[usize::from(mask)][at / size_of::<T>()..][..size / size_of::<T>()];
+                update!(other, |i, x| choose::<S, T, N>(truths, i, keeps, [acc[i], x]))
             }
             Link::Square => {
                 for a in &mut acc {

@@ -3,6 +3,8 @@
 //! They gain nothing from an accumulator. A plain loop reads both operands side by side, which the
 //! caches serve more quickly than one block after another.
 
+use std::cmp::Ordering;
+
 use fearless_simd::prelude::*;
 
 use super::{Link, Term, Tiles};
@@ -45,7 +47,11 @@ fn at_any_strides<S: Simd, T: Float>(
     reads_ahead: bool,
     op: impl Fn(T::Floats<S>, T::Floats<S>) -> T::Floats<S>,
 ) -> bool {
-    let stride = |input: &[u8]| (input.len().cmp(&out.len()) as isize + 1) as usize;
+    let stride = |input: &[u8]| match input.len().cmp(&out.len()) {
+        Ordering::Less => 0,
+        Ordering::Equal => 1,
+        Ordering::Greater => 2,
+    };
     macro_rules! choose {
         ($($a:literal $b:literal),*) => {
             match inputs.map(stride) {

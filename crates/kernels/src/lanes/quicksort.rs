@@ -15,7 +15,7 @@ const STRIDE: usize = 4;
 
 /// What can be sorted. Keys that compare equal must have the same bits, so none is NaN or `-0.0`.
 pub(super) trait Key: Element {
-    /// The least key that is greater.
+    /// The least number that is greater. It is only compared with, so it may be `-0.0`.
     fn successor(self) -> Self;
 }
 

@@ -5,6 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 use fearless_simd::prelude::*;
 
+use super::exponential::saturation;
 use crate::element::Float;
 use crate::simd::{self, load_or, store};
 
@@ -315,13 +316,14 @@ impl<S: Simd, T: Float> Vector<S, T> {
         self * first * both.shift_left(Self::FRACTION_BITS).sub_bits(first)
     }
 
-    /// As [`Vector::scale`], for an `n` from 0 down to where the result has just vanished.
+    /// As [`Vector::scale`], for an `n` from 0 down to that of the [`saturation`].
     #[inline(always)]
     pub(super) fn scale_down(self, n: Self) -> Self {
         if let Some(scaled) = self.scale_at_once(n) {
             return scaled;
         }
         const LIFT: f64 = 64.0;
+        const { assert!(saturation::<T>() * std::f64::consts::LOG2_E + 2.0 < Self::BIAS + LIFT) };
         let lifted = (n + (Self::WHOLE + Self::BIAS + LIFT)).shift_left(Self::FRACTION_BITS);
         self * lifted * const { 1.0 / (1u128 << LIFT as u32) as f64 }
     }

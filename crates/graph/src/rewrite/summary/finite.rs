@@ -223,7 +223,7 @@ pub(super) fn run(graph: &Graph, log: &mut Log) -> Result<Option<Graph>> {
         if reads_doubt && has_effects(node) {
             return Ok(None);
         }
-        let mut new = node.on(node.inputs().iter().map(|x| &rebuilt[&x.id()]));
+        let mut new = node.with_borrowed_inputs(node.inputs().iter().map(|x| &rebuilt[&x.id()]));
         let mut truth = facts.decide(node);
         if let (None, Some(&Fact::Is(assumed))) = (truth, facts.0.get(&node.id())) {
             if !facts.follows(node, assumed) {
