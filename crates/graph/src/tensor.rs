@@ -148,9 +148,13 @@ impl Tensor {
         Tensor { node: Arc::new(node), stamp: 2 * next_id() + usize::from(by_name) }
     }
 
+    fn has_inputs<'a>(&self, inputs: impl Iterator<Item = &'a Tensor>) -> bool {
+        self.inputs().iter().map(Tensor::id).eq(inputs.map(Tensor::id))
+    }
+
     /// The same op on other inputs of the same sizes, without its requirements.
     pub(crate) fn with_inputs(&self, inputs: Inputs) -> Tensor {
-        if self.inputs().iter().map(Tensor::id).eq(inputs.iter().map(Tensor::id)) {
+        if self.has_inputs(inputs.iter()) {
             return self.clone();
         }
         Tensor::assemble(
@@ -167,7 +171,7 @@ impl Tensor {
         &self,
         inputs: impl Iterator<Item = &'a Tensor> + Clone,
     ) -> Tensor {
-        if self.inputs().iter().map(Tensor::id).eq(inputs.clone().map(Tensor::id)) {
+        if self.has_inputs(inputs.clone()) {
             return self.clone();
         }
         self.with_inputs(inputs.cloned().collect())

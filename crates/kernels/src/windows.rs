@@ -149,7 +149,7 @@ fn rows_to_lines<S: Simd, T: Element, F: Fold<T>, const K: usize>(
     lines: &mut [T],
 ) {
     match (LINE / register_bytes::<S>()).min(pitch.div_ceil(T::Register::<S>::LEN)) {
-        0 | 1 => rows_to_registers::<S, T, F, K, 1>(simd, factors, [rows, len], pitch, lines),
+        1 => rows_to_registers::<S, T, F, K, 1>(simd, factors, [rows, len], pitch, lines),
         2 => rows_to_registers::<S, T, F, K, 2>(simd, factors, [rows, len], pitch, lines),
         _ => rows_to_registers::<S, T, F, K, 4>(simd, factors, [rows, len], pitch, lines),
     }

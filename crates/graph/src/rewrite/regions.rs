@@ -35,9 +35,12 @@ pub fn gather_regions(
         rounds.insert(node.id(), (round, joins));
         count = count.max(if joins { round + 1 } else { 0 });
     }
+    if count == 0 {
+        return Ok(graph.clone());
+    }
     // Each member then moves to the last round that it can, so that no loop waits for it needlessly.
     let (mut latest, mut regions) = (graph.table::<usize>(), vec![Vec::new(); count]);
-    for node in graph.fetched().rev().filter(|_| count > 0) {
+    for node in graph.fetched().rev() {
         let (round, joins) = rounds.entry(node.id()).or_default();
         if *joins {
             *round = latest.get(&node.id()).map_or(count - 1, |&last| last.min(count - 1));

@@ -79,8 +79,7 @@ fn sort_plainly<K: Key>(keys: &mut [K]) {
 
 /// The median of three medians of three.
 fn choose_pivot<K: Key>(keys: &[K]) -> K {
-    let (min, max) = (|a, b| if a < b { a } else { b }, |a, b| if a > b { a } else { b });
-    let median = |[a, b, c]: [K; 3]| max(min(a, b), min(max(a, b), c));
+    let median = |[a, b, c]: [K; 3]| a.lesser(b).greater(a.greater(b).lesser(c));
     let gap = keys.len() / 9;
     median([0, 1, 2].map(|i| median([0, 3, 6].map(|j| keys[(i + j) * gap + gap / 2]))))
 }

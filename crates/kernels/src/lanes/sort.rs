@@ -45,6 +45,7 @@ macro_rules! float_keys {
 
             #[inline(always)]
             fn from_key(key: $key) -> Self {
+                // To test the sign would become a store under a mask, which is slow.
                 Self::from_bits(key.cast_unsigned() ^ (key >> ($key::BITS - 1)).cast_unsigned() >> 1)
             }
         }

@@ -55,10 +55,11 @@ pub(crate) fn log_of_ordinary<S: Simd, T: Float>(x: Vector<S, T>) -> Vector<S, T
 /// A logarithm of `x`, given its value where `x` is ordinary.
 #[inline(always)]
 fn with_edges<S: Simd, T: Float>(x: Vector<S, T>, log: Vector<S, T>) -> Vector<S, T> {
-    if !(!x.is_ordinary()).any_true() {
+    let is_edge = !x.is_ordinary();
+    if !is_edge.any_true() {
         return log;
     }
-    log.only_if(x.is_ordinary()).unless(x.eq(0.0), f64::NEG_INFINITY)
+    log.unless(is_edge, f64::NAN).unless(x.eq(0.0), f64::NEG_INFINITY)
 }
 
 #[inline(always)]
